@@ -1,0 +1,3 @@
+from tfkernels._core import matmul, softmax
+
+__all__ = ["matmul", "softmax"]

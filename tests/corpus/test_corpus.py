@@ -1,0 +1,105 @@
+"""Real projects, unchanged. Run by `make corpus`."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from real import CORPUS, download, flags, index_files, sdist, unpacked
+from support import GIT, REPOSITORY, pip_install, tfbuild
+
+each_project = pytest.mark.parametrize("name", CORPUS)
+
+
+@each_project
+def test_it_builds_and_passes_its_tests(name, tmp_path):
+    run = tfbuild("wheel", sdist(name), "--py=3.11,3.14", "--json", *flags(name), cwd=tmp_path)
+    assert [target["tests"]["attempts"] for target in run.json["targets"]] == [1, 1]
+    assert len(list(tmp_path.glob("wheelhouse/*.whl"))) == 2
+    for wheel in tmp_path.glob("wheelhouse/*.whl"):
+        repair = ["repair", "--plat=manylinux_2_28_x86_64", "--patcher=none", "-w", tmp_path, wheel]
+        subprocess.run([sys.executable, "-m", "auditwheel", *repair], check=True)
+
+
+@each_project
+def test_it_rebuilds_to_the_same_bytes_elsewhere_with_cold_caches(name, tmp_path):
+    first, second = unpacked(name, tmp_path / "a"), unpacked(name, tmp_path / "thé other one")
+    tfbuild("lock", "--py=3.11", *flags(name), cwd=first)
+    shutil.copytree(first / "requirements", second / "requirements", dirs_exist_ok=True)
+    command = ("wheel", "--py=3.11", "--locked", "--json", "--no-test", *flags(name))
+    expected = tfbuild(*command, cwd=first).target["sha256"]
+    elsewhere = {"TFBUILD_CACHE_DIR": tmp_path / "cold cache", "TZ": "Asia/Tokyo", "LC_ALL": "C"}
+    assert tfbuild(*command, cwd=second, env=elsewhere, umask=0o077).target["sha256"] == expected
+    shutil.rmtree(tmp_path / "cold cache")
+
+
+@each_project
+def test_it_builds_for_arm64_reproducibly(name, tmp_path):
+    command = ("wheel", sdist(name), "--py=3.11", "--arch=aarch64", "--json", *flags(name))
+    tests = tfbuild(*command, cwd=tmp_path).target["tests"]
+    assert (tests["status"], tests["execution"], tests["attempts"]) == ("passed", "emulated", 1)
+    assert "same bytes" in tfbuild("rebuild", "wheelhouse", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("name", [*CORPUS, "numpy", "pillow"])
+def test_its_published_wheels_raise_no_false_alarm(name, tmp_path):
+    version = f"-{CORPUS[name]['version']}-" if name in CORPUS else ""
+    wheels = []
+    for arch in ("x86_64", "aarch64"):
+        files = [
+            f
+            for f in index_files(name)
+            if version in f[0] and "manylinux" in f[0] and f[0].endswith(f"{arch}.whl")
+        ]
+        wheels += [
+            download(*[f for f in files if abi in f[0]][-1])
+            for abi in ("-cp311-cp311-", "-cp314-cp314-")
+        ]
+    report = tfbuild("verify", "--json", *wheels, cwd=tmp_path).json
+    assert [entry["findings"] for entry in report["wheels"]] == [[]] * 4
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_tfbuild_works_when_installed_outside_the_checkout(origin, tmp_path):
+    clone = tmp_path / "clone"
+    subprocess.run([*GIT, "clone", "-q", REPOSITORY, clone], check=True)
+    requirement = f"git+{clone.as_uri()}"
+    if origin == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, clone], check=True)
+        (requirement,) = tmp_path.glob("*.whl")
+    program = [pip_install(tmp_path / "venv", requirement).with_name("tfbuild")]
+    shutil.rmtree(clone)
+    for name in ("markupsafe", "kiwisolver"):
+        command = ("wheel", sdist(name), "--py=3.11,3.14", "--no-cache", "--json", *flags(name))
+        targets = tfbuild(*command, program=program, cwd=tmp_path).json["targets"]
+        assert all(target["tests"]["cases"]["passed"] > 10 for target in targets)
+
+
+def test_an_extension_calls_pyarrows_own_libarrow(project):
+    source = """
+        #include <Python.h>
+        #include <arrow/api.h>
+        static PyObject *answer(PyObject *, PyObject *) {
+          arrow::Int64Builder builder;
+          if (!builder.AppendValues({20, 22}).ok()) return nullptr;
+          return PyUnicode_FromString(builder.Finish().ValueOrDie()->type()->ToString().c_str());
+        }
+        static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS, ""}, {}};
+        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "demo", "", 0, methods};
+        PyMODINIT_FUNC PyInit_demo() { return PyModuleDef_Init(&definition); }
+    """
+    script = """
+        arrow=$(python -c 'import pyarrow; print(pyarrow.get_library_dirs()[0])')
+        CC=g++ module demo.cpp -std=c++20 -I$arrow/include $arrow/libarrow.so.*
+    """
+    demo = project(
+        script,
+        'supplied-by = ["pyarrow"]',
+        {"demo.cpp": source},
+        project='dependencies = ["pyarrow"]',
+        requires=["pyarrow"],
+    )
+    check = "--test-command=python -c 'import demo; assert demo.answer() == \"int64\"'"
+    run = demo.wheel("--arch=x86_64,aarch64", check)
+    assert [target["build"]["bundled"] for target in run.json["targets"]] == [[], []]

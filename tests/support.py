@@ -1,0 +1,243 @@
+"""Running tfbuild as a user does, on small projects made for the purpose."""
+
+import contextlib
+import functools
+import hashlib
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import threading
+import uuid
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tfbuild.wheels.pack import pack
+
+REPOSITORY = Path(__file__).parents[1]
+PROJECTS = Path(__file__).with_name("projects")
+TFBUILD = (sys.executable, "-m", "tfbuild")
+GIT = (
+    "git",
+    "-c",
+    "user.name=test",
+    "-c",
+    "user.email=test@example.org",
+    "-c",
+    "protocol.file.allow=always",
+)
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def target(self):
+        (target,) = self.json["targets"]
+        return target
+
+    @property
+    def ids(self):
+        return [target["id"] for target in self.json["targets"]]
+
+
+def environment(**changes):
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "TFBUILD_CACHE_DIR" or not name.startswith(("TFBUILD_", "CIBW_", "PYTEST_"))
+    }
+    return kept | {name: str(value) for name, value in changes.items()}
+
+
+def tfbuild(*arguments, cwd=None, env=None, status=0, program=TFBUILD, **options):
+    done = subprocess.run(
+        [*program, *map(str, arguments)],
+        cwd=cwd,
+        env=environment(**env or {}),
+        capture_output=True,
+        text=True,
+        **({} if "input" in options else {"stdin": subprocess.DEVNULL}) | options,
+    )
+    assert not any(line.startswith("Traceback") for line in done.stderr.splitlines()), done.stderr
+    assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(
+            content if isinstance(content, bytes) else textwrap.dedent(content).encode()
+        )
+    return folder
+
+
+def module(body="return PyLong_FromLong(42);", name="demo", top=""):
+    """C source of an extension module whose one function is `answer`."""
+    return f"""#include <Python.h>
+{top}
+static PyObject *answer(PyObject *self, PyObject *unused) {{ {body} }}
+static PyMethodDef methods[] = {{{{"answer", answer, METH_NOARGS, ""}}, {{0}}}};
+static struct PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "{name}", "", 0, methods}};
+PyMODINIT_FUNC PyInit_{name}(void) {{ return PyModuleDef_Init(&definition); }}
+"""
+
+
+def returning(expression, top=""):
+    return module(f"return PyLong_FromLong({expression});", top=top)
+
+
+def answers(value):
+    """A test command that checks `demo.answer()`."""
+    return f"--test-command=python -c 'import demo; assert demo.answer() == {value}, demo.answer()'"
+
+
+class Project:
+    """A project whose backend runs build.sh, unless `files` bring another."""
+
+    def __init__(
+        self,
+        folder,
+        script="module demo.c",
+        settings="",
+        files=None,
+        *,
+        name="demo",
+        project="",
+        requires=(),
+    ):
+        self.folder, self.output = folder, folder / "wheelhouse"
+        shutil.copytree(PROJECTS / "shell", folder, dirs_exist_ok=True)
+        pyproject = f"""[build-system]
+requires = {json.dumps(list(requires))}
+build-backend = "shell_backend"
+backend-path = ["."]
+[project]
+name = "{name}"
+version = "1.0"
+{project}
+[tool.tfbuild]
+{textwrap.dedent(settings)}
+"""
+        # No earlier test run has left this project's results in the cache.
+        self.write({"nonce": uuid.uuid4().hex, "pyproject.toml": pyproject, "build.sh": script})
+        self.write({"demo.c": module(), ".gitignore": "build/\n"} | (files or {}))
+
+    def write(self, files):
+        write(self.folder, files)
+
+    def replace(self, name, old, new):
+        text = (self.folder / name).read_text()
+        assert old in text
+        (self.folder / name).write_text(text.replace(old, new))
+
+    def tfbuild(self, *arguments, **options):
+        return tfbuild(*arguments, cwd=self.folder, **options)
+
+    def wheel(self, *arguments, py="3.11", **options):
+        return self.tfbuild("wheel", "--py", py, "--json", *arguments, **options)
+
+    def git(self, *arguments):
+        return subprocess.run(
+            [*GIT, *arguments], cwd=self.folder, check=True, capture_output=True, text=True
+        ).stdout
+
+    def commit(self):
+        self.git("init", "-q")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "change")
+
+    def wheels(self):
+        return sorted(self.output.glob("*.whl"))
+
+    def members(self):
+        (wheel,) = self.wheels()
+        return members(wheel)
+
+    def files(self, folder):
+        paths = (self.folder / folder).rglob("*")
+        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
+
+def members(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def make_wheel(folder, files=None, *, name="demo", version="1.0", tag="py3-none-any", requires=()):
+    stem = f"{name.replace('-', '_')}-{version}"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    tree = write(
+        folder / f".{uuid.uuid4().hex}",
+        {
+            f"{stem}.dist-info/METADATA": metadata
+            + "".join(f"Requires-Dist: {each}\n" for each in requires),
+            f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
+        }
+        | ({f"{name.replace('-', '_')}.py": f"version = {version!r}"} if files is None else files),
+    )
+    wheel = folder / f"{stem}-{tag}.whl"
+    pack(str(tree), str(wheel), 0)
+    shutil.rmtree(tree)
+    return wheel
+
+
+def sha256(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+class QuietFiles(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def serving(folder, handler=QuietFiles):
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(handler, directory=folder)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def require(available, reason):
+    """Skips on a developer's machine; in CI, nothing may be missing."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def pip_install(folder, *arguments):
+    """A plain venv with plain pip. Returns its Python."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    python = folder / "bin/python"
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "-q",
+        "--no-compile",
+        *arguments,
+    ]
+    subprocess.run(command, check=True, env=environment(PIP_CONSTRAINT=""))
+    return python

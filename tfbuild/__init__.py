@@ -1,0 +1,3 @@
+"""Hermetic, reproducible, tested manylinux wheels."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,147 @@
+"""Opening archives that nobody has vouched for."""
+
+import lzma
+import posixpath
+import shutil
+import stat
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tfbuild.cache import Cache
+from tfbuild.errors import Error
+from tfbuild.files import format_size
+
+# PyTorch's largest wheels unpack to under 15 GB in under 30,000 files.
+MAX_BYTES = 32 * 10**9
+MAX_MEMBERS = 250_000
+_MAX_INDEX_BYTES = 64 << 20
+_MAX_HEADER_BYTES = 1 << 20
+SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
+_CORRUPTION = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    NotImplementedError,
+    UnicodeDecodeError,
+    struct.error,
+)
+
+
+class BadArchive(Error):
+    def __init__(self, path: Path, reason: str, hint: str = "download or build it again") -> None:
+        super().__init__(f"{path.name}: {reason}", hint)
+
+
+class _Budget:
+    def __init__(self, path: Path) -> None:
+        self._path, self._bytes, self._members = path, 0, 0
+
+    def admit(self, name: str, size: int) -> None:
+        if name.startswith("/") or ".." in name.replace("\\", "/").split("/"):
+            raise BadArchive(self._path, f"member {name} leaves the archive's folder")
+        self._bytes += size
+        self._members += 1
+        if self._bytes > MAX_BYTES:
+            raise BadArchive(self._path, f"unpacks to over the limit of {format_size(MAX_BYTES)}")
+        if self._members > MAX_MEMBERS:
+            raise _too_many(self._path)
+
+
+def _too_many(path: Path) -> BadArchive:
+    return BadArchive(path, f"holds over the limit of {MAX_MEMBERS:,} members")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except tarfile.FilterError as error:
+        raise BadArchive(path, f"a member leaves the archive's folder: {error}") from None
+    except _CORRUPTION as error:
+        raise BadArchive(path, f"corrupt archive: {error}") from None
+    except (FileExistsError, NotADirectoryError, IsADirectoryError):
+        raise BadArchive(path, "one name is both a file and a folder") from None
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    with _reading(path), path.open("rb") as file:
+        # ZipFile loads the whole index at once, so its size is checked first.
+        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+        if end and (end[4] > MAX_MEMBERS or end[5] > _MAX_INDEX_BYTES):
+            raise _too_many(path)
+        with zipfile.ZipFile(file) as archive:
+            budget = _Budget(path)
+            for member in archive.infolist():
+                budget.admit(member.filename, member.file_size)
+                if member.flag_bits & 1 or member.header_offset < 0:
+                    raise BadArchive(path, f"member {member.filename} is encrypted or corrupt")
+            yield archive
+
+
+def extract_zip(path: Path, folder: Path) -> None:
+    with open_zip(path) as archive:
+        for member in archive.infolist():
+            if member.is_dir():
+                continue
+            target = folder / member.filename
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with archive.open(member) as source, target.open("wb") as output:
+                shutil.copyfileobj(source, output, 1 << 20)
+            target.chmod(0o755 if member.external_attr >> 16 & stat.S_IXUSR else 0o644)
+
+
+class _BoundedTarInfo(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        # Extended headers are read into memory whole.
+        if not self.isreg() and self.size > _MAX_HEADER_BYTES:
+            raise tarfile.ReadError("oversized header")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
+
+
+def _extract_tar(path: Path, folder: Path) -> None:
+    budget = _Budget(path)
+    with _reading(path), tarfile.open(path, "r|*", tarinfo=_BoundedTarInfo) as archive:
+        links: set[str] = set()
+        for member in archive:
+            budget.admit(member.name, member.size)
+            name = posixpath.normpath(member.name)
+            # Nothing is written through a link, whatever the filter makes of where it leads.
+            for written in (name, *([member.linkname] if member.islnk() else [])):
+                if links.intersection(map(str, (Path(written), *Path(written).parents))):
+                    raise BadArchive(path, f"member {member.name} lies behind a link")
+            if member.issym():
+                links.add(name)
+            try:
+                archive.extract(member, folder, filter="data")
+            except KeyError:
+                raise BadArchive(path, f"member {member.name} links to nothing") from None
+
+
+def extract(path: Path, folder: Path) -> Path:
+    """Unpacks into `folder`. Returns the archive's one top folder, or else `folder`."""
+    if path.suffix == ".zip":
+        extract_zip(path, folder)
+    else:
+        _extract_tar(path, folder)
+    children = list(folder.iterdir())
+    single = len(children) == 1 and children[0].is_dir() and not children[0].is_symlink()
+    return children[0] if single else folder
+
+
+def unpacked(path: Path, sha256: str, cache: Cache) -> Path:
+    """The archive's content, unpacked once into the cache."""
+
+    def make(folder: Path) -> None:
+        with cache.scratch() as scratch:
+            (scratch / "all").mkdir()
+            extract(path, scratch / "all").rename(folder / "source")
+
+    return cache.get("sources", sha256, make) / "source"

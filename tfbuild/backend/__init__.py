@@ -1,0 +1,1 @@
+"""Running a project's own code (hooks, backend, tests) inside an executor."""

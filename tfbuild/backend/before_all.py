@@ -1,0 +1,80 @@
+"""before-all: run once for all Pythons, and kept until its own inputs change."""
+
+import glob
+import posixpath
+import re
+from pathlib import Path
+
+from tfbuild import events
+from tfbuild.backend import compilers, environments, variables
+from tfbuild.backend.session import Session
+from tfbuild.backend.workspace import StepFailed, Workspace
+from tfbuild.files import digest
+from tfbuild.plan import Target
+from tfbuild.project.snapshot import Snapshot
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.toolchain import BEFORE_ALL_PYTHON
+
+_SETTINGS = (
+    *("before-all", "download", "environment", "action_env", "package"),
+    *("copt", "linkopt", "cpu-level", "waive"),
+)
+_SCRIPTS = (".sh", ".bash", ".py")
+_HINT = "before-all sees only the project files that it names; list others in before-all-files"
+
+
+def prefix(session: Session, target: Target, log: Path) -> Path:
+    """A folder with what was installed in `prefix`, and the launcher's `trace`."""
+    root, snapshot = session.toolchain(target).before_all_root, session.snapshot(target)
+    files, shown = _input_files(target, snapshot), target.settings.show()
+    key = digest(
+        root.key,
+        target.variant,
+        {name: shown[name] for name in _SETTINGS},
+        variables.passed_in(target.settings, session.environ, build=True),
+        session.source_date_epoch,
+        snapshot.digest_of(files),
+    )
+
+    def make(folder: Path) -> None:
+        with events.activity(target.id, "before-all"), session.cache.scratch() as scratch:
+            space = Workspace(session, target, root, scratch, log)
+            space.add_project(files)
+            space.add_downloads(target.settings.download)
+            environments.make_venv(
+                space.venv, BEFORE_ALL_PYTHON, paths.python(BEFORE_ALL_PYTHON, session.host)
+            )
+            compilers.configure(space)
+            compilers.use_cache(space, files, target.settings.download)
+            installed = space.writable(paths.PREFIX)
+            try:
+                space.shell("before-all", target.settings.before_all)
+            except StepFailed as failure:
+                raise StepFailed(failure.message, _HINT) from None
+            installed.rename(folder / "prefix")
+            (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))))
+
+    return session.results(target).get("prefixes", key, make)
+
+
+def _input_files(target: Target, snapshot: Snapshot) -> list[str]:
+    """Those that the settings list or the command names, and those that its scripts name."""
+    settings = target.settings
+    chosen = set(snapshot.matching(settings.before_all_files))
+    texts = [
+        (".", variables.fill(settings.before_all, {"project": ".", "package": settings.package}))
+    ]
+    for folder, text in texts:
+        words = {word.removeprefix(paths.PROJECT) for word in re.findall(r"[\w./+@-]+", text)}
+        names = {posixpath.normpath(f"{base}/{word}") for word in words for base in (".", folder)}
+        # In a script, a bare word that happens to be a folder's name is seldom meant as one.
+        is_command = len(texts) == 1
+        folders = [name for name in names if is_command or "/" in name or name + "/" in words]
+        named = (names & snapshot.files.keys()) | set(snapshot.matching(map(glob.escape, folders)))
+        scripts = [name for name in named - chosen if name in names and name.endswith(_SCRIPTS)]
+        chosen |= named
+        for name in scripts:
+            path = snapshot.freeze() / name
+            if not path.is_symlink():
+                texts.append((posixpath.dirname(name) or ".", path.read_text(errors="replace")))
+    return sorted(chosen)

@@ -1,0 +1,67 @@
+"""The variables that a step gets, as lines of shell in which users' text stays text."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+
+from tfbuild.settings.model import Settings
+
+_EXPANSION = re.compile(r"\\\$|\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\}|\$\(", re.ASCII)
+
+
+def passed_in(settings: Settings, environ: Mapping[str, str], *, build: bool) -> dict[str, str]:
+    """The host's variables that the settings let through."""
+    names = [*settings.environment_pass, *(settings.action_env if build else ())]
+    return {name: environ[name] for name in names if name in environ}
+
+
+def exports(settings: Settings, environ: Mapping[str, str], *, build: bool) -> Iterator[str]:
+    yield from literal(passed_in(settings, environ, build=False))
+    for name, value in (*settings.environment, *(() if build else settings.test_environment)):
+        yield f"{name}={expanding(value)}; export {name}"
+    for entry in settings.action_env if build else ():
+        name, equals, value = entry.partition("=")
+        if name and (equals or name in environ):
+            yield from literal({name: value if equals else environ[name]})
+        else:
+            yield f"unset {name or value}"
+
+
+def literal(variables: Mapping[str, str]) -> Iterable[str]:
+    return (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+
+
+def expanding(value: str) -> str:
+    r"""One shell word in which only $NAME, ${NAME} and $(command) expand; \$ is a dollar."""
+    word = ""
+    while match := _EXPANSION.search(value):
+        end = _closing_bracket(value, match.end()) if match[0] == "$(" else match.end()
+        word += shlex.quote(value[: match.start()])
+        if end is None or match[0] == "\\$":
+            word, end = word + shlex.quote(match[0].lstrip("\\")), match.end()
+        else:
+            word += f'"{value[match.start() : end]}"'
+        value = value[end:]
+    return word + shlex.quote(value)
+
+
+def _closing_bracket(value: str, start: int) -> int | None:
+    depth = 1
+    for token in re.finditer(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|[()]""", value[start:], re.DOTALL):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if depth == 0:
+            return start + token.end()
+    return None
+
+
+def fill(text: str, places: Mapping[str, str], *, quote: bool = True) -> str:
+    """Expands {project} and its like. Other braces, and the shell's ${name}, are left alone."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[2] not in places or match[1] == "$":
+            return match[0]
+        if match[1] == "#":
+            return match[0][1:]
+        return shlex.quote(places[match[2]]) if quote else places[match[2]]
+
+    return re.sub(r"([$#]?)\{(\w+)\}", value, text)

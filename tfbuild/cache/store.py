@@ -1,0 +1,155 @@
+"""Making and finding entries. Each is `KIND/KEY/data`, and appears whole or not at all."""
+
+import fcntl
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tfbuild import events, process
+from tfbuild.cache import listing
+from tfbuild.files import remove
+
+
+def default_root() -> Path:
+    if chosen := os.environ.get("TFBUILD_CACHE_DIR"):
+        return Path(chosen).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_cache_path("tfbuild").resolve()
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(*paths: Path) -> Iterator[None]:
+    """Holds whichever of the lock files is free first; waits in a way that Ctrl-C can end."""
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("a")) for path in paths]
+        while not any(try_lock(file.fileno()) for file in files):
+            process.check_cancelled()
+            time.sleep(0.005)
+        yield
+
+
+class Cache:
+    """One run's view of the cache. Use it as a context manager."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.grew = False
+        self._checked: set[Path] = set()
+        self._stack = ExitStack()
+
+    def __enter__(self) -> "Cache":
+        for name in ("locks", "runs"):
+            (self.root / name).mkdir(parents=True, exist_ok=True)
+        with self.lock("runs"):
+            self.run_folder = Path(tempfile.mkdtemp(dir=self.root / "runs"))
+            self._stack.enter_context(locked(self.run_folder / "alive"))
+            self.began = (self.run_folder / "alive").stat().st_mtime
+            dead = [run for run in (self.root / "runs").iterdir() if not _is_alive(run)]
+        for run in dead:
+            remove(run)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        remove(self.run_folder)
+        self._stack.close()
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with locked(self.root / "locks" / name):
+            yield
+
+    def folder(self) -> Path:
+        """A new folder that lasts until the run ends."""
+        return Path(tempfile.mkdtemp(dir=self.run_folder))
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = self.folder()
+        try:
+            yield folder
+        finally:
+            remove(folder)
+
+    def has(self, kind: str, key: str) -> bool:
+        """A quick look, which checks nothing."""
+        return (self.root / kind / key).exists()
+
+    def find(self, kind: str, key: str) -> Path | None:
+        entry = self.root / kind / key
+        with self.lock(f"{kind}-{key}"):
+            return entry / "data" if self._is_usable(entry) else None
+
+    def get(self, kind: str, key: str, make: Callable[[Path], object]) -> Path:
+        """The entry's folder. If there is none, `make` fills an empty one."""
+        entry = self.root / kind / key
+        with self.lock(f"{kind}-{key}"):
+            if not self._is_usable(entry):
+                with self.scratch() as staging:
+                    (staging / "data").mkdir()
+                    make(staging / "data")
+                    listing.record(staging)
+                    entry.parent.mkdir(exist_ok=True)
+                    staging.rename(entry)
+                self._checked.add(entry)
+                self.grew = True
+        return entry / "data"
+
+    def forget(self, kind: str, key: str) -> None:
+        with self.lock(f"{kind}-{key}"):
+            self.discard(self.root / kind / key)
+
+    def discard(self, path: Path) -> None:
+        self._checked.discard(path)
+        if path.exists():
+            with self.scratch() as trash:
+                path.rename(trash / "entry")
+
+    def other_runs_began(self) -> float | None:
+        """When the oldest other live run began. It may be using anything touched since."""
+        with self.lock("runs"):
+            return min(self._other_runs(), default=None)
+
+    def discard_if_alone(self, path: Path) -> bool:
+        with self.lock("runs"):
+            alone = not self._other_runs()
+            if alone:
+                self.discard(path)
+        return alone
+
+    def _other_runs(self) -> list[float]:
+        others = (run for run in (self.root / "runs").iterdir() if run != self.run_folder)
+        return list(filter(None, map(_is_alive, others)))
+
+    def _is_usable(self, entry: Path) -> bool:
+        if entry in self._checked:
+            return True
+        if not entry.exists():
+            return False
+        if not listing.is_intact(entry):
+            events.warn(f"cache entry {entry.parent.name}/{entry.name} is damaged; making it again")
+            self.discard(entry)
+            return False
+        os.utime(entry / listing.NAME)
+        self._checked.add(entry)
+        return True
+
+
+def _is_alive(run: Path) -> float | None:
+    """The run's starting time, if its process still holds its lock."""
+    try:
+        with (run / "alive").open() as file:
+            return None if try_lock(file.fileno()) else os.fstat(file.fileno()).st_mtime
+    except OSError:
+        return None

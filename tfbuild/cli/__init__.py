@@ -1,0 +1,78 @@
+"""The command line: the only code that prints or exits. Commands load when they are called."""
+
+import importlib
+import os
+import signal
+import sys
+
+import click
+
+import tfbuild
+
+COMMANDS = {
+    "wheel": "Build, repair, verify and test wheels.",
+    "test": "Test wheels in the bare root.",
+    "verify": "Check wheels for anything that would break them.",
+    "run": "Run a command or a shell in a build root.",
+    "lock": "Pin requirements and the toolchain.",
+    "rebuild": "Build a manifest's wheels again, and compare.",
+    "cache": "Show or prune the cache.",
+    "doctor": "Check that this machine can build.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"tfbuild.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(tfbuild.__version__, prog_name="tfbuild")
+def root() -> None:
+    """Hermetic, reproducible, tested manylinux wheels.
+
+    Example: tfbuild wheel --py 3.11
+    """
+
+
+def _status() -> int:
+    from tfbuild.errors import Cancelled, Error, from_os_error
+
+    try:
+        return int(root.main(prog_name="tfbuild", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt, Cancelled):
+        click.echo("interrupted", err=True)
+        return 130
+    except (Error, OSError) as raised:
+        from tfbuild.cli.console import show_error
+
+        failure = raised if isinstance(raised, Error) else from_os_error(raised)
+        show_error(failure.message, failure.hint)
+        return failure.exit_status
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = _status()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        # rattler's threads can crash an interpreter that is shutting down.
+        os._exit(status)

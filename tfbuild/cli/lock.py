@@ -1,0 +1,77 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from tfbuild.cli import options
+from tfbuild.cli.console import show_table
+from tfbuild.errors import Error, UsageError
+from tfbuild.locks.update import Move, Updater, Upgrade
+from tfbuild.pipeline.request import open_request
+from tfbuild.platforms import host_arch
+from tfbuild.settings import values
+from tfbuild.settings.readers import Flag
+
+
+@options.settings_command("lock", *options.BUILDING)
+@options.source_argument
+@click.option("-U", "--upgrade", is_flag=True, help="Move every pin to the newest that fits.")
+@click.option("-P", "--upgrade-package", multiple=True, metavar="NAME", help="Move this pin alone.")
+@click.option("--check", is_flag=True, help="Change nothing; exit 1 if the locks are stale.")
+@click.option("--markdown", is_flag=True, help="Print what moved as Markdown.")
+def command(
+    source: Path,
+    upgrade: bool,
+    upgrade_package: tuple[str, ...],
+    check: bool,
+    markdown: bool,
+    flags: list[Flag],
+) -> None:
+    """Pin SOURCE's requirements for each Python, and its toolchain. Existing pins stay.
+
+    Example: tfbuild lock --upgrade-package numpy
+    """
+    try:
+        wanted = Upgrade(upgrade, tuple(map(values.requirement, upgrade_package)))
+    except ValueError as error:
+        raise UsageError(f"--upgrade-package: {error}") from None
+    if check and wanted != Upgrade():
+        raise UsageError("--check changes nothing, so it cannot upgrade", "drop one of the flags")
+    with options.working() as cache:
+        request = open_request(source, "lock", flags, cache)
+        request = request.with_default("arch", list(request.locks.architectures()))
+        targets = request.targets()
+        if check:
+            if problems := request.locks.problems(targets, host_arch()):
+                raise Error("\n".join(problems), "run `tfbuild lock`, and commit the result")
+            click.echo("the locks are up to date")
+            return
+        whole = not any(flag.spec.topic == "matrix" for flag in flags)
+        moves = Updater(request.locks, request.settings, cache, wanted).update(targets, whole=whole)
+    show_moves(moves, markdown)
+
+
+def show_moves(moves: Sequence[Move], markdown: bool) -> None:
+    grouped: dict[tuple[str, str, str], dict[str, list[str]]] = {}
+    for move in moves:
+        kind, _, python = move.lock.partition(" ")
+        grouped.setdefault((move.package, move.before or "-", move.after or "-"), {}).setdefault(
+            kind, []
+        ).append(python)
+    rows = [("package", "before", "after", "locks")]
+    for change, locks in grouped.items():
+        rows.append(
+            (
+                *change,
+                "; ".join(
+                    f"{kind} {', '.join(pythons)}".strip() for kind, pythons in locks.items()
+                ),
+            )
+        )
+    if not moves:
+        click.echo("No pin moved.")
+    elif markdown:
+        for row in (rows[0], ("---",) * 4, *rows[1:]):
+            click.echo(f"| {' | '.join(row)} |")
+    else:
+        show_table(rows)

@@ -1,0 +1,143 @@
+"""Flags, made from the settings model and kept in the order in which they were given."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tfbuild.cache import Cache, default_root
+from tfbuild.cli.console import progress
+from tfbuild.settings.model import Settings, Spec, specs
+from tfbuild.settings.readers import Flag
+
+BUILDING = ("matrix", "build", "check", "test", "lock", "run")
+NETWORK = ("index-url", "channel-mirror", "offline")
+_HEADINGS = {
+    "matrix": "Targets",
+    "build": "Building",
+    "check": "Checking",
+    "test": "Testing",
+    "lock": "Requirements",
+    "run": "This run",
+    "generate": "Generated files",
+}
+
+source_argument = click.argument("source", default=".", type=click.Path(path_type=Path))
+wheels_argument = click.argument(
+    "wheels",
+    metavar="WHEEL...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
+project_option = click.option(
+    "--project",
+    "source",
+    metavar="SOURCE",
+    type=click.Path(path_type=Path),
+    help="The project. Default: this folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+only_option = click.option(
+    "--only",
+    multiple=True,
+    metavar="PATTERN",
+    help="Do only these targets; the matrix still counts the rest.",
+)
+
+
+class _SettingOption(click.Option):
+    def __init__(self, spec: Spec, name: str, sets: str = "", hidden: bool = False) -> None:
+        self.spec, self.sets = spec, sets
+        spellings = dict.fromkeys(
+            [spec.short if not sets else "", f"--{name}", f"--{name.replace('_', '-')}"]
+        )
+        super().__init__(
+            [*filter(None, spellings), "setting_" + name.replace("-", "_")],
+            multiple=not sets,
+            count=bool(sets),
+            metavar=spec.metavar,
+            help=spec.help
+            + (
+                f" Default: {spec.default}."
+                if isinstance(spec.default, str) and spec.default
+                else ""
+            ),
+            expose_value=False,
+            hidden=hidden,
+        )
+
+
+def _options(spec: Spec) -> Iterator[_SettingOption]:
+    if not spec.is_switch:
+        yield _SettingOption(spec, spec.name)
+        return
+    yield _SettingOption(spec, spec.name, "true", hidden=spec.default)
+    negated = _SettingOption(spec, spec.negation, "false", hidden=not spec.default)
+    negated.help = f"Do not {spec.help[0].lower()}{spec.help[1:]}"
+    yield negated
+
+
+class SettingsCommand(click.Command):
+    """Takes the flags of the named topics and settings, and passes them on as `flags`."""
+
+    def __init__(self, *arguments: Any, settings: Sequence[str], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        chosen = (
+            spec for spec in specs().values() if spec.topic in settings or spec.name in settings
+        )
+        self.params += [option for spec in chosen for option in _options(spec)]
+        self.params.append(
+            click.Option(["-v", "--verbose"], is_flag=True, expose_value=False, help="Say more.")
+        )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        values, _, order = self.make_parser(ctx).parse_args(list(args))
+        remaining = super().parse_args(ctx, args)
+        flags = []
+        for option in order:
+            if isinstance(option, _SettingOption):
+                value = option.sets or values[str(option.name)].pop(0)
+                flags.append(Flag(option.spec, value, "the command line"))
+        ctx.params["flags"] = flags
+        ctx.meta["verbose"] = values.get("verbose") is True
+        return remaining
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for option in self.get_params(ctx):
+            heading = (
+                _HEADINGS[option.spec.topic] if isinstance(option, _SettingOption) else "Options"
+            )
+            if record := option.get_help_record(ctx):
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def settings_command(
+    name: str, *settings: str, **options: Any
+) -> Callable[[Callable[..., Any]], SettingsCommand]:
+    return click.command(name, cls=SettingsCommand, settings=settings, **options)
+
+
+@contextmanager
+def working() -> Iterator[Cache]:
+    """Shows progress, and opens the cache."""
+    with (
+        progress(click.get_current_context().meta.get("verbose", False)),
+        Cache(default_root()) as cache,
+    ):
+        yield cache
+
+
+def settings_here(command: str, flags: Sequence[Flag]) -> Settings:
+    """For commands that need no project, but heed one in the current folder."""
+    from tfbuild.project.source import read_pyproject
+    from tfbuild.settings.load import load_config
+
+    return load_config(Path.cwd(), read_pyproject(Path.cwd()), command, flags, os.environ).resolve()

@@ -1,0 +1,62 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from tfbuild.cli import options
+from tfbuild.cli.console import show_error
+from tfbuild.errors import UsageError
+from tfbuild.pipeline.manifest import FOLDER, read_manifest
+from tfbuild.pipeline.rebuild import compare, rebuild
+from tfbuild.pipeline.request import open_request
+from tfbuild.settings.readers import Flag
+
+
+@options.settings_command("rebuild", "run", "index", "action_env")
+@click.argument("path", metavar="MANIFEST", type=click.Path(path_type=Path))
+@click.option(
+    "--project",
+    "source",
+    metavar="SOURCE",
+    type=click.Path(path_type=Path),
+    help="The project, if it has moved.",
+)
+@options.json_option
+def command(path: Path, source: Path | None, as_json: bool, flags: list[Flag]) -> int:
+    """Build the wheels of MANIFEST again from its pins, without the caches, and compare.
+
+    With -o, the new wheels are kept there.
+
+    Example: tfbuild rebuild wheelhouse/.tfbuild/manifest.json
+    """
+    path = (path / FOLDER / "manifest.json" if path.is_dir() else path).resolve()
+    original, folder = read_manifest(path), path.parents[path.parent.name == FOLDER]
+    recorded = folder / original.source.path if original.source else Path()
+    if source is None:
+        holds_project = recorded.is_file() or any(
+            (recorded / name).exists() for name in ("pyproject.toml", "setup.py")
+        )
+        source = recorded if holds_project else Path()
+    with options.working() as cache:
+        request = open_request(source, "rebuild", flags, cache)
+        keeps = any(flag.spec.name == "output-dir" for flag in flags)
+        output = Path(request.settings.output_dir).resolve() if keeps else cache.folder()
+        if output == folder:
+            raise UsageError("-o names the folder of the original wheels", "choose another")
+        rebuilt = rebuild(request, original, output)
+        comparisons = list(compare(original, folder, rebuilt, output, cache.folder()))
+    for result in rebuilt.targets:
+        if failure := result.failure:
+            show_error(
+                f"{result.id}: {failure.message}", failure.hint, *failure.log_tail.splitlines()
+            )
+    if as_json:
+        click.echo(json.dumps({"targets": list(map(asdict, comparisons))}, indent=1))
+    for each in () if as_json else comparisons:
+        click.echo(
+            "\n  ".join(
+                [f"{each.wheel}: {'same bytes' if each.same else 'differs'}", *each.differences]
+            )
+        )
+    return 0 if all(each.same for each in comparisons) else 1

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import click
+
+from tfbuild import events
+from tfbuild.cli import options
+from tfbuild.cli.test import open_for_wheels
+from tfbuild.locks.requirements import Requirements
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.request import open_request
+from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root
+from tfbuild.settings.readers import Flag
+
+
+@options.settings_command(
+    "run", *options.BUILDING, context_settings={"allow_interspersed_args": False}
+)
+@click.argument("argv", metavar="[--] COMMAND...", nargs=-1)
+@options.project_option
+@options.only_option
+@click.option(
+    "--wheel",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use the test root, with this wheel.",
+)
+def command(
+    argv: tuple[str, ...],
+    source: Path | None,
+    only: tuple[str, ...],
+    wheel: Path | None,
+    flags: list[Flag],
+) -> int:
+    """Run COMMAND (default: bash) in a copy of the project, in each target's build root.
+
+    Without --py it uses one Python. With -o, what it leaves in /output is copied there.
+
+    Example: tfbuild run --py 3.11 -- gcc --version
+    """
+    argv, given = argv or ("bash",), {flag.spec.name for flag in flags}
+    with options.working() as cache:
+        if wheel:
+            session, locks, [(_, target), *_] = open_for_wheels(
+                "run", [wheel], source, flags, cache
+            )
+            with session:
+                return run_in_test_root(
+                    Job(session, target, Requirements(session, target, locks)), argv, wheel
+                )
+        request = open_request(source or Path(), "run", flags, cache)
+        targets = request.targets(only)
+        if "py" not in given and not only:
+            targets = [each for each in targets if each.python == targets[0].python]
+        with request.session(targets) as session:
+            for target in targets:
+                if len(targets) > 1:
+                    events.note(" ".join(argv), target.id)
+                job = Job(session, target, Requirements(session, target, request.locks))
+                if status := run_in_build_root(
+                    job, argv, session.output if "output-dir" in given else None
+                ):
+                    return status
+    return 0

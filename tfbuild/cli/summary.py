@@ -1,0 +1,65 @@
+"""How a run ends: each failure with its remedy, then a table of all targets."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from tfbuild.cli.console import show_error, show_table
+from tfbuild.files import format_size
+from tfbuild.pipeline.manifest import Manifest, Result, hide
+from tfbuild.settings.readers import Flag
+
+_CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
+
+
+def conclude(
+    manifest: Manifest, output: Path, source: Path | None, flags: Sequence[Flag], as_json: bool
+) -> int:
+    """Returns the exit status."""
+    failures = [(result, result.failure) for result in manifest.targets if result.failure]
+    for result, failure in failures:
+        details = [f"| {line}" for line in failure.log_tail.splitlines()]
+        if result.stages:
+            details.append(f"log: {_shown(output / str(result.log))}")
+        if failure.log_tail:
+            details.append(f"shell: {_shell_command(result, output, source, flags)}")
+        elif failure.kept_wheel:
+            details.append(f"wheel: {_shown(output / failure.kept_wheel)}")
+        show_error(f"{result.id}: {failure.message}", failure.hint, *details)
+    show_table(
+        [("target", "wheel", "size", "time", "tests"), *map(_row, manifest.targets)], err=as_json
+    )
+    if as_json:
+        click.echo(manifest.to_json(), nl=False)
+    return min((failure.exit_status for _, failure in failures), default=0)
+
+
+def _shown(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _row(result: Result) -> tuple[str, ...]:
+    size = format_size(result.build.size) if result.build and result.wheel else "-"
+    cached = result.build and result.build.reused
+    time = f"{result.seconds:.1f} s" + (" (cached)" if cached else "")
+    colour = "red" if result.failure else "green" if result.status == "passed" else "yellow"
+    return result.id, result.wheel or "-", size, time, click.style(result.verdict(), fg=colour)
+
+
+def _shell_command(result: Result, output: Path, source: Path | None, flags: Sequence[Flag]) -> str:
+    words = ["tfbuild", "run", *(["--project", str(source)] if source and source != Path() else [])]
+    if result.failure and result.failure.kept_wheel:
+        words += ["--wheel", _shown(output / result.failure.kept_wheel)]
+    words += ["--py", result.python, "--arch", result.arch]
+    for flag in flags:
+        name, _, value = flag.value.partition("=")
+        if flag.spec.name in _CHOSEN_BY_TARGET or flag.spec.name in ("index-url", "channel-mirror"):
+            continue
+        if flag.spec.is_switch:
+            words.append(f"--{flag.spec.name if flag.value == 'true' else flag.spec.negation}")
+        else:
+            words.append(f"--{flag.spec.name}={flag.value if hide(name, value) == value else name}")
+    return shlex.join([*words, *(["--only", result.id] if result.variant else []), "--", "bash"])

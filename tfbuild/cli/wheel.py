@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import click
+
+import tfbuild
+from tfbuild.cache.prune import prune_now_and_then
+from tfbuild.cli import options
+from tfbuild.cli.summary import conclude
+from tfbuild.locks.requirements import Requirements
+from tfbuild.pipeline.job import Job, planned
+from tfbuild.pipeline.manifest import Manifest
+from tfbuild.pipeline.matrix import Matrix
+from tfbuild.pipeline.request import Request, open_request
+from tfbuild.plan import Target
+from tfbuild.platforms import host_arch
+from tfbuild.settings.readers import Flag
+from tfbuild.toolchain.toolchain import package_sets
+
+
+@options.settings_command("wheel", *options.BUILDING)
+@options.source_argument
+@options.only_option
+@click.option("--dry-run", is_flag=True, help="List the targets, and build nothing.")
+@options.json_option
+def command(
+    source: Path, only: tuple[str, ...], dry_run: bool, as_json: bool, flags: list[Flag]
+) -> int:
+    """Build, repair, verify and test wheels of SOURCE, a project's folder or an sdist.
+
+    Example: tfbuild wheel --py 3.11,3.14 --arch x86_64,aarch64
+    """
+    with options.working() as cache:
+        request = open_request(source, "wheel", flags, cache)
+        targets = request.targets(only)
+        if dry_run:
+            plan = (
+                _plan(request, targets).to_json()
+                if as_json
+                else "".join(f"{each.id}\n" for each in targets)
+            )
+            click.echo(plan, nl=False)
+            return 0
+        with request.session(targets) as session:
+            jobs = [
+                Job(session, target, Requirements(session, target, request.locks))
+                for target in targets
+            ]
+            manifest = Matrix(session, jobs, request.whole_matrix()).run()
+        prune_now_and_then(cache, request.settings.cache_size)
+    return conclude(manifest, session.output, source, flags, as_json)
+
+
+def _plan(request: Request, targets: list[Target]) -> Manifest:
+    results = [planned(target) for target in targets]
+    for result, target in zip(results, targets, strict=True):
+        result.toolchain = sorted(each.name for each in package_sets(target, host_arch()))
+    return Manifest(
+        tfbuild=tfbuild.__version__,
+        project=request.project.name,
+        host=host_arch(),
+        matrix=request.whole_matrix(),
+        targets=results,
+    )

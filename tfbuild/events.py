@@ -1,0 +1,47 @@
+"""What is happening, told to whoever listens. Nothing here prints."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+Kind = Literal["begin", "progress", "end", "note", "detail", "warning"]
+
+
+class Event(NamedTuple):
+    kind: Kind
+    subject: str
+    text: str
+
+
+_listeners: list[Callable[[Event], None]] = []
+
+
+@contextmanager
+def listening(listener: Callable[[Event], None]) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def emit(kind: Kind, subject: str, text: str) -> None:
+    for listener in _listeners:
+        listener(Event(kind, subject, text))
+
+
+def note(text: str, subject: str = "") -> None:
+    emit("note", subject, text)
+
+
+def warn(text: str, subject: str = "") -> None:
+    emit("warning", subject, text)
+
+
+@contextmanager
+def activity(subject: str, text: str) -> Iterator[None]:
+    emit("begin", subject, text)
+    try:
+        yield
+    finally:
+        emit("end", subject, text)

@@ -1,0 +1,1 @@
+"""Each executor runs a command in a root filesystem."""

@@ -1,0 +1,80 @@
+"""What all executors share."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfbuild import events
+from tfbuild.errors import Error
+from tfbuild.network import ca_bundle, proxy_variables
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.root import BUILDERS, Builder, Layer, Mount, Root
+from tfbuild.toolchain.store import Store
+
+_CA_MOUNT = "/opt/ca-bundle.pem"
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    cwd: str = "/tmp"
+    log: Path | None = None  # None attaches the terminal
+    network: bool = False
+    gpu: bool = False
+
+
+class Executor(ABC):
+    name: str
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @abstractmethod
+    def run(self, root: Root, command: Command) -> int:
+        """The exit status. `root` must mount a writable /tmp."""
+
+    def prepare(self, root: Root) -> None:
+        """Fetches and makes what running in `root` needs, which `run` would otherwise do."""
+        self.folders_of(root.layers)
+
+    def folder_of(self, layer: Layer) -> Path:
+        if (builder := layer.builder) is None:
+            return self.store.folder_of(layer)
+        return self.store.cache.get(
+            "layers", layer.key, lambda out: self._build(layer, builder, out)
+        )
+
+    def folders_of(self, layers: Iterable[Layer]) -> dict[str, Path]:
+        """By path in the root. Missing layers are made side by side."""
+        wanted = list(layers)
+        if not all(self.store.cache.has("layers", layer.key) for layer in wanted):
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(self.folder_of, wanted))
+        return {layer.path: self.folder_of(layer) for layer in wanted}
+
+    def _build(self, layer: Layer, builder: Builder, folder: Path) -> None:
+        self.folders_of(builder.root.layers)
+        with events.activity(layer.name, "build"), self.store.cache.scratch() as scratch:
+            mounts = {
+                layer.path: Mount(folder, writable=True),
+                paths.BUILDERS: Mount(BUILDERS),
+                "/tmp": Mount(scratch, writable=True),
+            }
+            argv = ("/bin/bash", f"{paths.BUILDERS}/{builder.script}", *builder.arguments)
+            if self.run(builder.root.plus(mounts), Command(argv, log=scratch / "log")):
+                output = (scratch / "log").read_text(errors="replace")[-2000:]
+                raise Error(f"{builder.script} failed:\n{output}", "try the default gcc setting")
+
+
+def with_network(root: Root) -> Root:
+    """Adds what this machine needs to reach the network: name servers, proxies and CAs."""
+    import certifi
+
+    files = (name for name in ("/etc/resolv.conf", "/etc/hosts") if os.path.exists(name))
+    mounts = {name: Mount(Path(name).resolve()) for name in files}
+    mounts[_CA_MOUNT] = Mount(Path(ca_bundle() or certifi.where()).resolve())
+    names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT")
+    return root.plus(mounts, proxy_variables() | dict.fromkeys(names, _CA_MOUNT))

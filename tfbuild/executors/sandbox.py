@@ -1,0 +1,74 @@
+"""Runs commands under bubblewrap, with no privileges."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfbuild import process
+from tfbuild.errors import Error
+from tfbuild.executors.base import Command, Executor, with_network
+from tfbuild.executors.gpu import find_gpu
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.recipes.system import USER_ID
+from tfbuild.toolchain.root import Layer, Mount, Root
+from tfbuild.toolchain.store import Store
+
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", "tfbuild"),
+)
+_KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
+_REMEDIES = (
+    "use --executor docker, or allow user namespaces. "
+    "Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
+    "Elsewhere: sudo sysctl user.max_user_namespaces=15000. "
+    "In Docker: --security-opt with seccomp=unconfined, apparmor=unconfined and systempaths=unconfined"
+)
+
+
+class SandboxDenied(Error):
+    pass
+
+
+class Sandbox(Executor):
+    name = "sandbox"
+
+    def __init__(self, store: Store, bubblewrap: Layer) -> None:
+        """Raises SandboxDenied unless this machine lets the sandbox start."""
+        super().__init__(store)
+        self._program = store.folder_of(bubblewrap) / "bin/bwrap"
+        host = ("--ro-bind", "/", "/", *_KERNEL_FOLDERS)
+        probe = process.run([self._program, *_ISOLATION, *host, self._program, "--version"])
+        if probe.status:
+            raise SandboxDenied(f"this machine denies the sandbox: {probe.complaint}", _REMEDIES)
+
+    def run(self, root: Root, command: Command) -> int:
+        root = with_network(root) if command.network else root
+        options = [*_ISOLATION, *_KERNEL_FOLDERS, "--clearenv", "--chdir", command.cwd]
+        if command.network:
+            options.append("--share-net")
+        if command.log or not sys.stdin or not sys.stdin.isatty():
+            options.append("--new-session")
+        if command.gpu and (gpu := find_gpu()):
+            options += ["--ro-bind", "/sys", "/sys"]
+            options += (
+                word for each in map(str, gpu.devices) for word in ("--dev-bind", each, each)
+            )
+            root = root.plus(
+                {f"{paths.DRIVER}/{n}": Mount(path) for n, path in gpu.libraries.items()}
+            )
+        argv: list[str | Path] = [self._program, *options, *self._filesystem(root)]
+        argv += [word for name, value in root.env.items() for word in ("--setenv", name, value)]
+        finished = process.run(
+            [*argv, "--", *command.argv], log=command.log, attached=not command.log
+        )
+        return finished.status
+
+    def _filesystem(self, root: Root) -> Iterator[str]:
+        layers = {path: Mount(folder) for path, folder in self.folders_of(root.layers).items()}
+        for path, mount in sorted({**layers, **root.mounts}.items()):
+            yield from ("--bind" if mount.writable else "--ro-bind", os.fspath(mount.host), path)
+        for path, destination in root.links.items():
+            yield from ("--symlink", destination, path)
+        yield from ("--remount-ro", "/")

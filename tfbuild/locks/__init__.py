@@ -1,0 +1,1 @@
+"""Resolving requirements, and the lock files that record the result."""

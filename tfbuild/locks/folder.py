@@ -1,0 +1,86 @@
+"""A project's folder of locks: which file serves a target, and whether it is up to date."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from tfbuild.locks.inputs import Kind, fingerprint
+from tfbuild.locks.lockfile import Lock, read_lock
+from tfbuild.plan import Target
+from tfbuild.project.metadata import Project
+from tfbuild.toolchain.packages import PinTable, read_pins
+from tfbuild.toolchain.toolchain import package_sets
+
+KINDS: tuple[Kind, ...] = ("build", "requirements")
+
+
+class LockFolder:
+    def __init__(self, project: Project, lock_dir: str) -> None:
+        self.project = project
+        self.path = project.source.home / lock_dir
+        self.toolchain_path = self.path / "toolchain.lock"
+        self._read: dict[Path, Lock | None] = {}
+
+    @cached_property
+    def _toolchain(self) -> tuple[PinTable, str]:
+        return (
+            read_pins(self.toolchain_path)
+            if self.toolchain_path.is_file()
+            else ({}, self.project.name)
+        )
+
+    @property
+    def owner(self) -> str:
+        """An sdist is locked in the current folder, whose locks may be another project's."""
+        return self._toolchain[1] if self.project.source.is_sdist else self.project.name
+
+    @property
+    def toolchain(self) -> PinTable:
+        return self._toolchain[0] if self.owner == self.project.name else {}
+
+    def path_of(self, kind: Kind, target: Target) -> Path:
+        name = f"{kind}_lock_{target.python.name.replace('.', '_')}"
+        plain = replace(target, variant="", cuda="", settings=target.plain_settings)
+        plain = replace(plain, platform=replace(target.platform, glibc=plain.settings.glibc))
+        own = self.path / f"{name}_{target.variant}.txt"
+        differs = target.variant and fingerprint(kind, self.project, target) != fingerprint(
+            kind, self.project, plain
+        )
+        return own if differs else self.path / f"{name}.txt"
+
+    def read(self, path: Path) -> Lock | None:
+        if path not in self._read:
+            ours = path.is_file() and self.owner == self.project.name
+            self._read[path] = read_lock(path) if ours else None
+        return self._read[path]
+
+    def architectures(self) -> tuple[str, ...]:
+        locks = filter(None, map(self.read, sorted(self.path.glob("build_lock_*.txt"))))
+        return tuple(dict.fromkeys(arch for lock in locks for arch in lock.inputs))
+
+    def problem(self, kind: Kind, target: Target) -> str | None:
+        path, arch = self.path_of(kind, target), target.platform.arch
+        lock = self.read(path)
+        if lock is None:
+            return f"{path.name} is missing"
+        if arch not in lock.inputs:
+            return f"{path.name} was not made for {arch}"
+        now = fingerprint(kind, self.project, target)
+        if changed := sorted({name for name, _ in now.items() ^ lock.inputs[arch].items()}):
+            return f"{path.name} is stale: {', '.join(changed)} changed"
+        if unhashed := [pin.name for pin in lock.pins if not pin.hashes]:
+            return f"{path.name} has no hash for {', '.join(unhashed)}"
+        return None
+
+    def problems(self, targets: Sequence[Target], host: str) -> list[str]:
+        return list(dict.fromkeys(self._problems(targets, host)))
+
+    def _problems(self, targets: Sequence[Target], host: str) -> Iterator[str]:
+        for target in targets:
+            yield from filter(None, (self.problem(kind, target) for kind in KINDS))
+            for wanted in package_sets(target, host):
+                if not self.toolchain:
+                    yield "toolchain.lock is missing"
+                elif wanted.name not in self.toolchain:
+                    yield f"toolchain.lock is stale: it lacks {wanted.name}"

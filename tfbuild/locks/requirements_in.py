@@ -1,0 +1,67 @@
+"""Reads a requirements.in, with the files that it includes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from tfbuild.errors import UsageError
+from tfbuild.files import read_text
+
+_INCLUDE = re.compile(r"(?:--(r)equirement|--(c)onstraint)[\s=]+(.+)|-([rc])\s*(.+)")
+
+
+@dataclass
+class RequirementsFile:
+    requirements: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+
+
+def read_requirements(path: Path) -> RequirementsFile:
+    result = RequirementsFile()
+    _read(path, result, result.requirements, "requirements", ())
+    return result
+
+
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Numbered lines, with continuations joined and comments dropped."""
+    pending, first = "", 1
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        first = first if pending else number
+        line = re.sub(r"(^|\s)#.*", "", line).rstrip()
+        pending += line.removesuffix("\\")
+        if not line.endswith("\\"):
+            if pending.strip():
+                yield first, " ".join(pending.split())
+            pending = ""
+
+
+def _read(
+    path: Path, result: RequirementsFile, into: list[str], origin: str, within: tuple[Path, ...]
+) -> None:
+    if not path.is_file():
+        raise UsageError(f"{origin}: {path} does not exist", "correct the name")
+    if path.resolve() in within:
+        raise UsageError(f"{origin}: {path.name} includes itself", "remove that line")
+    for number, line in logical_lines(read_text(path)):
+        place = f"{path}:{number}"
+        if include := _INCLUDE.fullmatch(line):
+            kind, name = filter(None, include.groups())
+            chosen = result.constraints if kind == "c" else result.requirements
+            inner = path.parent / name.strip("'\"").replace("\\", "/")
+            _read(inner, result, chosen, place, (*within, path.resolve()))
+        elif line.startswith("-"):
+            hint = "only -r and -c are read here; indexes and --pre are settings of tfbuild"
+            raise UsageError(f"{place}: {re.split('[ =]', line)[0]} is not supported", hint)
+        else:
+            into.append(_requirement(re.sub(r" --hash[ =]\S+", "", line), place))
+
+
+def _requirement(line: str, place: str) -> str:
+    try:
+        return str(Requirement(line))
+    except InvalidRequirement:
+        hint = "write one requirement a line, such as numpy>=2; the project itself needs none"
+        raise UsageError(f"{place}: {line!r} is not a requirement", hint) from None

@@ -1,0 +1,216 @@
+"""Resolving one target's inputs with uv or pip-tools."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from tfbuild import events, process, uv
+from tfbuild.backend import environments
+from tfbuild.backend.environments import Pin
+from tfbuild.backend.session import Session
+from tfbuild.errors import UsageError, nearest
+from tfbuild.files import digest
+from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.lockfile import parse_pins, render_pins
+from tfbuild.network import offline_error
+from tfbuild.plan import Target
+from tfbuild.platforms import Platform
+from tfbuild.toolchain.sets import TOOLS_GLIBC
+
+_OUTPUT = "lock.txt"
+_PIP_TOOLS_DRIVER = Path(__file__).with_name("inside") / "compile_for_target.py"
+
+
+@dataclass(frozen=True)
+class Indexes:
+    urls: dict[str, str]
+    only_for: dict[str, str]  # package -> index
+
+    @classmethod
+    def of(cls, target: Target) -> "Indexes":
+        urls = dict(target.settings.index)
+        only_for = {
+            str(canonicalize_name(name)): index for name, index in target.settings.index_for
+        }
+        for package, index in only_for.items():
+            if index not in urls:
+                hint = nearest(index, urls) or "add it to the `index` table"
+                raise UsageError(f"index-for: {package} names the unknown index {index}", hint)
+        return cls(urls, only_for)
+
+    def name_of(self, url: str) -> str:
+        def place(text: str) -> tuple[object, ...]:
+            parts = urlsplit(text)
+            return parts.hostname, parts.port, parts.path.rstrip("/")
+
+        return next((name for name, known in self.urls.items() if place(known) == place(url)), "")
+
+
+def resolve(
+    session: Session, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()
+) -> tuple[Pin, ...]:
+    """The newest wheels that fit, but those in `keep` where they still do."""
+    if not inputs.requirements:
+        return ()
+    indexes = Indexes.of(target)
+    files = {f"{number}.in": name for number, name in enumerate(inputs.parts)}
+    with events.activity(target.id, "resolve"), session.cache.scratch() as folder:
+        for file, name in files.items():
+            (folder / file).write_text("\n".join(inputs.parts[name]))
+        (folder / "constraints.in").write_text("\n".join(inputs.constraints))
+        (folder / _OUTPUT).write_text(render_pins([replace(pin, via=(), index="") for pin in keep]))
+        resolver = _uv if target.settings.resolver == "uv" else _pip_tools
+        resolver(
+            session,
+            target,
+            inputs,
+            indexes,
+            folder,
+            [*files, "-c", "constraints.in", "-o", _OUTPUT],
+        )
+        pins = parse_pins((folder / _OUTPUT).read_text(), target.settings.resolver)
+    labels = {f"-r {file}": name for file, name in files.items()}
+    return tuple(
+        replace(
+            pin,
+            index=indexes.name_of(pin.index),
+            via=tuple(
+                sorted(labels.get(each, each) for each in pin.via if not each.startswith("-c "))
+            ),
+        )
+        for pin in pins
+        if pin.name != inputs.own_name
+    )
+
+
+def remembered(
+    session: Session, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()
+) -> tuple[Pin, ...]:
+    """Resolves once, and gives that answer from then on."""
+    if not inputs.requirements:
+        return ()
+
+    def make(folder: Path) -> None:
+        if session.network.offline:
+            raise offline_error(f"{', '.join(inputs.requirements)} for {target.id}")
+        (folder / _OUTPUT).write_text(render_pins(resolve(session, target, inputs, keep)))
+
+    settings, mirror = target.settings, uv.default_index(session.network)
+    how = (
+        settings.resolver,
+        settings.pre,
+        settings.exclude_newer,
+        settings.index,
+        settings.index_for,
+    )
+    key = digest(inputs, target.python, target.platform, how, mirror, keep)
+    return parse_pins(
+        (session.cache.get("resolutions", key, make) / _OUTPUT).read_text(), "the cache"
+    )
+
+
+def _what(target: Target) -> str:
+    return f"resolve requirements for Python {target.python.name} on {target.platform.tag}"
+
+
+def _python(session: Session, target: Target) -> Path:
+    return session.store.folder_of(session.toolchain(target).native_python) / "bin/python3"
+
+
+def _uv(
+    session: Session,
+    target: Target,
+    inputs: Inputs,
+    indexes: Indexes,
+    folder: Path,
+    files: list[str],
+) -> None:
+    settings = target.settings
+    (folder / "own.in").write_text(inputs.own_name)
+    arguments = ["compile", *files, "--excludes=own.in", "--generate-hashes", "--no-header"]
+    arguments += ["--emit-index-annotation", uv.platform_option(target.platform)]
+    arguments += ["--python", str(_python(session, target))]
+    arguments += ["--prerelease=allow"] * settings.pre
+    arguments += [f"--exclude-newer={settings.exclude_newer}"] * bool(settings.exclude_newer)
+    arguments += ["--refresh"] * (not session.network.offline)
+    if indexes.urls:
+        (folder / "pyproject.toml").write_text(_uv_project(indexes))
+        arguments.append("pyproject.toml")
+    uv.pip(arguments, cache=session.cache, network=session.network, cwd=folder, what=_what(target))
+
+
+def _uv_project(indexes: Indexes) -> str:
+    """uv takes an index per package only from a project's file."""
+    lines = ["[project]", 'name = "tfbuild-indexes"', 'version = "0"', "dependencies = []"]
+    lines += ["[tool.uv]", f"constraint-dependencies = {json.dumps(list(indexes.only_for))}"]
+    lines += ["[tool.uv.sources]"]
+    lines += [
+        f'"{package}" = {{ index = "{index}" }}' for package, index in indexes.only_for.items()
+    ]
+    for name, url in indexes.urls.items():
+        explicit = json.dumps(name in indexes.only_for.values())
+        lines += [
+            "[[tool.uv.index]]",
+            f'name = "{name}"',
+            f"url = {json.dumps(url)}",
+            f"explicit = {explicit}",
+        ]
+    return "\n".join(lines)
+
+
+def _pip_tools(
+    session: Session,
+    target: Target,
+    inputs: Inputs,
+    indexes: Indexes,
+    folder: Path,
+    files: list[str],
+) -> None:
+    settings = target.settings
+    if session.network.offline:
+        raise UsageError("pip-tools cannot resolve offline", "drop --offline, or use --resolver uv")
+    arguments = [
+        *files,
+        "--generate-hashes",
+        "--allow-unsafe",
+        "--strip-extras",
+        "--no-header",
+        "--quiet",
+    ]
+    arguments += ["--no-config", "--no-emit-options", "--rebuild", *["--pre"] * settings.pre]
+    arguments += [f"--uploaded-prior-to={settings.exclude_newer}"] * bool(settings.exclude_newer)
+    request = {"arch": target.platform.arch, "glibc": target.platform.glibc, **vars(indexes)}
+    env = uv.client_environment() | {
+        "TFBUILD_REQUEST": json.dumps(request),
+        "PYTHONPATH": str(_pip_tools_for(session, target) / target.python.site_packages),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONNOUSERSITE": "1",
+        "PIP_CONFIG_FILE": "/dev/null",
+        "PIP_ONLY_BINARY": ":all:",
+        "PIP_CACHE_DIR": str(folder / "pip"),
+        "PIP_TOOLS_CACHE_DIR": str(folder / "pip-tools"),
+    }
+    if index := uv.default_index(session.network):
+        env["PIP_INDEX_URL"] = index
+    finished = process.run(
+        [_python(session, target), _PIP_TOOLS_DRIVER, *arguments], env=env, cwd=folder
+    )
+    if finished.status:
+        raise uv.client_error(_what(target), finished.complaint, session.network)
+
+
+def _pip_tools_for(session: Session, target: Target) -> Path:
+    """pip-tools on the target's Python: the release that tfbuild depends on, or the last that runs."""
+    from importlib.metadata import version
+
+    native = Platform(session.host, TOOLS_GLIBC)
+    plain = replace(
+        target.settings, resolver="uv", pre=False, exclude_newer="", index=(), index_for=()
+    )
+    tool = replace(target, platform=native, settings=plain)
+    wanted = Inputs({"tfbuild": tuple(f"{name}<={version(name)}" for name in ("pip-tools", "pip"))})
+    return environments.install(session, tool, remembered(session, tool, wanted), native)

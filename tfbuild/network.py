@@ -1,0 +1,116 @@
+"""Downloads, and where mirrors, proxies and CA bundles are set."""
+
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from tfbuild import events, process
+from tfbuild.cache import Cache
+from tfbuild.errors import Error
+from tfbuild.files import format_size, sha256_of
+
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_ATTEMPTS = 4
+RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
+UNREACHABLE_HINT = "check the network, the mirror settings, HTTPS_PROXY and SSL_CERT_FILE"
+
+
+@dataclass(frozen=True)
+class Network:
+    """How this machine reaches packages. None of it can change a wheel."""
+
+    offline: bool = False
+    index_url: str = ""
+    channel_mirror: str = ""
+
+
+class _Passing(Exception):
+    """A fault that may be gone at the next attempt."""
+
+
+def ca_bundle() -> str | None:
+    paths = (os.environ.get(name, "") for name in (*_CA_VARIABLES, "CONDA_SSL_VERIFY"))
+    return next((path for path in paths if os.path.isfile(path)), None)
+
+
+def proxy_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper() in _PROXY_VARIABLES}
+
+
+def redact(text: str) -> str:
+    """Hides the user name and password of every URL."""
+    return re.sub(r"(\w://)[^/\s]*@", r"\1****@", text)
+
+
+def offline_error(missing: str) -> Error:
+    return Error(f"not in the cache: {missing}", "run once without --offline")
+
+
+def fetch(url: str, sha256: str, cache: Cache, network: Network, *, vanished: str) -> Path:
+    """The file with this hash, downloaded unless the cache has it."""
+    name = unquote(urlsplit(url).path).rpartition("/")[2] or "download"
+
+    def download(folder: Path) -> None:
+        if network.offline and not url.startswith("file:"):
+            raise offline_error(name)
+        with events.activity(name, "download"):
+            found = _download(url, folder / name, vanished)
+        if found != sha256:
+            raise Error(
+                f"{name} has sha256 {found}, not the pinned {sha256}",
+                "the file or the mirror has changed; correct the pin only if you trust it",
+            )
+
+    path = next(cache.get("downloads", sha256, download).iterdir())
+    if sha256_of(path) != sha256:
+        cache.forget("downloads", sha256)
+        path = next(cache.get("downloads", sha256, download).iterdir())
+    return path
+
+
+def _download(url: str, path: Path, vanished: str) -> str:
+    if url.startswith("file:"):
+        source = Path(unquote(urlsplit(url).path))
+        if not source.is_file():
+            raise Error(f"{url} does not exist", vanished)
+        return sha256_of(Path(shutil.copyfile(source, path)))
+    for attempt in range(_ATTEMPTS):
+        try:
+            hasher = hashlib.sha256()
+            with path.open("wb") as file:
+                for block in _blocks(url, vanished):
+                    file.write(block)
+                    hasher.update(block)
+                    events.emit("progress", path.name, f"download {format_size(file.tell())}")
+            return hasher.hexdigest()
+        except _Passing as fault:
+            reason = str(fault)
+            time.sleep(0.2 * 2**attempt)
+    raise Error(redact(f"cannot download {url}: {reason}"), UNREACHABLE_HINT)
+
+
+def _blocks(url: str, vanished: str) -> Iterator[bytes]:
+    import requests
+    from urllib3.exceptions import HTTPError
+
+    headers = {"Accept-Encoding": "identity"}
+    try:
+        with requests.get(
+            url, stream=True, timeout=60, verify=ca_bundle() or True, headers=headers
+        ) as response:
+            if response.status_code in RETRIED_STATUSES:
+                raise _Passing(f"HTTP {response.status_code}")
+            if not response.ok:
+                raise Error(f"{redact(url)}: HTTP {response.status_code}", vanished)
+            for block in response.raw.stream(1 << 20, decode_content=False):
+                process.check_cancelled()
+                yield block
+    except (requests.RequestException, HTTPError) as error:
+        raise _Passing(str(error)) from None

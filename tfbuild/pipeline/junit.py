@@ -1,0 +1,94 @@
+"""JUnit files: the little of them that reports need."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tfbuild.files import write_atomically
+
+# The element that marks each outcome but a pass. flakyFailure is Maven Surefire's.
+_ELEMENTS = {"failed": "failure", "skipped": "skipped", "flaky": "flakyFailure"}
+_OUTCOMES = {element: outcome for outcome, element in _ELEMENTS.items()} | {"error": "failed"}
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    outcome: str = "passed"
+    message: str = ""
+    detail: str = ""
+    seconds: str = "0"
+
+
+def read(path: Path) -> list[Case]:
+    """The exit status decides whether tests passed, so an unreadable file only means no detail."""
+    try:
+        elements = ElementTree.parse(path).iter("testcase")
+    except (OSError, ElementTree.ParseError):
+        return []
+    cases = []
+    for element in elements:
+        case = Case(
+            element.get("classname", ""), element.get("name", ""), seconds=element.get("time", "0")
+        )
+        for child in element:
+            if child.tag in _OUTCOMES and case.outcome != "failed":
+                case = replace(
+                    case,
+                    outcome=_OUTCOMES[child.tag],
+                    message=child.get("message", ""),
+                    detail=child.text or "",
+                )
+        cases.append(case)
+    return cases
+
+
+def take(path: Path) -> list[Case]:
+    cases = [] if path.is_symlink() else read(path)
+    path.unlink(missing_ok=True)
+    return cases
+
+
+def after_retries(attempts: Sequence[list[Case]]) -> list[Case]:
+    """The last attempt, with each test that failed earlier and passed now marked as flaky."""
+    failed = {
+        (each.group, each.name): each
+        for cases in attempts[:-1]
+        for each in cases
+        if each.outcome == "failed"
+    }
+    return [
+        replace(failed[each.group, each.name], outcome="flaky")
+        if each.outcome == "passed" and (each.group, each.name) in failed
+        else each
+        for cases in attempts[-1:]
+        for each in cases
+    ]
+
+
+def counts(cases: Sequence[Case]) -> dict[str, int]:
+    return dict(Counter(case.outcome for case in cases))
+
+
+def write(path: Path, suites: Mapping[str, Sequence[Case]]) -> None:
+    root = ElementTree.Element("testsuites")
+    for name, cases in suites.items():
+        totals = Counter(case.outcome for case in cases)
+        numbers = {"tests": len(cases), "failures": totals["failed"], "skipped": totals["skipped"]}
+        suite = ElementTree.SubElement(
+            root, "testsuite", {"name": name} | {k: str(v) for k, v in numbers.items()}
+        )
+        for case in cases:
+            element = ElementTree.SubElement(
+                suite, "testcase", classname=case.group, name=case.name, time=case.seconds
+            )
+            if case.outcome in _ELEMENTS:
+                ElementTree.SubElement(
+                    element, _ELEMENTS[case.outcome], message=case.message
+                ).text = case.detail
+    write_atomically(path, _NOT_XML.sub("\ufffd", ElementTree.tostring(root, "unicode")) + "\n")

@@ -1,0 +1,178 @@
+"""The record of a run: `.tfbuild/manifest.json` in the output folder."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from tfbuild.backend.environments import Pin
+from tfbuild.errors import UsageError
+from tfbuild.files import write_atomically
+from tfbuild.network import redact
+from tfbuild.settings.model import Settings
+from tfbuild.wheels.findings import Finding
+
+FORMAT = 1
+FOLDER = ".tfbuild"
+_SECRET = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|KEY", re.IGNORECASE)
+HIDDEN = "hidden:"
+
+
+class Stage(Struct):
+    name: str
+    start: float  # Unix time
+    seconds: float
+
+
+class Build(Struct):
+    """How a wheel came to be. It is cached with the wheel."""
+
+    wheel: str
+    sha256: str
+    size: int
+    requirements: tuple[Pin, ...]
+    findings: list[Finding]
+    bundled: list[str]
+    cpu_levels: list[str]
+    gpu_architectures: list[str]
+    objects_reused: int
+    objects_compiled: int
+    reused: bool = False
+
+
+class Tests(Struct):
+    status: Literal["passed", "flaky", "failed"]
+    execution: Literal["native", "emulated"]
+    gpu: Literal["none", "run", "not run"]
+    requirements: tuple[Pin, ...]
+    modules: list[str] = field(default_factory=list)
+    attempts: int = 0  # of the test command
+    cases: dict[str, int] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    reused: bool = False
+
+
+class Failure(Struct):
+    stage: str
+    message: str
+    hint: str
+    exit_status: int
+    log_tail: str = ""
+    kept_wheel: str = ""  # relative to the output folder
+
+
+class Result(Struct, kw_only=True):
+    id: str
+    # `built` is a verified wheel whose tests were skipped. A killed run leaves `pending`.
+    status: Literal["planned", "pending", "passed", "built", "failed"]
+    wheel: str | None = None
+    sha256: str | None = None
+    python: str
+    arch: str
+    glibc: str
+    variant: str
+    cuda: str
+    mark: str
+    network: bool
+    seconds: float = 0
+    shares: str | None = None  # the target whose abi3 wheel this one tests
+    settings: dict[str, Any]
+    variables: dict[str, str] = field(default_factory=dict)
+    toolchain: list[str] = field(default_factory=list)
+    build: Build | None = None
+    tests: Tests | None = None
+    failure: Failure | None = None
+    stages: list[Stage] = field(default_factory=list)
+    log: str | None = None  # these two are relative to the output folder
+    junit: str | None = None
+
+    def verdict(self) -> str:
+        if self.failure:
+            return f"failed at {self.failure.stage}"
+        if self.tests is None or self.status != "passed":
+            return "not tested" if self.status == "built" else self.status
+        tests = self.tests
+        words = [f"{count} {outcome}" for outcome, count in sorted(tests.cases.items())]
+        if tests.status == "flaky" and "flaky" not in tests.cases:
+            words.append("flaky")
+        words = words or ["passed" if tests.attempts else "imports passed"]
+        words += ["emulated"] * (tests.execution == "emulated")
+        words += ["GPU code not run"] * (tests.gpu == "not run")
+        return ", ".join(words)
+
+
+class SourceRecord(Struct):
+    path: str  # relative to the output folder
+    digest: str | None = None
+    commit: str | None = None
+    git_state: str | None = None
+    output: str | None = None  # the output folder, if it lies in the project
+
+
+class Sdist(Struct):
+    file: str
+    sha256: str
+
+
+class Manifest(Struct, kw_only=True):
+    format: int = FORMAT
+    tfbuild: str
+    project: str
+    host: str
+    executor: str | None = None  # None if everything came from the cache
+    source: SourceRecord | None = None
+    source_date_epoch: int | None = None
+    date: str | None = None  # of a nightly
+    matrix: list[str] = field(default_factory=list)
+    targets: list[Result]
+    sdist: Sdist | None = None
+    toolchain: dict[str, list[str]] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1).decode() + "\n"
+
+    def write(self, output: Path, name: str = "manifest.json") -> None:
+        write_atomically(output / FOLDER / name, self.to_json())
+
+
+def read_manifest(path: Path) -> Manifest:
+    hint = f"name the {FOLDER}/manifest.json that `tfbuild wheel` wrote"
+    try:
+        document = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=dict)
+        if document.get("format", FORMAT) != FORMAT:
+            raise UsageError(f"{path} has manifest format {document['format']}", "upgrade tfbuild")
+        return msgspec.convert(document, Manifest)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", hint) from None
+    except msgspec.DecodeError as error:
+        raise UsageError(f"{path} is not a manifest: {error}", hint) from None
+
+
+def hide(name: str, value: str) -> str:
+    """A value that may be a credential is recorded only by a slow hash, enough to compare it."""
+    if not _SECRET.search(name) and redact(value) == value:
+        return value
+    hashed = hashlib.pbkdf2_hmac("sha256", value.encode(errors="replace"), name.encode(), 20_000)
+    return HIDDEN + hashed.hex()[:16]
+
+
+def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: hide(name, value) for name, value in variables.items()}
+
+
+def recorded_settings(settings: Settings) -> dict[str, Any]:
+    shown = {"package": settings.package} | settings.show("build", "check", "test", "lock")
+    entries = (entry.partition("=") for entry in settings.action_env)
+    shown["action_env"] = [
+        name + equals + (value and hide(name, value)) for name, equals, value in entries
+    ]
+    for key in ("environment", "test-environment"):
+        pairs = getattr(settings, key.replace("-", "_"))
+        shown[key] = [f"{name}={hide(name, value)}" for name, value in pairs]
+    shown["index"] = [name for name, _ in settings.index]
+    recorded: dict[str, Any] = msgspec.json.decode(redact(msgspec.json.encode(shown).decode()))
+    return recorded

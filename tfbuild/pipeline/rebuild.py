@@ -1,0 +1,139 @@
+"""Building a manifest's wheels again, from its pins and without the caches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tfbuild
+from tfbuild import events
+from tfbuild.backend.environments import Pin
+from tfbuild.backend.session import Session
+from tfbuild.errors import UsageError
+from tfbuild.files import sha256_of
+from tfbuild.locks.inputs import Declared
+from tfbuild.locks.requirements import Requirements
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.manifest import HIDDEN, Manifest, Result, hide
+from tfbuild.pipeline.matrix import Matrix
+from tfbuild.pipeline.request import Request
+from tfbuild.plan import Target
+from tfbuild.platforms import Platform, Python
+from tfbuild.project.metadata import read_project
+from tfbuild.settings.model import Settings
+from tfbuild.settings.readers import read_table
+from tfbuild.toolchain.packages import parse_pin
+from tfbuild.wheels.compare import differences
+
+
+@dataclass(frozen=True)
+class Comparison:
+    id: str
+    wheel: str
+    same: bool
+    differences: list[str]
+
+
+@dataclass(frozen=True)
+class _Recorded(Requirements):
+    result: Result
+
+    def for_build(self, dynamic: Sequence[str] = ()) -> tuple[Pin, ...]:
+        assert self.result.build is not None
+        return self.result.build.requirements
+
+    def for_tests(self, declared: Declared) -> tuple[Pin, ...]:
+        return self.result.tests.requirements if self.result.tests else super().for_tests(declared)
+
+
+def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
+    results = [each for each in original.targets if each.wheel and each.build and not each.shares]
+    if not results:
+        raise UsageError(
+            "the manifest records no wheel", "name the manifest of a run that made one"
+        )
+    pins = {
+        name: tuple(parse_pin(pin, "the manifest") for pin in each)
+        for name, each in original.toolchain.items()
+    }
+    settings = replace(request.settings, no_cache=True, locked=False, output_dir=str(output))
+    project = read_project(request.project.source, str(results[0].settings["package"]))
+    with Session(project, settings, request.cache, pins) as session:
+        session.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)
+        session.left_out += _original_output(request, original)
+        jobs = []
+        for result in results:
+            target = _target(result, request.config.resolve((result.id,), (result.variant,)))
+            _restore_variables(session, result, target.settings)
+            jobs.append(Job(session, target, _Recorded(session, target, None, result)))
+        matrix = Matrix(session, jobs, [])
+        for change in _changed_inputs(original, matrix.manifest):
+            events.warn(change)
+        return matrix.run()
+
+
+def _original_output(request: Request, original: Manifest) -> list[Path]:
+    """The first build did not see its own output folder, so this one must not."""
+    inside = original.source.output if original.source else None
+    return [request.project.source.root / inside] if inside else []
+
+
+def _target(result: Result, current: Settings) -> Target:
+    recorded = {
+        name: value for name, value in result.settings.items() if name not in ("index", "index-for")
+    }
+    for name, value in recorded.items():
+        # What the manifest hides must be given again.
+        if HIDDEN in str(value) or "://****@" in str(value):
+            recorded[name] = current.show()[name]
+    settings = read_table(recorded, "the manifest").resolve()
+    settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
+    platform = Platform(result.arch, result.glibc)
+    return Target(
+        Python(result.python),
+        platform,
+        result.variant,
+        result.cuda,
+        result.mark,
+        settings,
+        settings,
+    )
+
+
+def _restore_variables(session: Session, result: Result, settings: Settings) -> None:
+    for name in (*settings.environment_pass, *settings.action_env):
+        recorded = result.variables.get(name)
+        if recorded is None:
+            session.environ.pop(name, None)
+        elif not recorded.startswith(HIDDEN):
+            session.environ[name] = recorded
+        elif hide(name, session.environ.get(name, "")) != recorded:
+            events.warn(f"{name} is not what it was; the manifest does not hold its value")
+
+
+def _changed_inputs(old: Manifest, new: Manifest) -> Iterator[str]:
+    if old.source and new.source and old.source.digest != new.source.digest:
+        yield "the source differs from what the manifest records"
+    if old.source and new.source and old.source.commit != new.source.commit:
+        yield f"the manifest was made at commit {old.source.commit}, not {new.source.commit}"
+    if (old.tfbuild, old.host) != (tfbuild.__version__, new.host):
+        yield f"the manifest was made by tfbuild {old.tfbuild} on {old.host}"
+
+
+def compare(
+    original: Manifest, folder: Path, rebuilt: Manifest, output: Path, scratch: Path
+) -> Iterator[Comparison]:
+    before = {each.id: each for each in original.targets}
+    for new in rebuilt.targets:
+        old = before[new.id]
+        kept = folder / str(old.wheel)
+        if new.sha256 == old.sha256:
+            found = []
+        elif new.wheel is None:
+            found = ["it did not build"]
+        elif kept.is_file() and sha256_of(kept) == old.sha256:
+            found = list(differences(kept, output / new.wheel, scratch)) or [
+                "the zip's own fields differ"
+            ]
+        else:
+            found = [f"the hash differs; put the original {old.wheel} in {folder} to see where"]
+        yield Comparison(new.id, str(old.wheel), not found, found)

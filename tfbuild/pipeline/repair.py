@@ -1,0 +1,140 @@
+"""The repair stage: bundle, strip, set rpaths, name and tag, then pack the same way every time."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from packaging.version import Version
+
+from tfbuild.archives import extract_zip
+from tfbuild.backend import compilers
+from tfbuild.backend.building import BuildSpace
+from tfbuild.backend.workspace import StepFailed
+from tfbuild.errors import UsageError
+from tfbuild.executors.base import Command
+from tfbuild.locks.inputs import declared_in
+from tfbuild.pipeline import libraries, naming
+from tfbuild.pipeline.components import components
+from tfbuild.pipeline.job import Job
+from tfbuild.toolchain import paths
+from tfbuild.wheels import identity, pack, sbom
+from tfbuild.wheels.bundle import Bundler, Sources
+from tfbuild.wheels.findings import Finding, some, warning
+from tfbuild.wheels.policy import build_policy, pattern_matches
+from tfbuild.wheels.wheel import escape, parse_name, read_metadata
+
+_TREE = "/run/wheel"
+
+
+@dataclass(frozen=True)
+class Repaired:
+    path: Path
+    bundled: list[str]
+    left_outside: set[str]
+    trace: set[str]
+    findings: list[Finding]
+
+
+def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
+    tree = space.writable(_TREE)
+    extract_zip(raw, tree)
+    bundler = _bundle(job, space, raw, tree)
+    trace = compilers.trace(space)
+    if space.installed:
+        trace.update((space.installed / "trace").read_text().splitlines())
+    findings = list(_unused_patterns(job, bundler))
+    file_name = _rename(
+        job, tree, identity.retag(tree, raw.name, job.target.platform.tag), findings
+    )
+    name, cuda = parse_name(file_name), job.toolchain.cuda
+    uses = components(space, bundler, trace)
+    sbom.write(
+        identity.dist_info(tree),
+        name.distribution,
+        name.version,
+        uses,
+        cuda.architectures if cuda else (),
+    )
+    raw.unlink()
+    path = _edit_and_pack(job, space, bundler, file_name)
+    return Repaired(path, sorted(bundler.bundled.values()), bundler.left_outside, trace, findings)
+
+
+def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
+    declared = declared_in(read_metadata(raw), job.target)
+    dependencies = identity.dependency_names(tree)
+    libraries.require_dependency(job, declared, dependencies)
+    nvidia, chosen = libraries.supplied_by_nvidia(job), libraries.supplied_by_wheels(job, declared)
+    supplied = {library: folder for library, (folder, _) in nvidia.items()} | chosen
+    sources = Sources(partial(libraries.find, space), supplied, job.target.settings.exclude)
+    bundler = Bundler(tree, escape(declared.name), build_policy(job.target.platform), sources)
+    if not bundler.edits:
+        raise UsageError(
+            f"{raw.name} holds no {job.target.platform.arch} code",
+            "build a pure-Python project with `python -m build`; "
+            f"if this one should compile something, {job.log} tells why it did not",
+        )
+    bundler.run()
+    needed = {
+        nvidia[library][1] for library in bundler.left_outside & nvidia.keys() - chosen.keys()
+    }
+    missing = sorted(
+        (each.name, Version(each.version)) for each in needed if each.name not in dependencies
+    )
+    if missing:
+        identity.add_dependencies(tree, [f"{name}~={v.major}.{v.minor}" for name, v in missing])
+    return bundler
+
+
+def _unused_patterns(job: Job, bundler: Bundler) -> Iterator[Finding]:
+    for pattern in job.target.settings.exclude:
+        if not any(pattern_matches(pattern, library) for library in bundler.left_outside):
+            yield warning(
+                "library", f"the exclude pattern {pattern} matches nothing that is needed"
+            )
+
+
+def _rename(job: Job, tree: Path, file_name: str, findings: list[Finding]) -> str:
+    old = parse_name(file_name)
+    name, version = naming.identity(job.target, old.distribution, old.version)
+    if (name, version) == (old.distribution, old.version):
+        return file_name
+    if name != old.distribution and (
+        files := list(identity.metadata_lookups(tree, old.distribution))
+    ):
+        message = f"{some(files)} looks up {old.distribution} in importlib.metadata, but the wheel is {name}"
+        findings.append(warning("metadata", message, "find the name with packages_distributions()"))
+    return identity.rename(tree, file_name, name, version)
+
+
+def _edit_and_pack(job: Job, space: BuildSpace, bundler: Bundler, file_name: str) -> Path:
+    commands = []
+    for edit in bundler.edits:
+        file = f"{_TREE}/{edit.member}"
+        # strip can break what patchelf has rearranged, so it goes first.
+        if job.target.settings.strip and edit.elf.has_symbols_to_strip:
+            commands.append([f"{paths.DEVTOOLSET}/bin/strip", "--strip-unneeded", file])
+        if arguments := edit.patchelf_arguments():
+            commands.append(["/usr/bin/patchelf", *arguments, file])
+    python, epoch = (
+        f"{job.toolchain.native_python.path}/bin/python3",
+        str(job.session.source_date_epoch),
+    )
+    commands.append(
+        [
+            python,
+            "-IS",
+            space.provide(Path(pack.__file__)),
+            _TREE,
+            f"{paths.STEP}/{file_name}",
+            epoch,
+        ]
+    )
+    (space.step / "repair.sh").write_text("\n".join(map(shlex.join, commands)))
+    space.say("--- repair")
+    command = Command(("/bin/bash", "-e", f"{paths.STEP}/repair.sh"), log=job.log)
+    if job.session.executor.run(space.root, command):
+        raise StepFailed("repair failed")
+    return space.step / file_name

@@ -1,0 +1,85 @@
+"""What a command was asked to work on: a project, its settings and its targets."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from tfbuild import events, plan
+from tfbuild.backend.session import Session
+from tfbuild.cache import Cache
+from tfbuild.errors import Error, UsageError, nearest
+from tfbuild.locks.folder import LockFolder
+from tfbuild.platforms import host_arch
+from tfbuild.project.metadata import Project, read_project
+from tfbuild.project.source import open_source
+from tfbuild.settings.config import Config, assign, matches
+from tfbuild.settings.load import load_config
+from tfbuild.settings.model import Settings, specs
+from tfbuild.settings.readers import Flag
+from tfbuild.toolchain.toolchain import check_buildable
+from tfbuild.wheels.findings import CHECKS
+
+
+@dataclass(frozen=True)
+class Request:
+    project: Project
+    config: Config
+    cache: Cache
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.config.resolve()
+
+    @cached_property
+    def locks(self) -> LockFolder:
+        return LockFolder(self.project, self.settings.lock_dir)
+
+    def with_default(self, name: str, value: object) -> "Request":
+        default = assign(specs()[name], value, "default", from_file=False)
+        return replace(self, config=Config((default,)) + self.config)
+
+    def targets(self, only: Sequence[str] = ()) -> list[plan.Target]:
+        planned = plan.plan(self.config, self.project.requires_python, host_arch())
+        targets = [each for each in planned if not only or matches(only, each.id)]
+        if not targets:
+            ids = ", ".join(each.id for each in planned)
+            raise UsageError(f"--only {' '.join(only)} matches no target", f"the targets are {ids}")
+        for target in targets:
+            check_buildable(target, host_arch())
+            check_waivers(target.settings)
+        return targets
+
+    def whole_matrix(self) -> list[str]:
+        return plan.whole_matrix(self.config, self.project.requires_python, host_arch())
+
+    def session(self, targets: Sequence[plan.Target]) -> Session:
+        """Refuses, or warns of, locks that do not cover the targets."""
+        problems = self.locks.problems(targets, host_arch())
+        if problems and self.settings.locked:
+            raise Error("\n".join(problems), "run `tfbuild lock`, and commit the result")
+        if self.locks.toolchain:
+            for problem in problems:
+                events.warn(f"{problem}; run `tfbuild lock`")
+        else:
+            events.note("there are no locks; `tfbuild lock` pins what goes into the wheels")
+        return Session(self.project, self.settings, self.cache, self.locks.toolchain)
+
+
+def open_request(path: Path, command: str, flags: Sequence[Flag], cache: Cache) -> Request:
+    source = open_source(path, cache)
+    config = load_config(source.root, source.pyproject, command, flags, os.environ)
+    request = Request(read_project(source, config.resolve().package), config, cache)
+    # One date serves the whole run, even across midnight.
+    today = datetime.now(UTC).strftime("%Y%m%d")
+    return request.with_default("date", today) if request.settings.nightly else request
+
+
+def check_waivers(settings: Settings) -> None:
+    for name in settings.waive:
+        if name not in CHECKS:
+            raise UsageError(
+                f"waive: unknown check {name}", nearest(name, CHECKS) or ", ".join(CHECKS)
+            )

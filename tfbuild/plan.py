@@ -1,0 +1,177 @@
+"""Settings and project facts in, targets out. Pure."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from tfbuild.errors import UsageError, nearest
+from tfbuild.platforms import PYTHONS, Platform, Python
+from tfbuild.settings.config import Config, matches
+from tfbuild.settings.model import Settings
+
+_CUDA_VARIANT = re.compile(r"cu(1[23])")
+_FLAGS_OF = {
+    "x86_64": re.compile(
+        r"-m(no-)?(s?sse|avx|fma$|f16c|bmi|mmx|popcnt|aes|pclmul|amx|fpmath=|32$|64$)"
+        r"|-m(arch|tune)=(x86-64|core|nocona|nehalem|\w+(well|lake|bridge|rapids)|znver)"
+    ),
+    "aarch64": re.compile(
+        r"-march=armv|-mcpu=|-mtune=(cortex|neoverse)|-m(no-)?outline-atomics"
+        r"|-mbranch-protection|-msve-|-mfix-cortex"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    python: Python
+    platform: Platform
+    variant: str  # "", "torch2", "cu12" or "torch2-cu12"
+    cuda: str  # "", "12" or "12.6"
+    mark: str  # how the variant shows in the wheel: name, local or none
+    settings: Settings
+    plain_settings: Settings  # the same without the variant, whose locks it shares if it can
+
+    @property
+    def id(self) -> str:
+        return target_id(self.python, self.platform.arch, self.variant)
+
+    @property
+    def family(self) -> tuple[Platform, str]:
+        """What targets that differ only in their Python have in common."""
+        return self.platform, self.variant
+
+    @property
+    def cpu_level(self) -> str:
+        is_x86 = self.platform.arch == "x86_64"
+        levels = [each for each in self.settings.cpu_level if each.startswith("x86") == is_x86]
+        return levels[-1] if levels else ""
+
+
+def target_id(python: Python, arch: str, variant: str = "") -> str:
+    return f"{python.abi}-manylinux_{arch}" + (f"-{variant}" if variant else "")
+
+
+def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Target]:
+    targets = list(_targets(config, requires_python, host))
+    if not targets:
+        raise UsageError(
+            f"there is nothing to build (requires-python is {str(requires_python) or 'not set'})",
+            "see py, select and skip in `tfbuild config`",
+        )
+    # A job that builds one of a project's variants marks it as if it built them all.
+    variants = {target.variant for target in targets}
+    variants |= {_label(*flavour) for flavour in _flavours(config.as_files_say())}
+    targets = [_marked(target, several=len(variants) > 1) for target in targets]
+    for target in targets:
+        _check_flags(target)
+    _check_names(targets)
+    return targets
+
+
+def whole_matrix(config: Config, requires_python: SpecifierSet, host: str) -> list[str]:
+    """The ids that a release needs: this run's, and all that the project's files ask for."""
+    configs = (config.as_files_say(), config)
+    ids = (target.id for each in configs for target in _targets(each, requires_python, host))
+    return list(dict.fromkeys(ids))
+
+
+def _label(name: str, cuda: str) -> str:
+    return "-".join(filter(None, (name, cuda and "cu" + cuda.partition(".")[0])))
+
+
+def _flavours(config: Config) -> list[tuple[str, str]]:
+    """Pairs of a variant's name and a CUDA version, either of which may be empty."""
+    base = config.resolve()
+    flavours = []
+    for name in base.variant or ("none", *config.variants):
+        if cuda_only := _CUDA_VARIANT.fullmatch(name):
+            versions = config.resolve(variants=(name,)).cuda
+            fitting = [each for each in versions if each.startswith(cuda_only[1])]
+            if fitting or base.variant or not base.cuda:
+                flavours.append(("", next(iter(fitting), cuda_only[1])))
+        elif name == "none" or name in config.variants:
+            versions = config.resolve(variants=(name,)).cuda or ("none",)
+            plain = "" if name == "none" else name
+            flavours += [(plain, each.removeprefix("none")) for each in versions]
+        else:
+            hint = nearest(name, config.variants) or f"define [tool.tfbuild.variants.{name}]"
+            raise UsageError(f"unknown variant {name}", hint)
+    return list(dict.fromkeys(flavours))
+
+
+def split_variant(label: str, config: Config) -> tuple[str, str]:
+    """The variant's name and the CUDA version that a label such as `demo-torch2-cu12` holds."""
+    padded = f"-{canonicalize_name(label)}-"
+    names = (each for each in config.variants if f"-{canonicalize_name(each)}-" in padded)
+    named = [each for each in names if not _CUDA_VARIANT.fullmatch(each)]
+    cuda = re.search(f"-{_CUDA_VARIANT.pattern}-", padded)
+    return max(named, key=len, default=""), cuda[1] if cuda else ""
+
+
+def make_target(
+    config: Config, python: Python, platform: Platform | str, name: str, cuda: str
+) -> Target:
+    """Given only an architecture, the target's settings choose the glibc."""
+    arch, variant = platform if isinstance(platform, str) else platform.arch, _label(name, cuda)
+    # A pattern written for plain ids also reaches their variants.
+    ids = (target_id(python, arch), target_id(python, arch, variant))
+    settings, plain = config.resolve(ids, (name, _label("", cuda))), config.resolve(ids[:1])
+    if isinstance(platform, str):
+        platform = Platform(arch, settings.glibc)
+    return Target(python, platform, variant, cuda, settings.variant_mark, settings, plain)
+
+
+def _targets(config: Config, requires_python: SpecifierSet, host: str) -> Iterator[Target]:
+    for name, cuda in _flavours(config):
+        matrix = config.resolve(variants=(name, _label("", cuda)))
+        for arch, python in product(matrix.arch or (host,), _pythons(matrix.py, requires_python)):
+            ids = (target_id(python, arch), target_id(python, arch, _label(name, cuda)))
+            selected = any(matches(matrix.select or "*", each) for each in ids)
+            if selected and not any(matches(matrix.skip, each) for each in ids):
+                yield make_target(config, python, arch, name, cuda)
+
+
+def _pythons(chosen: tuple[str, ...], requires_python: SpecifierSet) -> list[Python]:
+    allowed = [name for name in PYTHONS if requires_python.contains(Python(name).version + ".99")]
+    for name in chosen:
+        if name not in allowed:
+            raise UsageError(
+                f"the project does not support Python {name}: requires-python is {requires_python}",
+                f"choose from {', '.join(allowed)}" if allowed else "widen requires-python",
+            )
+    return [Python(name) for name in allowed if not chosen or name in chosen]
+
+
+def _marked(target: Target, several: bool) -> Target:
+    if not target.variant:
+        return replace(target, mark="none")
+    if target.mark == "auto":
+        return replace(target, mark="name" if several else "none")
+    return target
+
+
+def _check_flags(target: Target) -> None:
+    flags = target.settings.copt + target.settings.linkopt
+    for (arch, pattern), flag in product(_FLAGS_OF.items(), flags):
+        if arch != target.platform.arch and pattern.match(flag):
+            raise UsageError(
+                f"{target.id}: {flag} is a flag for {arch}",
+                f'use cpu-level, or set it in an override with select = "*_{arch}"',
+            )
+
+
+def _check_names(targets: list[Target]) -> None:
+    claimed: dict[object, Target] = {}
+    for target in targets:
+        marking = () if target.mark == "none" else (target.mark, target.variant)
+        for key in (target.id, (target.python, target.platform, marking)):
+            if (other := claimed.setdefault(key, target)) is not target:
+                raise UsageError(
+                    f"{other.id} and {target.id} would write the same file name",
+                    "set variant-mark to name or local, and give each CUDA minor a named variant",
+                )

@@ -1,0 +1,96 @@
+"""The one place that starts processes. None of them outlives tfbuild."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from tfbuild.errors import Cancelled, Error
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+_running: set[int] = set()
+_cancelled = threading.Event()
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: bytes = b""
+    stderr: bytes = b""
+
+    @property
+    def complaint(self) -> str:
+        return (self.stderr or self.stdout).decode(errors="replace").strip()
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    feed: bytes | None = None,
+    log: Path | None = None,
+    attached: bool = False,
+) -> Finished:
+    """Runs with only `env`. Output is captured, appended to `log`, or left to the terminal."""
+    check_cancelled()
+    with ExitStack() as stack:
+        output: IO[bytes] | int = stack.enter_context(log.open("ab")) if log else subprocess.PIPE
+        source = subprocess.DEVNULL if feed is None else subprocess.PIPE
+        child = subprocess.Popen(
+            argv,
+            env=dict(env or {}),
+            cwd=cwd,
+            stdin=None if attached else source,
+            stdout=None if attached else output,
+            stderr=None if attached else output,
+            start_new_session=not attached,
+            umask=0o022,
+            preexec_fn=_die_with_parent,
+        )
+        stack.enter_context(child)
+        _running.add(child.pid)
+        try:
+            check_cancelled()
+            stdout, stderr = child.communicate(feed)
+        finally:
+            _running.discard(child.pid)
+            child.kill()
+    check_cancelled()
+    return Finished(child.returncode, stdout or b"", stderr or b"")
+
+
+def output_of(
+    argv: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    feed: bytes | None = None,
+) -> bytes:
+    finished = run(argv, env=env, cwd=cwd, feed=feed)
+    if finished.status:
+        raise Error(f"{Path(argv[0]).name} failed: {finished.complaint}")
+    return finished.stdout
+
+
+def cancel_all() -> None:
+    _cancelled.set()
+    for pid in list(_running):
+        with suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def check_cancelled() -> None:
+    if _cancelled.is_set():
+        raise Cancelled
+
+
+def _die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL.value)

@@ -1,0 +1,119 @@
+"""What can be known of a package without running its build."""
+
+import ast
+import configparser
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from tfbuild.errors import UsageError, nearest
+from tfbuild.project.source import Source, read_pyproject
+from tfbuild.settings.readers import expect_table
+
+_LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+
+
+@dataclass(frozen=True)
+class Project:
+    source: Source
+    package: str
+    name: str
+    requires_python: SpecifierSet
+    backend: str
+    backend_path: tuple[str, ...]
+    build_requires: tuple[str, ...]
+    # None where only the backend can tell.
+    dependencies: tuple[str, ...] | None
+    extras: dict[str, tuple[str, ...]] | None
+    groups: dict[str, Any]
+
+    @property
+    def folder(self) -> Path:
+        return self.source.root / self.package
+
+    def group(self, name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
+        """The requirements of a dependency group, and of those it includes."""
+        key = canonicalize_name(name)
+        if key in within:
+            raise UsageError(f"dependency group {name} includes itself", "break the cycle")
+        if key not in self.groups:
+            hint = nearest(key, self.groups) or "add it to [dependency-groups]"
+            raise UsageError(f"there is no dependency group {name}", hint)
+        for entry in self.groups[key]:
+            if isinstance(entry, dict):
+                yield from self.group(str(entry.get("include-group")), (*within, key))
+            else:
+                yield from _requirements([entry], f"dependency group {name}")
+
+
+def read_project(source: Source, package: str) -> Project:
+    folder = source.root / package
+    pyproject = source.pyproject if package == "." else read_pyproject(folder)
+    if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise UsageError(
+            f"no Python project in {source.given / package}: it has no pyproject.toml or setup.py",
+            "name the project's folder, or set `package` to the subfolder that holds it",
+        )
+    origin = str(folder / "pyproject.toml")
+    build = expect_table(pyproject.get("build-system", {}), f"{origin} build-system")
+    table = expect_table(pyproject.get("project", {}), f"{origin} project")
+    legacy = {} if {"name", "requires-python"} <= table.keys() else _setuptools_facts(folder)
+    dynamic = table.get("dynamic", []) if table else ["dependencies", "optional-dependencies"]
+    extras = {
+        str(canonicalize_name(name)): _requirements(entries, f"{origin} extra {name}")
+        for name, entries in expect_table(table.get("optional-dependencies", {}), origin).items()
+    }
+    dependencies = _requirements(table.get("dependencies", []), f"{origin} dependencies")
+    groups = source.pyproject.get("dependency-groups", {}) | pyproject.get("dependency-groups", {})
+    return Project(
+        source=source,
+        package=package,
+        name=canonicalize_name(str(table.get("name") or legacy.get("name") or "")),
+        requires_python=_specifier(table.get("requires-python") or legacy.get("python_requires")),
+        backend=str(build.get("build-backend", _LEGACY_BACKEND)),
+        backend_path=tuple(build.get("backend-path", ())),
+        build_requires=_requirements(build.get("requires", ["setuptools"]), f"{origin} requires"),
+        dependencies=None if "dependencies" in dynamic else dependencies,
+        extras=None if "optional-dependencies" in dynamic else extras,
+        groups={canonicalize_name(name): entries for name, entries in groups.items()},
+    )
+
+
+def _requirements(entries: object, origin: str) -> tuple[str, ...]:
+    if not isinstance(entries, list):
+        raise UsageError(f"{origin}: expected a list", "put the requirements in [ ]")
+    try:
+        return tuple(str(Requirement(str(entry))) for entry in entries)
+    except InvalidRequirement as error:
+        raise UsageError(f"{origin}: {error}", "correct the requirement") from None
+
+
+def _specifier(text: object) -> SpecifierSet:
+    try:
+        return SpecifierSet(str(text or ""))
+    except InvalidSpecifier:
+        raise UsageError(f"requires-python {text!r} is not valid", 'write it as ">=3.10"') from None
+
+
+def _setuptools_facts(folder: Path) -> dict[str, object]:
+    """Literal facts in setup.cfg and setup.py. What cannot be read is left to the build."""
+    facts: dict[str, object] = {}
+    config = configparser.RawConfigParser(strict=False)
+    try:
+        config.read(folder / "setup.cfg", encoding="utf-8-sig")
+        facts["name"] = config.get("metadata", "name", fallback=None)
+        facts["python_requires"] = config.get("options", "python_requires", fallback=None)
+        tree = ast.parse((folder / "setup.py").read_bytes())
+    except (OSError, SyntaxError, ValueError, configparser.Error):
+        return facts
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "setup":
+            for keyword in call.keywords:
+                if keyword.arg in facts and isinstance(keyword.value, ast.Constant):
+                    facts[keyword.arg] = facts[keyword.arg] or keyword.value.value
+    return facts

@@ -1,0 +1,49 @@
+"""Finding the project that SOURCE names."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfbuild.cache import Cache
+from tfbuild.errors import UsageError
+from tfbuild.files import read_toml, sha256_of
+
+
+@dataclass(frozen=True)
+class Source:
+    given: Path
+    root: Path  # for an sdist, where it is unpacked
+    pyproject: dict[str, Any]
+
+    @property
+    def is_sdist(self) -> bool:
+        return self.given != self.root
+
+    @property
+    def home(self) -> Path:
+        """The folder that holds locks and generated files."""
+        return Path.cwd() if self.is_sdist else self.root
+
+
+def open_source(path: Path, cache: Cache) -> Source:
+    given = path.resolve()
+    if not given.exists():
+        raise UsageError(f"{path} does not exist", "name a project's folder or an sdist")
+    root = given if given.is_dir() else _unpack_sdist(given, cache)
+    return Source(given, root, read_pyproject(root))
+
+
+def read_pyproject(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    return read_toml(path) if path.is_file() else {}
+
+
+def _unpack_sdist(path: Path, cache: Cache) -> Path:
+    from tfbuild import archives
+
+    if not path.name.endswith(archives.SUFFIXES):
+        raise UsageError(f"{path} is not an sdist", "name a project's folder or a .tar.gz file")
+    try:
+        return archives.unpacked(path, sha256_of(path), cache)
+    except archives.BadArchive as error:
+        raise UsageError(error.message, error.hint) from None

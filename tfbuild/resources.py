@@ -1,0 +1,41 @@
+"""How many compilers this machine can run at once, within its cgroup's limits."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+MEMORY_PER_JOB = 1500 << 20
+
+
+def available_jobs(root: Path = Path("/")) -> int:
+    cores = [len(os.sched_getaffinity(0))]
+    memory = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for folder in _cgroups(root):
+        quota = _numbers(folder, "cpu.max") or _numbers(
+            folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        )
+        if len(quota) == 2:
+            cores.append(math.ceil(quota[0] / quota[1]))
+        memory += _numbers(folder, "memory.max") + _numbers(folder, "memory.limit_in_bytes")
+    return max(1, min(*cores, min(memory) // MEMORY_PER_JOB))
+
+
+def _cgroups(root: Path) -> Iterator[Path]:
+    """This process's groups and their parents, in cgroup version 1 or 2."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        for each in (Path(group), *Path(group).parents):
+            yield root / "sys/fs/cgroup" / controllers / each.relative_to("/")
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    """A missing limit reads as max or -1, and is left out."""
+    return [int(word) for name in names for word in _text(folder / name).split() if word.isdigit()]
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

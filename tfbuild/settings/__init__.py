@@ -1,0 +1,1 @@
+"""One typed, frozen model of the settings, and a reader for each source."""

@@ -1,0 +1,101 @@
+"""All that the sources said, in order of precedence, and how it folds into one target's settings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+from tfbuild.errors import UsageError
+from tfbuild.settings.model import Settings, Spec
+
+Mode = Literal["replace", "append", "prepend"]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    spec: Spec
+    value: Any
+    origin: str
+    mode: Mode = "replace"
+    select: tuple[str, ...] = ()
+    variant: str = ""
+    from_file: bool = True
+
+
+def assign(
+    spec: Spec, value: object, origin: str, *, flag: bool = False, **rest: Any
+) -> Assignment:
+    try:
+        parsed = spec.kind.parse_flag(str(value)) if flag else spec.kind.parse(value)
+    except ValueError as error:
+        cause, _, hint = str(error).partition("; ")
+        raise UsageError(f"{origin}: {spec.name}: {cause}", hint or spec.help) from None
+    rest.setdefault("mode", "append" if spec.accumulates else "replace")
+    return Assignment(spec, parsed, origin, **rest)
+
+
+def matches(patterns: Iterable[str], identifier: str) -> bool:
+    return any(fnmatchcase(identifier, each) for pattern in patterns for each in _expand(pattern))
+
+
+def _expand(pattern: str) -> Iterator[str]:
+    """Expands {a,b} and {9..12} as a shell does."""
+    braces = re.search(r"\{([^{}]*,[^{}]*|(\d+)\.\.(\d+))\}", pattern)
+    if not braces:
+        yield pattern
+        return
+    choices: Iterable[object] = braces[1].split(",")
+    if braces[2]:
+        low, high = sorted((int(braces[2]), int(braces[3])))
+        choices = range(low, high + 1)
+    for choice in choices:
+        yield from _expand(f"{pattern[: braces.start()]}{choice}{pattern[braces.end() :]}")
+
+
+@dataclass(frozen=True)
+class Config:
+    assignments: tuple[Assignment, ...] = ()
+    variants: tuple[str, ...] = ()
+
+    def __add__(self, higher: "Config") -> "Config":
+        variants = tuple(dict.fromkeys(self.variants + higher.variants))
+        return Config(self.assignments + higher.assignments, variants)
+
+    def resolve(self, ids: tuple[str, ...] = (), variants: tuple[str, ...] = ()) -> Settings:
+        """The settings of the target known by `ids`; without any, those common to all."""
+        chosen: dict[str, Any] = {}
+        for each in self._applying(ids, variants):
+            earlier = chosen.get(each.spec.attribute, each.spec.default)
+            if each.mode == "append":
+                chosen[each.spec.attribute] = each.spec.kind.merge(earlier, each.value)
+            elif each.mode == "prepend":
+                chosen[each.spec.attribute] = each.spec.kind.merge(each.value, earlier)
+            else:
+                chosen[each.spec.attribute] = each.value
+        return Settings(**chosen)
+
+    def origins(self, name: str) -> list[str]:
+        origins: list[str] = []
+        for each in self._applying((), ()):
+            if each.spec.name == name:
+                origins = [each.origin] if each.mode == "replace" else [*origins, each.origin]
+        return list(dict.fromkeys(origins))
+
+    def as_files_say(self) -> "Config":
+        """Without the flags and variables that narrow a matrix which the files have set."""
+        in_files = {each.spec.name for each in self.assignments if each.from_file}
+        if self.variants:
+            in_files.add("variant")
+        kept = tuple(
+            each
+            for each in self.assignments
+            if each.from_file or each.spec.topic != "matrix" or each.spec.name not in in_files
+        )
+        return replace(self, assignments=kept)
+
+    def _applying(self, ids: tuple[str, ...], variants: tuple[str, ...]) -> Iterator[Assignment]:
+        for each in self.assignments:
+            selected = not each.select or any(matches(each.select, known) for known in ids)
+            if selected and (not each.variant or each.variant in variants):
+                yield each

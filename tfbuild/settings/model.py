@@ -1,0 +1,259 @@
+"""Every setting, declared once. Flags, keys, variables, schema and reference come from here."""
+
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Literal
+
+from tfbuild.settings import kinds, values
+from tfbuild.settings.kinds import Command, List, Pairs, Scalar, Table
+from tfbuild.settings.values import Download
+
+# What a setting bears on. `build` settings key the built wheel, and `test` settings its tests.
+Topic = Literal["matrix", "build", "check", "test", "lock", "run", "generate"]
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    kind: Scalar
+    topic: Topic
+    help: str
+    metavar: str
+    default: Any
+    accumulates: bool  # over all sources, where others replace
+    short: str
+
+    @property
+    def attribute(self) -> str:
+        return self.name.replace("-", "_")
+
+    @property
+    def variable(self) -> str:
+        return "TFBUILD_" + self.attribute.upper()
+
+    @property
+    def negation(self) -> str:
+        return self.name[3:] if self.name.startswith("no-") else f"no-{self.name}"
+
+    @property
+    def is_switch(self) -> bool:
+        return isinstance(self.default, bool)
+
+
+def setting(
+    topic: Topic,
+    kind: Scalar,
+    default: Any,
+    metavar: str,
+    help: str,
+    *,
+    accumulates: bool = False,
+    short: str = "",
+) -> Any:
+    accumulates = accumulates or isinstance(kind, Table)
+    return field(
+        default=default,
+        metadata={"spec": (kind, topic, help, metavar, default, accumulates, short)},
+    )
+
+
+def switch(topic: Topic, help: str, default: bool = False) -> Any:
+    return setting(topic, Scalar(kinds.boolean, ("boolean",)), default, "", help)
+
+
+_TEXT = Scalar()
+_NUMBER = ("integer", "string")
+_NAMES = List(values.name)
+_PATTERNS = List(split=str.split)
+_PATHS = List(values.inner_path, split=kinds.shell_words, flag_splits=False)
+_FLAGS = List(kinds.text, split=kinds.shell_words, flag_splits=False, unique=False)
+_CONDA_SPECS = List(split=kinds.specs)
+_REQUIREMENTS = List(values.requirement, split=kinds.specs)
+_VARIABLES = Table(values.variable, keeps_earlier=True)
+_DOWNLOADS = List(values.download, split=str.split)
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Settings:
+    package: str = setting(
+        "matrix", Scalar(values.inner_path), ".", "DIR",
+        "The folder of the project that holds the package to build.")
+    py: tuple[str, ...] = setting(
+        "matrix", List(values.python), (), "VERSIONS",
+        "Pythons to build for. Default: every one that requires-python allows.")
+    arch: tuple[str, ...] = setting(
+        "matrix", List(values.arch), (), "ARCHS",
+        "x86_64 or aarch64. Default: this machine's.")
+    cuda: tuple[str, ...] = setting(
+        "matrix", List(values.cuda), (), "VERSIONS",
+        "none, 12, 13 or a minor such as 12.6. Each makes a variant, cu12 or cu13.")
+    variant: tuple[str, ...] = setting(
+        "matrix", _NAMES, (), "NAME",
+        "Variants to build; none is the plain build. Default: the plain build and every variant.")
+    select: tuple[str, ...] = setting(
+        "matrix", _PATTERNS, (), "PATTERN", "Plan only targets whose id matches.")
+    skip: tuple[str, ...] = setting(
+        "matrix", _PATTERNS, (), "PATTERN", "Leave out targets whose id matches.")
+    variant_mark: str = setting(
+        "matrix", Scalar(values.one_of("auto", "name", "local", "none")), "auto", "HOW",
+        "How a variant's wheel is marked: name (demo-cu12), local (1.0+cu12) or none. "
+        "auto is name if there are several.")
+
+    glibc: str = setting(
+        "build", Scalar(values.glibc, ("string", "number")), "2.28", "VERSION",
+        "The oldest glibc that the wheel runs on: 2.17, 2.28 or 2.34.")
+    gcc: str = setting(
+        "build", Scalar(values.gcc, ("string", "number")), "14", "VERSION", "The GCC version.")
+    library: tuple[str, ...] = setting(
+        "build", _CONDA_SPECS, (), "SPEC", "A conda-forge library to build against and bundle.")
+    tool: tuple[str, ...] = setting(
+        "build", _CONDA_SPECS, (), "SPEC", "A conda-forge program that the build runs.")
+    build_requires: tuple[str, ...] = setting(
+        "build", _REQUIREMENTS, (), "REQ", "A build requirement beside the project's own.")
+    download: tuple[Download, ...] = setting(
+        "build", _DOWNLOADS, (), "URL#sha256=HASH", "A file or archive to put in {downloads}.")
+    include: tuple[str, ...] = setting(
+        "build", _PATHS, (), "GLOB", "Files that git ignores and the build needs.")
+    before_all: str = setting(
+        "build", Command(), "", "CMD",
+        "Runs once per architecture and variant, and installs into {prefix}.")
+    before_all_files: tuple[str, ...] = setting(
+        "build", _PATHS, (), "GLOB", "Project files that before-all reads but does not name.")
+    before_build: str = setting(
+        "build", Command(), "", "CMD", "Runs in the project before each build.")
+    environment: Pairs = setting(
+        "build", _VARIABLES, (), "NAME=VALUE",
+        "A variable for builds and tests. $NAME and $(command) expand in the sandbox.")
+    environment_pass: tuple[str, ...] = setting(
+        "build", List(values.variable), (), "NAME", "A host variable to pass to builds and tests.")
+    config_settings: Pairs = setting(
+        "build", Table(), (), "KEY=VALUE", "A setting for the build backend.", short="-C")
+    copt: tuple[str, ...] = setting(
+        "build", _FLAGS, (), "FLAG", "A flag for every C and C++ compilation.", accumulates=True)
+    linkopt: tuple[str, ...] = setting(
+        "build", _FLAGS, (), "FLAG", "A flag for every link.", accumulates=True)
+    action_env: tuple[str, ...] = setting(
+        "build", List(values.action_env, split=kinds.shell_words, flag_splits=False, unique=False),
+        (), "NAME[=VALUE]",
+        "A variable for builds, taken literally. NAME alone passes the host's; =NAME unsets.",
+        accumulates=True)
+    cpu_level: tuple[str, ...] = setting(
+        "build", List(values.cpu_level), (), "LEVEL",
+        "A CPU above the baseline, such as x86-64-v3. Each reaches only its own architecture.")
+    emulate_build: bool = switch(
+        "build", "In a cross build, run the backend on the emulated ARM64 Python.")
+    emulated_cpu: str = setting(
+        "build", Scalar(values.matching(r"[\w.,=-]+", "a qemu CPU model")), "cortex-a53", "MODEL",
+        "The CPU that qemu emulates.")
+    cuda_arch: tuple[str, ...] = setting(
+        "build", List(values.cuda_arch), (), "ARCH",
+        "GPU code to build: sm_90 (machine code), compute_90 or 9.0 (also PTX).")
+    cuda_library: tuple[str, ...] = setting(
+        "build", _NAMES, (), "NAME", "A shared CUDA library to link, such as cublas or cudart.")
+    strip: bool = switch("build", "Strip symbols and debug information.", True)
+    supplied_by: tuple[str, ...] = setting(
+        "build", _NAMES, (), "DIST", "A dependency whose libraries are used, not bundled.")
+    nightly: bool = switch("build", "Give the wheel its nightly name and version.")
+    date: str = setting(
+        "build", Scalar(values.day, _NUMBER), "", "YYYYMMDD",
+        "The nightly's date. Default: today in UTC.")
+    nightly_name: str = setting(
+        "build", _TEXT, "{name}-nightly", "TEMPLATE", "The nightly's name.")
+    nightly_version: str = setting(
+        "build", _TEXT, "{release}.dev{date}", "TEMPLATE", "The nightly's version.")
+    allow_network: bool = switch(
+        "build", "Let builds and tests reach the network. It is recorded, and ends reuse.")
+
+    exclude: tuple[str, ...] = setting(
+        "check", _PATTERNS, (), "PATTERN", "A library that users have, so it is not bundled.")
+    waive: tuple[str, ...] = setting(
+        "check", _NAMES, (), "CHECK", "A check whose findings are recorded but do not fail.")
+    max_size: int = setting(
+        "check", Scalar(values.size, _NUMBER), 0, "SIZE",
+        "The largest wheel allowed. Unset, a wheel over PyPI's 100 MiB gets a warning.")
+
+    no_test: bool = switch("test", "Skip the import test and the test command.")
+    test_command: str = setting(
+        "test", Command(), "", "CMD", "Tests the wheel. {project}, {package} and {wheel} expand.")
+    test_requires: tuple[str, ...] = setting(
+        "test", _REQUIREMENTS, (), "REQ", "A requirement of the tests.")
+    test_extras: tuple[str, ...] = setting(
+        "test", _NAMES, (), "EXTRA", "An extra of the project to install for the tests.")
+    test_groups: tuple[str, ...] = setting(
+        "test", _NAMES, (), "GROUP", "A dependency group to install for the tests.")
+    test_library: tuple[str, ...] = setting(
+        "test", _CONDA_SPECS, (), "SPEC", "A conda-forge library for the tests alone.")
+    test_tool: tuple[str, ...] = setting(
+        "test", _CONDA_SPECS, (), "SPEC", "A conda-forge program for the tests alone.")
+    test_download: tuple[Download, ...] = setting(
+        "test", _DOWNLOADS, (), "URL#sha256=HASH", "A file or archive for the tests' {downloads}.")
+    test_sources: tuple[str, ...] = setting(
+        "test", _PATHS, (), "PATH", "Project files to copy to the folder where the tests run.")
+    test_environment: Pairs = setting(
+        "test", _VARIABLES, (), "NAME=VALUE", "A variable for the tests alone.")
+    before_test: str = setting(
+        "test", Command(), "", "CMD", "Runs in the test root before the tests.")
+    before_import: str = setting(
+        "test", _TEXT, "", "STATEMENT", "Python that runs before each module's import test.")
+    test_attempts: int = setting(
+        "test", Scalar(values.count, _NUMBER), 1, "N",
+        "How often to try the test command. A pass on retry is reported as flaky.")
+
+    lock_dir: str = setting(
+        "lock", Scalar(values.inner_path), "requirements", "DIR", "Where the locks are.")
+    requirements: str = setting(
+        "lock", _TEXT, "", "FILE", "More test requirements. Default: requirements.in, if any.")
+    resolver: str = setting(
+        "lock", Scalar(values.one_of("uv", "pip-tools")), "uv", "NAME", "uv or pip-tools.")
+    pre: bool = switch("lock", "Allow pre-releases.")
+    exclude_newer: str = setting(
+        "lock", Scalar(values.moment), "", "DATE", "Ignore packages published after this moment.")
+    index: Pairs = setting(
+        "lock", Table(values.name), (), "NAME=URL",
+        "An extra index, searched before the default one unless index-for names it.")
+    index_for: Pairs = setting(
+        "lock", Table(values.name), (), "PACKAGE=NAME", "Take a package from this index alone.")
+
+    index_url: str = setting(
+        "run", _TEXT, "", "URL", "A mirror of PyPI. Default: the one set for uv or pip.")
+    channel_mirror: str = setting(
+        "run", _TEXT, "", "URL", "A server that mirrors conda-forge. Default: conda's channel_alias.")
+    executor: str = setting(
+        "run", Scalar(values.one_of("auto", "sandbox", "docker")), "auto", "NAME",
+        "sandbox, docker, or auto: the sandbox if this machine allows it.")
+    output_dir: str = setting(
+        "run", _TEXT, "wheelhouse", "DIR", "Where wheels go.", short="-o")
+    jobs: int = setting(
+        "run", Scalar(values.count, _NUMBER), 0, "N",
+        "Cores to use. Default: as many as the machine's cores and memory allow.", short="-j")
+    locked: bool = switch("run", "Refuse missing or stale locks.")
+    offline: bool = switch("run", "Use only what the cache holds.")
+    no_cache: bool = switch("run", "Use no earlier wheel or object file.")
+    cache_size: int = setting(
+        "run", Scalar(values.size, _NUMBER), 30 * 10**9, "SIZE",
+        "The size that the cache is pruned to after a build.")
+    # fmt: on
+
+    def show(self, *topics: Topic) -> dict[str, Any]:
+        """Settings by name as plain data, which the readers accept again."""
+        return {
+            spec.name: spec.kind.show(getattr(self, spec.attribute))
+            for spec in specs().values()
+            if not topics or spec.topic in topics
+        }
+
+
+@cache
+def specs() -> dict[str, Spec]:
+    # action_env keeps Bazel's spelling.
+    names = {
+        each: each.name if each.name == "action_env" else each.name.replace("_", "-")
+        for each in fields(Settings)
+    }
+    return {name: Spec(name, *each.metadata["spec"]) for each, name in names.items()}
+
+
+def find_spec(name: str) -> Spec | None:
+    spelled = name.strip().lower()
+    return specs().get(spelled.replace("_", "-")) or specs().get(spelled.replace("-", "_"))

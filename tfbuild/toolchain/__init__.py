@@ -1,0 +1,1 @@
+"""Pinned packages, the layers made from them, and root filesystems as data."""

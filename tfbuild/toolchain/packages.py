@@ -1,0 +1,91 @@
+"""Pinned packages, the sets that tfbuild asks for, and the file format of pins."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tfbuild.errors import UsageError
+from tfbuild.files import read_toml
+
+CHANNEL = "conda-forge"
+PYPI = "pypi"
+SHIPPED_PINS = Path(__file__).with_name("pins.toml")
+_FORMAT = 1
+_PIN = re.compile(r"([\w-]+)/([\w-]+)/([\w.+!-]+\.(?:conda|tar\.bz2|whl)) +sha256:([0-9a-f]{64})")
+
+
+@dataclass(frozen=True, order=True)
+class Package:
+    channel: str
+    subdir: str
+    file: str
+    sha256: str
+
+    def __str__(self) -> str:
+        return f"{self.channel}/{self.subdir}/{self.file} sha256:{self.sha256}"
+
+    @property
+    def parts(self) -> list[str]:
+        """The name, the version and the build."""
+        if self.channel == PYPI:
+            name, *rest = self.file.removesuffix(".whl").split("-", 2)
+            return [name.replace("_", "-"), *rest]
+        return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+
+    @property
+    def name(self) -> str:
+        return self.parts[0]
+
+    @property
+    def version(self) -> str:
+        return self.parts[1]
+
+
+def parse_pin(text: object, origin: str) -> Package:
+    match = _PIN.fullmatch(str(text).strip())
+    if not match or match[3].count("-") < 2:
+        raise UsageError(f"{origin}: {text!r} is not a pin", "restore the file, or lock afresh")
+    return Package(*match.groups())
+
+
+@dataclass(frozen=True)
+class PackageSet:
+    """Packages that are solved together. The name says all that settings contribute to it."""
+
+    name: str
+    arch: str
+    specs: tuple[str, ...]
+    glibc: str  # that they must run on
+    channel: str = CHANNEL
+    with_dependencies: bool = True
+
+
+PinTable = dict[str, tuple[Package, ...]]
+
+
+def read_pins(path: Path) -> tuple[PinTable, str]:
+    """The pinned sets, and the project that they are for."""
+    document = read_toml(path)
+    sets = document.get("sets")
+    if document.get("format") != _FORMAT or not isinstance(sets, dict):
+        raise UsageError(f"{path} is not a toolchain lock of format {_FORMAT}", "upgrade tfbuild")
+    table = {name: tuple(parse_pin(pin, str(path)) for pin in pins) for name, pins in sets.items()}
+    return table, str(document.get("project", ""))
+
+
+def render_pins(table: Mapping[str, tuple[Package, ...]], command: str, project: str = "") -> str:
+    lines = [f"# Written by `{command}`.", f"format = {_FORMAT}"]
+    lines += [f"project = {json.dumps(project)}"] * bool(project)
+    lines += ["", "[sets]"]
+    for name in sorted(table):
+        key = json.dumps(name, ensure_ascii=False)
+        lines += [f"{key} = [", *(f'  "{package}",' for package in table[name]), "]"]
+    return "\n".join(lines) + "\n"
+
+
+@cache
+def shipped_pins() -> PinTable:
+    return read_pins(SHIPPED_PINS)[0]

@@ -1,0 +1,42 @@
+"""Finding a set's pins: in the project's lock, among tfbuild's own, or by solving once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tfbuild.cache import Cache
+from tfbuild.errors import Error
+from tfbuild.files import digest
+from tfbuild.network import Network, offline_error
+from tfbuild.toolchain.packages import Package, PackageSet, read_pins, render_pins, shipped_pins
+
+
+class Pins:
+    def __init__(
+        self,
+        cache: Cache,
+        network: Network,
+        locked: Mapping[str, tuple[Package, ...]] | None = None,
+        *,
+        strict: bool = False,
+    ) -> None:
+        self._cache, self._network, self._strict = cache, network, strict
+        self._known = dict(locked or {})
+
+    def of(self, wanted: PackageSet) -> tuple[Package, ...]:
+        if wanted.name not in self._known:
+            if self._strict:
+                raise Error(f"toolchain.lock lacks {wanted.name}", "run `tfbuild lock`")
+            self._known[wanted.name] = shipped_pins().get(wanted.name) or self._remembered(wanted)
+        return self._known[wanted.name]
+
+    def _remembered(self, wanted: PackageSet) -> tuple[Package, ...]:
+        def make(folder: Path) -> None:
+            from tfbuild.toolchain.solve import solve
+
+            if self._network.offline:
+                raise offline_error(f"the packages of {wanted.name}")
+            table = {wanted.name: solve(wanted, self._cache, self._network)}
+            (folder / "pins.toml").write_text(render_pins(table, "tfbuild wheel"))
+
+        folder = self._cache.get("resolutions", digest(wanted), make)
+        return read_pins(folder / "pins.toml")[0][wanted.name]

@@ -1,0 +1,99 @@
+"""Calling uv, which resolves and fetches Python packages outside the sandbox."""
+
+import configparser
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tfbuild import process
+from tfbuild.cache import Cache
+from tfbuild.errors import Error
+from tfbuild.files import read_toml
+from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle, proxy_variables, redact
+from tfbuild.platforms import Platform
+
+_PASSED_PREFIXES = ("UV_INDEX_", "UV_HTTP_", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_INSECURE_HOST")
+_PASSED = ("HOME", "NETRC", "SSL_CERT_DIR", "SSL_CLIENT_CERT")
+_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+
+
+def platform_option(platform: Platform) -> str:
+    return f"--python-platform={platform.arch}-manylinux_{platform.glibc.replace('.', '_')}"
+
+
+def default_index(network: Network) -> str:
+    """The mirror that the user has set for tfbuild, uv or pip, if any."""
+    chosen = (network.index_url, *(os.environ.get(name) for name in _INDEX_VARIABLES))
+    return next(filter(None, chosen), "") or _configured_index()
+
+
+def _configured_index() -> str:
+    home = Path(os.path.expanduser("~"))
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    for path in filter(os.path.isfile, (folder / "uv/uv.toml", Path("/etc/uv/uv.toml"))):
+        config = read_toml(path)
+        urls = [index.get("url") for index in config.get("index", []) if index.get("default")]
+        if url := next(iter(urls), None) or config.get("index-url"):
+            return str(url)
+    pip = configparser.RawConfigParser(strict=False)
+    paths: list[str | Path] = ["/etc/pip.conf", "/etc/xdg/pip/pip.conf", home / ".pip/pip.conf"]
+    try:
+        pip.read([*paths, folder / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")])
+    except configparser.Error as error:
+        raise Error(f"cannot read pip's settings: {redact(str(error))}") from None
+    return pip.get("global", "index-url", fallback="")
+
+
+def client_environment() -> dict[str, str]:
+    """What a package client needs to reach an index, and nothing that steers resolution."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if (name in _PASSED or name.startswith(_PASSED_PREFIXES))
+        and name not in ("UV_INDEX_URL", "UV_INDEX_STRATEGY")
+    }
+    if bundle := ca_bundle():
+        env |= {"SSL_CERT_FILE": bundle, "PIP_CERT": bundle}
+    return env | proxy_variables()
+
+
+def pip(
+    arguments: Sequence[str | Path],
+    *,
+    cache: Cache,
+    network: Network,
+    cwd: Path,
+    what: str,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """Runs `uv pip`. Only wheels are used, as building an sdist would run its code on the host."""
+    from uv import find_uv_bin
+
+    variables = client_environment() | {"UV_CACHE_DIR": str(cache.root / "uv"), **(env or {})}
+    if index := default_index(network):
+        variables["UV_DEFAULT_INDEX"] = index
+    options = ["--no-config", "--no-python-downloads", "--only-binary=:all:", "--color=never"]
+    if network.offline:
+        options.append("--offline")
+    finished = process.run([find_uv_bin(), "pip", *arguments, *options], env=variables, cwd=cwd)
+    if finished.status:
+        raise client_error(what, finished.complaint, network)
+    return finished.stdout.decode()
+
+
+def client_error(what: str, complaint: str, network: Network) -> Error:
+    lines = [line for line in complaint.splitlines() if not line.startswith("Using ")]
+    flat = " ".join(complaint.lower().split())
+    if "hash mismatch" in flat:
+        hint = "the index serves other bytes than were locked; relock only if you trust them"
+    elif network.offline:
+        hint = "the cache lacks what is named above; run once without --offline"
+    elif any(sign in flat for sign in ("error sending request", "connection", "certificate")):
+        hint = UNREACHABLE_HINT
+    elif "no usable wheels" in flat or "no wheels" in flat or "source distribution" in flat:
+        hint = "only wheels are installed; build that one with tfbuild and serve it from an `index`"
+    elif what.startswith("install"):
+        hint = "if a pinned file has left the index, run `tfbuild lock --upgrade-package NAME`"
+    else:
+        hint = "loosen one of these requirements, or leave this Python out with --py"
+    return Error(redact(f"cannot {what}:\n" + "\n".join(lines)), hint)

@@ -1,0 +1,1 @@
+"""Reading, checking, changing and writing wheels. Nothing here knows of builds."""

@@ -1,0 +1,30 @@
+"""The one check that looks at several wheels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from tfbuild.wheels.findings import Finding, error, some
+from tfbuild.wheels.wheel import parse_name
+
+
+def check_agreement(requirements: Mapping[Path, Sequence[str]]) -> Iterator[tuple[Path, Finding]]:
+    """Resolvers read one wheel's dependencies and assume them for all of its release."""
+    first: dict[tuple[str, str], Path] = {}
+    for path, declared in requirements.items():
+        name = parse_name(path.name)
+        other = first.setdefault((name.distribution, name.version), path)
+        if differing := set(map(_normal, declared)) ^ set(map(_normal, requirements[other])):
+            message = f"{other.name} and {path.name} differ in {some(sorted(differing))}"
+            yield path, error("dependencies", message, "declare one list, with environment markers")
+
+
+def _normal(text: str) -> str:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return text
+    requirement.name = canonicalize_name(requirement.name)
+    return str(requirement)

@@ -1,0 +1,133 @@
+"""Checks of each ELF file on its own."""
+
+import re
+from collections.abc import Iterator
+
+from tfbuild.wheels import layout, sbom
+from tfbuild.wheels.elf import Elf
+from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
+from tfbuild.wheels.policy import Policy, glibc_advice
+from tfbuild.wheels.wheel import Wheel
+
+PYTHON_PREFIXES = ("Py", "_Py")
+_ARM64_PAGE = 1 << 16
+_TAG_ARCH = re.compile(
+    r"(?:\w*linux(?:_\d+_\d+|\d+)?)_(x86_64|aarch64|i686|armv7l|ppc64le|s390x|riscv64)"
+)
+_SUFFIX_ARCHS = {"i386": "i686", "arm": "armv7l", "powerpc64le": "ppc64le"}
+
+
+def tagged_arch(wheel: Wheel) -> str | None:
+    matches = (_TAG_ARCH.fullmatch(tag.platform) for tag in wheel.name.tags)
+    return min((match[1] for match in matches if match), default=None)
+
+
+def check_binaries(
+    wheel: Wheel, policy: Policy | None, expected: Expectations
+) -> Iterator[Finding]:
+    for member, reason in wheel.damaged.items():
+        report = error if re.search(r"\.so(\.|$)", member) else warning
+        yield report("architecture", f"{member} {reason}")
+    arch = tagged_arch(wheel)
+    for member in wheel.members:
+        yield from _suffix(wheel, member, arch)
+    for member, elf in wheel.elves.items():
+        if arch and elf.arch != arch:
+            report = warning if elf.is_program else error
+            message = f"{member} is {elf.arch} code; the tag says {arch}"
+            yield report("architecture", message, "compile it with $CC, and ship no prebuilt file")
+            continue
+        yield from _loadable(member, elf, expected)
+        yield from _stable_abi(wheel, member, elf)
+        if policy:
+            yield from symbol_versions(member, elf, policy)
+    yield from _gpu_architectures(wheel, expected)
+
+
+def _suffix(wheel: Wheel, member: str, arch: str | None) -> Iterator[Finding]:
+    suffix = layout.abi_suffix(member)
+    abis = {tag.abi for tag in wheel.name.tags}
+    if not suffix or not arch:
+        return
+    if member not in wheel.elves and member not in wheel.damaged:
+        yield error("architecture", f"{member} is named as a module but is no shared object")
+    if suffix == "abi3" and all(re.fullmatch(r"cp\d+t", abi) for abi in abis):
+        yield error("python-abi", f"{member} is abi3, which free-threaded Python cannot load")
+    if named := re.fullmatch(r"cpython-(\w+)(?:-(\w+)-linux-\w+)?", suffix):
+        if f"cp{named[1]}" not in abis:
+            message = f"{member} is for cp{named[1]}; the tag says {', '.join(sorted(abis))}"
+            yield error("python-abi", message, "remove files left from other builds")
+        if named[2] and _SUFFIX_ARCHS.get(named[2], named[2]) != arch:
+            yield error("architecture", f"{member} is named for {named[2]}; the tag says {arch}")
+
+
+def _loadable(member: str, elf: Elf, expected: Expectations) -> Iterator[Finding]:
+    if elf.executable_stack and not elf.is_program:
+        message = f"{member} asks for an executable stack, so glibc 2.41 and later refuse it"
+        yield error("executable-stack", message, "link with -Wl,-z,noexecstack")
+    if elf.arch == "aarch64" and elf.alignment < _ARM64_PAGE:
+        message = f"{member} is aligned to {elf.alignment >> 10} KiB, too little for 64 KiB pages"
+        yield error("alignment", message, "link with -Wl,-z,max-page-size=65536")
+    if elf.x86_level > 1 and f"x86-64-v{elf.x86_level}" > expected.cpu_level:
+        level = f"x86-64-v{elf.x86_level}"
+        yield error("cpu-level", f"{member} needs {level}", f'declare it: cpu-level = "{level}"')
+    for entry in elf.rpath:
+        if not layout.is_relative(entry):
+            message = f"{member} has the rpath {entry or '(empty)'}, which is not in the wheel"
+            yield error("rpath", message, "remove it, or make it relative to $ORIGIN")
+
+
+def symbol_versions(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:
+    too_new = [pair for pair in elf.versions if not policy.allows_version(*pair)]
+    if too_new:
+        uses = [f"{each.name}@{each.version}" for each in elf.imports if each[:0:-1] in too_new]
+        named = {use.partition("@")[2] for use in uses}
+        uses += [version for _, version in too_new if version not in named]
+        yield error(
+            "symbol-version",
+            f"{member} needs {some(uses)}; the target is glibc {policy.platform.glibc}",
+            f"avoid those symbols, or declare a newer glibc: {glibc_advice(elf.arch, too_new)}",
+        )
+    for library in elf.needed:
+        forbidden = policy.forbidden.get(library, ())
+        if used := [each.name for each in elf.imports if each.name in forbidden]:
+            yield error(
+                "symbol-version", f"{member} uses {some(used)}, which not every {library} has"
+            )
+
+
+def _stable_abi(wheel: Wheel, member: str, elf: Elf) -> Iterator[Finding]:
+    minors = [tag.interpreter[3:] for tag in wheel.name.tags if tag.abi == "abi3"]
+    used = [each.name for each in elf.imports if each.name.startswith(PYTHON_PREFIXES)]
+    if not (used and minors and all(minor.isdigit() for minor in minors)):
+        return
+    import abi3info  # type: ignore[import-untyped]
+
+    stable = {symbol.name: item.added.minor for symbol, item in abi3info.FUNCTIONS.items()}
+    stable |= {symbol.name: item.added.minor for symbol, item in abi3info.DATAS.items()}
+    own = {name for other in wheel.elves.values() for name in other.exports.intersection(used)}
+    oldest = min(map(int, minors))
+    if outside := [name for name in used if name not in stable and name not in own]:
+        message = f"{member} uses {some(outside)}, outside the stable ABI"
+        yield error("stable-abi", message, "define Py_LIMITED_API, or drop the abi3 tag")
+    if newer := [f"{name} (3.{stable[name]})" for name in used if stable.get(name, 0) > oldest]:
+        message = f"{member} uses {some(newer)}; the tag says 3.{oldest}"
+        yield error("stable-abi", message, "make the tag agree with Py_LIMITED_API")
+
+
+def _gpu_architectures(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
+    recorded = sbom.declared_gpu_architectures(wheel.metadata_files.get(sbom.FILE_NAME))
+    declared = expected.gpu_architectures or recorded
+    wanted = {code for each in declared for code in (each, each.replace("compute_", "sm_"))}
+    # A bundled library is built for its own choice of GPUs.
+    own = {member: code for member, code in wheel.gpu_code.items() if ".libs/" not in member}
+    held = set().union(*own.values())
+    if missing := sorted(wanted - held):
+        yield error(
+            "gpu-architectures",
+            f"there is no GPU code for {', '.join(missing)}; "
+            f"the wheel holds {', '.join(sorted(held)) or 'none'}",
+            "have the build follow CUDAARCHS, or set cuda-arch to what it builds",
+        )
+    elif extra := sorted(held - wanted) if wanted else []:
+        yield warning("gpu-architectures", f"GPU code for {', '.join(extra)} was not declared")

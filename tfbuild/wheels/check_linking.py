@@ -1,0 +1,94 @@
+"""Checks of how a wheel's ELF files find their libraries and symbols."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from tfbuild.wheels import layout
+from tfbuild.wheels.check_binaries import PYTHON_PREFIXES
+from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
+from tfbuild.wheels.policy import LIBPYTHON, Policy, is_driver, pattern_matches
+from tfbuild.wheels.wheel import Wheel
+
+# Every Python process has these loaded.
+_ALWAYS_LOADED = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "libutil.so.1")
+_SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
+
+
+class Linking:
+    def __init__(self, wheel: Wheel, policy: Policy, expected: Expectations) -> None:
+        self._wheel, self._policy, self._expected = wheel, policy, expected
+        self._elves = {m: elf for m, elf in wheel.elves.items() if elf.arch == policy.platform.arch}
+        self._graph = layout.LoadGraph(self._elves)
+
+    def check(self) -> Iterator[Finding]:
+        for member in self._elves:
+            if _SYSTEM_ONLY.fullmatch(posixpath.basename(member)):
+                message = f"{member} must come from the user's system; a second copy can crash"
+                yield error("bundled-system", message, "leave it out of the wheel")
+            yield from self._libraries(member)
+            yield from self._symbols(member)
+
+    def _outside(self, member: str) -> list[str]:
+        found = self._graph.found.get(member, {})
+        return [library for library in self._elves[member].needed if library not in found]
+
+    def _libraries(self, member: str) -> Iterator[Finding]:
+        for library in self._outside(member):
+            declared = any(pattern_matches(each, library) for each in self._expected.outside)
+            if declared or self._policy.allows_library(library) or is_driver(library):
+                continue
+            needs = f"{member} needs {library}"
+            if LIBPYTHON.fullmatch(library):
+                yield error("library", f"{needs}, which many Pythons lack", "do not link libpython")
+            elif library in self._graph.by_name:
+                yield warning(
+                    "library", f"{needs}, which no rpath leads to; it must be loaded first"
+                )
+            elif self._looks_in_other_wheels(member):
+                yield warning("library", f"{needs}, which another wheel must supply")
+            else:
+                hint = "bundle it with `library`, or name it in `supplied-by` or `exclude`"
+                yield error("library", f"{needs}, which is not in the wheel", hint)
+
+    def _looks_in_other_wheels(self, member: str) -> bool:
+        own = {layout.folder_of(name) for name in self._wheel.members}
+        folders = layout.searched_folders(member, self._elves[member].rpath)
+        return bool(self._wheel.requirements) and not own.issuperset(folders)
+
+    def _symbols(self, member: str) -> Iterator[Finding]:
+        scope = self._graph.scopes[member]
+        outside = {library for each in scope for library in self._outside(each)}
+        # A versioned symbol was found in that outside library when the file was linked.
+        names = {each.name for each in self._elves[member].imports if each.library not in outside}
+        for each in scope:
+            names -= self._elves[each].exports
+        names -= self._python_symbols(names)
+        certain = True
+        for library in (*_ALWAYS_LOADED, *sorted(outside)):
+            if names:
+                allowed = self._policy.allows_library(library)
+                exports = self._exports(library) if allowed else None
+                certain &= exports is not None
+                names -= exports or set()
+        elsewhere = {name for elf in self._elves.values() for name in names & elf.exports}
+        if elsewhere:
+            message = f"{member} uses {some(sorted(elsewhere))} of a library that it does not need"
+            yield warning("undefined-symbol", message, "that library must be loaded globally first")
+        if undefined := some(sorted(names - elsewhere)):
+            if certain:
+                message = f"{member} uses {undefined}, which nothing that it loads defines"
+                hint = f"link the library that has it; glibc {self._policy.platform.glibc} does not"
+                yield error("undefined-symbol", message, hint)
+            else:
+                message = f"{member} uses {undefined}, which an outside library must define"
+                yield warning("undefined-symbol", message)
+
+    def _python_symbols(self, names: set[str]) -> set[str]:
+        plausible = {name for name in names if name.startswith((*PYTHON_PREFIXES, "PY_"))}
+        abi = min(tag.abi for tag in self._wheel.name.tags)
+        exports = self._exports(abi) if plausible else None
+        return plausible if exports is None else names & exports
+
+    def _exports(self, name: str) -> frozenset[str] | None:
+        return self._expected.exports_of(self._policy.platform, name)

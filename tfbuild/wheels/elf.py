@@ -1,0 +1,190 @@
+"""The facts about an ELF file that decide whether it loads."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from tfbuild.errors import Error
+
+MAGIC = b"\x7fELF"
+_MACHINES = {
+    "EM_X86_64": "x86_64",
+    "EM_AARCH64": "aarch64",
+    "EM_386": "i686",
+    "EM_ARM": "armv7l",
+    "EM_PPC64": "ppc64le",
+    "EM_S390": "s390x",
+    "EM_RISCV": "riscv64",
+}
+_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+_STB_LOCAL, _STB_WEAK = 0, 2
+_MALFORMED = (ELFError, struct.error, ValueError, OverflowError, AssertionError, LookupError)
+
+
+class BadElf(Error):
+    pass
+
+
+class Import(NamedTuple):
+    name: str
+    version: str
+    library: str  # that the version is expected in
+
+
+@dataclass(frozen=True)
+class Elf:
+    arch: str
+    needed: tuple[str, ...]
+    soname: str
+    rpath: tuple[str, ...]
+    inherits_rpath: bool  # DT_RPATH serves a file's dependencies too; DT_RUNPATH does not
+    versions: tuple[tuple[str, str], ...]  # (library, version)
+    imports: tuple[Import, ...]  # weak ones are left out
+    exports: frozenset[str]
+    is_program: bool
+    executable_stack: bool
+    alignment: int
+    x86_level: int
+    sections: dict[str, tuple[int, int]]  # name -> (offset, size)
+
+    @property
+    def has_symbols_to_strip(self) -> bool:
+        return any(name == ".symtab" or name.startswith(".debug_") for name in self.sections)
+
+
+def read_elf(path: Path) -> Elf | None:
+    """None for anything but a program or shared object for a CPU."""
+    with path.open("rb") as file:
+        if file.read(4) != MAGIC:
+            return None
+        try:
+            parsed = ELFFile(file)
+            if parsed["e_type"] in ("ET_DYN", "ET_EXEC") and parsed["e_machine"] in _MACHINES:
+                return _Reader(parsed, path.stat().st_size).read()
+        except (*_MALFORMED, OSError, AttributeError, TypeError) as error:
+            raise BadElf(f"{path.name} is a damaged ELF file: {error}") from None
+    return None
+
+
+def confine_rpath(path: Path) -> None:
+    """Turns DT_RPATH into DT_RUNPATH, which libraries loaded later do not inherit."""
+    with path.open("r+b") as file:
+        section = ELFFile(file).get_section_by_name(".dynamic")
+        assert section is not None
+        for number, (tag, _) in enumerate(struct.iter_unpack("<qQ", section.data())):
+            if tag == _DT_RPATH:
+                file.seek(section["sh_offset"] + 16 * number)
+                file.write(struct.pack("<q", _DT_RUNPATH))
+
+
+class _Reader:
+    """pyelftools finds the tables. The long ones are unpacked here, some fifty times faster."""
+
+    def __init__(self, parsed: Any, size: int) -> None:
+        self._parsed, self._size = parsed, size
+        self._order = "<" if parsed.little_endian else ">"
+        self._all = list(parsed.iter_sections())
+        self._sections = {section["sh_type"]: section for section in self._all}
+
+    def read(self) -> Elf:
+        segments = [segment.header for segment in self._parsed.iter_segments()]
+        if any(each.p_offset + each.p_filesz > self._size for each in segments if each.p_filesz):
+            raise ValueError("it is cut short")
+        arch = _MACHINES[self._parsed["e_machine"]]
+        stack = [each.p_flags & 1 for each in segments if each.p_type == "PT_GNU_STACK"]
+        tags = self._dynamic_tags()
+        rpath = tags.get(_DT_RUNPATH) or tags.get(_DT_RPATH) or [""]
+        versions = dict(self._needed_versions())
+        imports, exports = self._symbols(versions)
+        return Elf(
+            arch=arch,
+            needed=tuple(tags.get(_DT_NEEDED, ())),
+            soname=tags.get(_DT_SONAME, [""])[0],
+            rpath=tuple(rpath[0].split(":")) if rpath[0] else (),
+            inherits_rpath=_DT_RUNPATH not in tags,
+            versions=tuple(versions.values()),
+            imports=imports,
+            exports=exports,
+            is_program=self._parsed["e_type"] == "ET_EXEC"
+            or (any(each.p_type == "PT_INTERP" for each in segments) and _DT_SONAME not in tags),
+            executable_stack=bool(stack[0]) if stack else arch == "x86_64",
+            alignment=min(
+                map(_alignment, (s for s in segments if s.p_type == "PT_LOAD")), default=0
+            ),
+            x86_level=self._x86_level(),
+            sections={
+                each.name: (each["sh_offset"], each["sh_size"])
+                for each in self._all
+                if each.name and each["sh_type"] != "SHT_NOBITS"
+            },
+        )
+
+    def _data(self, section: Any) -> bytes:
+        if section["sh_offset"] + section["sh_size"] > self._size:
+            raise ValueError(f"section {section.name} is cut short")
+        self._parsed.stream.seek(section["sh_offset"])
+        return bytes(self._parsed.stream.read(section["sh_size"]))
+
+    def _rows(self, kind: str, wide: str, narrow: str) -> tuple[Iterator[Any], bytes]:
+        """A table's rows, and the strings that it points into."""
+        section = self._sections.get(kind)
+        if section is None:
+            return iter(()), b""
+        layout = self._order + (wide if self._parsed.elfclass == 64 else narrow)
+        strings = self._data(self._all[section["sh_link"]])
+        return struct.iter_unpack(layout, self._data(section)), strings
+
+    def _dynamic_tags(self) -> dict[int, list[str]]:
+        rows, strings = self._rows("SHT_DYNAMIC", "qQ", "iI")
+        tags: dict[int, list[str]] = {}
+        for tag, value in rows:
+            if tag == 0:
+                break
+            if tag in (_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH):
+                tags.setdefault(tag, []).append(_string(strings, value))
+        return tags
+
+    def _needed_versions(self) -> Iterator[tuple[int, tuple[str, str]]]:
+        if section := self._sections.get("SHT_GNU_verneed"):
+            for library, versions in section.iter_versions():
+                for version in versions:
+                    yield version["vna_other"], (library.name, version.name)
+
+    def _symbols(
+        self, versions: dict[int, tuple[str, str]]
+    ) -> tuple[tuple[Import, ...], frozenset[str]]:
+        rows, strings = self._rows("SHT_DYNSYM", "IBxH16x", "I8xBxH")
+        indices = [index & 0x7FFF for (index,) in self._rows("SHT_GNU_versym", "H", "H")[0]]
+        imports, exports = [], set()
+        for number, (offset, info, section) in enumerate(rows):
+            if info >> 4 == _STB_LOCAL:
+                continue
+            if section:
+                exports.add(_string(strings, offset))
+            elif info >> 4 != _STB_WEAK:
+                library, version = versions.get(indices[number] if indices else 0, ("", ""))
+                imports.append(Import(_string(strings, offset), version, library))
+        return tuple(imports), frozenset(exports)
+
+    def _x86_level(self) -> int:
+        notes = (each for each in self._all if each.name == ".note.gnu.property")
+        isa_needed = struct.pack("<II", 0xC0008002, 4)
+        for data in map(self._data, notes):
+            if (found := data.find(isa_needed)) >= 0:
+                return int.from_bytes(data[found + 8 : found + 12], "little").bit_length()
+        return 0
+
+
+def _alignment(segment: Any) -> int:
+    """The largest page size with which a segment can be mapped."""
+    skew = abs(segment.p_vaddr - segment.p_offset)
+    return int(min(segment.p_align, skew & -skew or segment.p_align))
+
+
+def _string(table: bytes, offset: int) -> str:
+    return table[offset : table.index(0, offset)].decode(errors="replace")

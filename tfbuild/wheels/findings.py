@@ -1,0 +1,67 @@
+"""What a check is given, and what it reports."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tfbuild.platforms import Platform
+
+CHECKS = {
+    "archive": "The zip file is sound, and each member's name is safe and unique.",
+    "metadata": "METADATA and WHEEL are valid, agree with the file name, and PyPI accepts them.",
+    "record": "RECORD lists every file with its hash and size.",
+    "tags": "The tags agree with the content, and PyPI accepts them.",
+    "size": "The wheel is within max-size.",
+    "build-path": "No script or .pth file points into the machine that built it.",
+    "dependencies": "Wheels of one name and version declare the same dependencies.",
+    "architecture": "The tag, each module's suffix and each ELF header agree.",
+    "python-abi": "Each module is for the Python that the tag names.",
+    "stable-abi": "An abi3 wheel keeps to the stable ABI of its oldest Python.",
+    "symbol-version": "No symbol is newer than the tag's glibc, libstdc++ or zlib.",
+    "library": "Each needed library is in the wheel, allowed by the tag, or declared.",
+    "bundled-system": "Neither libc, libstdc++ nor the GPU driver is bundled.",
+    "undefined-symbol": "Python or a needed library defines every symbol that is used.",
+    "rpath": "Every rpath is relative to $ORIGIN.",
+    "executable-stack": "No shared object asks for an executable stack.",
+    "alignment": "ARM64 segments are aligned for 64 KiB pages.",
+    "cpu-level": "No file is marked as needing more than the baseline or the declared CPU.",
+    "gpu-architectures": "The declared GPU architectures are in the binaries.",
+    "native-cpu": "In a build: nothing is compiled with -march=native.",
+    "flush-to-zero": "In the import test: no import changes the floating-point mode.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    severity: Literal["error", "warning", "waived"]
+    message: str
+    hint: str = ""
+
+
+def error(check: str, message: str, hint: str = "") -> Finding:
+    return Finding(check, "error", message, hint)
+
+
+def warning(check: str, message: str, hint: str = "") -> Finding:
+    return Finding(check, "warning", message, hint)
+
+
+@dataclass(frozen=True)
+class Expectations:
+    # The symbols of a system library, or of the Python with an ABI tag; None if unknown.
+    exports_of: Callable[[Platform, str], frozenset[str] | None]
+    outside: tuple[str, ...] = ()  # patterns of libraries that users are known to have
+    waive: tuple[str, ...] = ()
+    max_size: int = 0
+    gpu_architectures: tuple[str, ...] = ()
+    cpu_level: str = ""
+
+
+def waived(findings: Iterable[Finding], checks: Sequence[str]) -> list[Finding]:
+    return [replace(each, severity="waived") if each.check in checks else each for each in findings]
+
+
+def some(names: list[str], shown: int = 5) -> str:
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest

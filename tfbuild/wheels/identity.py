@@ -1,0 +1,86 @@
+"""Changes an unpacked wheel's name, version, platform tag and dependencies, keeping them agreed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from tfbuild.errors import Error
+from tfbuild.files import walk
+from tfbuild.wheels.wheel import escape, parse_name
+
+_REQUIREMENT_NAME = re.compile(r"Requires-Dist:\s*([\w.-]+)")
+
+
+def dist_info(tree: Path) -> Path:
+    found = [path for path in tree.glob("*.dist-info") if (path / "METADATA").is_file()]
+    if len(found) != 1 or not (found[0] / "WHEEL").is_file():
+        raise Error("the backend's wheel lacks one .dist-info folder with METADATA and WHEEL")
+    return found[0]
+
+
+def retag(tree: Path, file_name: str, platform: str) -> str:
+    """Gives exactly this platform tag, and returns the new file name."""
+    tags = sorted({f"{tag.interpreter}-{tag.abi}-{platform}" for tag in parse_name(file_name).tags})
+    path = dist_info(tree) / "WHEEL"
+    lines = [line for line in path.read_text().splitlines() if line and not line.startswith("Tag:")]
+    lines = [re.sub(r"^(Root-Is-Purelib:).*", r"\1 false", line) for line in lines]
+    path.write_text("\n".join([*lines, *(f"Tag: {tag}" for tag in tags)]) + "\n")
+    return f"{file_name.rpartition('-')[0]}-{platform}.whl"
+
+
+def rename(tree: Path, file_name: str, name: str, version: str) -> str:
+    old = parse_name(file_name).distribution
+
+    def renamed(line: str) -> str:
+        if line.startswith("Name:"):
+            return f"Name: {name}"
+        if line.startswith("Version:"):
+            return f"Version: {version}"
+        # An extra that gathers the project's other extras names the project.
+        required = _REQUIREMENT_NAME.match(line)
+        if required and canonicalize_name(required[1]) == old:
+            return f"Requires-Dist: {name}{line[required.end() :]}"
+        return line
+
+    lines, body = _read_metadata(tree)
+    _write_metadata(tree, [renamed(line) for line in lines], body)
+    stem = f"{escape(name)}-{version}"
+    folder = dist_info(tree)
+    for path in (folder.with_suffix(".data"), folder):
+        if path.exists():
+            path.rename(tree / (stem + path.suffix))
+    return f"{stem}-{file_name.split('-', 2)[2]}"
+
+
+def dependency_names(tree: Path) -> set[str]:
+    matches = map(_REQUIREMENT_NAME.match, _read_metadata(tree)[0])
+    return {canonicalize_name(match[1]) for match in matches if match}
+
+
+def add_dependencies(tree: Path, requirements: Sequence[str]) -> None:
+    lines, body = _read_metadata(tree)
+    _write_metadata(tree, [*lines, *(f"Requires-Dist: {each}" for each in requirements)], body)
+
+
+def metadata_lookups(tree: Path, name: str) -> Iterator[str]:
+    """Python files that seem to ask importlib.metadata about the distribution `name`."""
+    spelled = re.sub(r"[-_.]", "[-_.]", name)
+    call = rf"\b\w*(version|distribution|metadata|files|requires)\(\s*(['\"]{spelled}['\"]|__name__|__package__)"
+    for member in sorted(walk(tree)):
+        if member.endswith(".py"):
+            text = (tree / member).read_text(errors="replace")
+            if re.search("importlib|pkg_resources", text) and re.search(call, text, re.IGNORECASE):
+                yield member
+
+
+def _read_metadata(tree: Path) -> tuple[list[str], str]:
+    text = (dist_info(tree) / "METADATA").read_text("utf-8", "surrogateescape")
+    head, gap, body = text.partition("\n\n")
+    return head.rstrip("\n").split("\n"), (gap and "\n") + body
+
+
+def _write_metadata(tree: Path, lines: list[str], body: str) -> None:
+    text = "\n".join(lines) + "\n" + body
+    (dist_info(tree) / "METADATA").write_text(text, "utf-8", "surrogateescape")

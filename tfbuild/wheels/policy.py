@@ -1,0 +1,93 @@
+"""What a manylinux tag allows, from auditwheel's policy file."""
+
+import json
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from tfbuild.platforms import GLIBCS, Platform, version_tuple
+
+_LEGACY_TAGS = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
+_LOADER = re.compile(r"ld-linux.*|ld64\.so\.\d")
+_DRIVER = re.compile(r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+)\.so(\.[\d.]+)?")
+LIBPYTHON = re.compile(r"libpython3(\.\d+\w*)?\.so(\.[\d.]+)?")
+
+
+def is_driver(library: str) -> bool:
+    return bool(_DRIVER.fullmatch(library))
+
+
+def pattern_matches(pattern: str, library: str) -> bool:
+    """`libfoo.so` also stands for `libfoo.so.5`."""
+    return fnmatchcase(library, pattern) or fnmatchcase(library, pattern + ".*")
+
+
+@dataclass(frozen=True)
+class Policy:
+    platform: Platform
+    libraries: frozenset[str]
+    versions: frozenset[str]
+    families: frozenset[str]
+    forbidden: dict[str, list[str]]
+
+    def allows_library(self, library: str) -> bool:
+        return library in self.libraries or bool(_LOADER.fullmatch(library))
+
+    def allows_version(self, library: str, version: str) -> bool:
+        family, _, number = version.partition("_")
+        if not self.allows_library(library) or family not in self.families:
+            return True
+        if family == "GLIBC" and re.fullmatch(r"[\d.]+", number):
+            return version_tuple(number)[:2] <= version_tuple(self.platform.glibc)
+        return version in self.versions
+
+
+def platform_of(tag: str) -> Platform | None:
+    if modern := re.fullmatch(r"manylinux_(\d+)_(\d+)_(\w+)", tag):
+        return Platform(modern[3], f"{modern[1]}.{modern[2]}")
+    name, _, arch = tag.partition("_")
+    return Platform(arch, _LEGACY_TAGS[name]) if name in _LEGACY_TAGS else None
+
+
+@cache
+def _policies() -> list[tuple[tuple[int, ...], Any]]:
+    entries = json.loads(
+        resources.files("auditwheel").joinpath("policy/manylinux-policy.json").read_text()
+    )
+    named = (each for each in entries if each["name"].startswith("manylinux_"))
+    return [(tuple(map(int, each["name"].split("_")[1:])), each) for each in named]
+
+
+@cache
+def policy_for(platform: Platform) -> Policy | None:
+    fitting = [
+        (glibc, entry)
+        for glibc, entry in _policies()
+        if glibc <= version_tuple(platform.glibc) and platform.arch in entry["symbol_versions"]
+    ]
+    if not fitting:
+        return None
+    entry = max(fitting, key=lambda pair: pair[0])[1]
+    families = entry["symbol_versions"][platform.arch]
+    versions = frozenset(f"{name}_{each}" for name, numbers in families.items() for each in numbers)
+    libraries = frozenset(entry["lib_whitelist"])
+    return Policy(platform, libraries, versions, frozenset(families), entry["blacklist"])
+
+
+def build_policy(platform: Platform) -> Policy:
+    """The policy of a platform that tfbuild builds for."""
+    policy = policy_for(platform)
+    assert policy is not None
+    return policy
+
+
+def glibc_advice(arch: str, versions: list[tuple[str, str]]) -> str:
+    """How to get a tag that allows these (library, version) pairs."""
+    for glibc in GLIBCS:
+        policy = policy_for(Platform(arch, glibc))
+        if policy and all(policy.allows_version(*pair) for pair in versions):
+            return f"build with --glibc {glibc}"
+    return f"not even --glibc {GLIBCS[-1]} allows that"

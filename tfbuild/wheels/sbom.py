@@ -1,0 +1,85 @@
+"""A wheel's CycloneDX bill of materials (PEP 770). It holds no time and no random serial."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+FILE_NAME = "tfbuild.cdx.json"
+_GPU_PROPERTY = "tfbuild:gpu-architectures"
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    version: str = ""
+    purl: str = ""
+    sha256: str = ""
+    license: str = ""
+    license_texts: tuple[tuple[str, str], ...] = ()  # (file name, text)
+
+
+# A component, and one way in which it is in the wheel: "bundled", "static" or "source".
+Use = tuple[Component, str, str]
+
+
+def write(
+    dist_info: Path, name: str, version: str, uses: Iterable[Use], gpus: Sequence[str]
+) -> None:
+    grouped: dict[Component, set[tuple[str, str]]] = {}
+    for component, how, file in uses:
+        grouped.setdefault(component, set()).add((how, file))
+    entries = sorted((_entry(*item) for item in grouped.items()), key=lambda each: each["bom-ref"])
+    purl = f"pkg:pypi/{name}@{quote(version)}"
+    subject: dict[str, Any] = {"type": "library", "bom-ref": purl, "purl": purl}
+    subject |= {"name": name, "version": version}
+    if gpus:
+        subject["properties"] = [{"name": _GPU_PROPERTY, "value": " ".join(gpus)}]
+    document = {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "version": 1,
+        "metadata": {
+            "component": subject,
+            "tools": {"components": [{"type": "application", "name": "tfbuild"}]},
+        },
+        "components": entries,
+        "dependencies": [{"ref": purl, "dependsOn": [each["bom-ref"] for each in entries]}],
+    }
+    (dist_info / "sboms").mkdir(exist_ok=True)
+    (dist_info / "sboms" / FILE_NAME).write_text(json.dumps(document, indent=1) + "\n")
+
+
+def _entry(component: Component, uses: set[tuple[str, str]]) -> dict[str, Any]:
+    licenses: list[object] = [
+        {
+            "license": {
+                "name": f"{component.license or component.name} ({file})",
+                "text": {"content": text},
+            }
+        }
+        for file, text in component.license_texts
+    ]
+    if component.license and not licenses:
+        licenses = [{"license": {"name": component.license}}]
+    entry = {
+        "type": "library",
+        "bom-ref": component.purl or f"{component.name}#{component.sha256}",
+        "name": component.name,
+        "version": component.version,
+        "purl": component.purl,
+        "hashes": component.sha256 and [{"alg": "SHA-256", "content": component.sha256}],
+        "licenses": licenses,
+        "properties": [{"name": f"tfbuild:{how}", "value": file} for how, file in sorted(uses)],
+    }
+    return {key: value for key, value in entry.items() if value}
+
+
+def declared_gpu_architectures(document: bytes | None) -> tuple[str, ...]:
+    try:
+        properties = json.loads(document or "")["metadata"]["component"]["properties"]
+        return next(tuple(p["value"].split()) for p in properties if p["name"] == _GPU_PROPERTY)
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
+        return ()
