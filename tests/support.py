@@ -73,7 +73,7 @@ def tfbuild(*arguments, cwd=None, env=None, status=0, program=TFBUILD, **options
         **({} if "input" in options else {"stdin": subprocess.DEVNULL}) | options,
     )
     assert not any(line.startswith("Traceback") for line in done.stderr.splitlines()), done.stderr
-    assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr
+    assert status is None or done.returncode == status, done.stderr + done.stdout[:300]
     return Run(done.returncode, done.stdout, done.stderr)
 
 

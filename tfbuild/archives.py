@@ -68,6 +68,10 @@ def _reading(path: Path) -> Iterator[None]:
         raise BadArchive(path, f"corrupt archive: {error}") from None
     except (FileExistsError, NotADirectoryError, IsADirectoryError):
         raise BadArchive(path, "one name is both a file and a folder") from None
+    except OSError as error:
+        if error.errno is not None:
+            raise
+        raise BadArchive(path, f"corrupt archive: {error}") from None  # gzip's and bz2's way
 
 
 @contextmanager
@@ -108,7 +112,7 @@ class _BoundedTarInfo(tarfile.TarInfo):
 
 def _extract_tar(path: Path, folder: Path) -> None:
     budget = _Budget(path)
-    with _reading(path), tarfile.open(path, "r|*", tarinfo=_BoundedTarInfo) as archive:
+    with _reading(path), tarfile.open(path, "r:*", tarinfo=_BoundedTarInfo) as archive:
         links: set[str] = set()
         for member in archive:
             budget.admit(member.name, member.size)
@@ -123,6 +127,10 @@ def _extract_tar(path: Path, folder: Path) -> None:
                 archive.extract(member, folder, filter="data")
             except KeyError:
                 raise BadArchive(path, f"member {member.name} links to nothing") from None
+        # A damaged header reads as the end; only the stream's own checksum tells.
+        assert archive.fileobj is not None
+        while block := archive.fileobj.read(1 << 20):
+            budget.admit("", len(block))
 
 
 def extract(path: Path, folder: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,7 +15,16 @@ from tfbuild.platforms import Platform
 
 _PASSED_PREFIXES = ("UV_INDEX_", "UV_HTTP_", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_INSECURE_HOST")
 _PASSED = ("HOME", "NETRC", "SSL_CERT_DIR", "SSL_CLIENT_CERT")
+# sysconfig, which uv asks, is not safe to set up from two threads.
+_sysconfig_lock = threading.Lock()
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+
+
+def _program() -> str:
+    from uv import find_uv_bin
+
+    with _sysconfig_lock:
+        return find_uv_bin()
 
 
 def platform_option(platform: Platform) -> str:
@@ -67,22 +77,23 @@ def pip(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """Runs `uv pip`. Only wheels are used, as building an sdist would run its code on the host."""
-    from uv import find_uv_bin
-
     variables = client_environment() | {"UV_CACHE_DIR": str(cache.root / "uv"), **(env or {})}
     if index := default_index(network):
         variables["UV_DEFAULT_INDEX"] = index
     options = ["--no-config", "--no-python-downloads", "--only-binary=:all:", "--color=never"]
     if network.offline:
         options.append("--offline")
-    finished = process.run([find_uv_bin(), "pip", *arguments, *options], env=variables, cwd=cwd)
+    finished = process.run([_program(), "pip", *arguments, *options], env=variables, cwd=cwd)
     if finished.status:
         raise client_error(what, finished.complaint, network)
     return finished.stdout.decode()
 
 
 def client_error(what: str, complaint: str, network: Network) -> Error:
-    lines = [line for line in complaint.splitlines() if not line.startswith("Using ")]
+    lines = [
+        line for line in complaint.splitlines() if not line.startswith(("Using ", "warning: Req"))
+    ]
+    lines = [line.removeprefix("error: ") for line in lines]
     flat = " ".join(complaint.lower().split())
     if "hash mismatch" in flat:
         hint = "the index serves other bytes than were locked; relock only if you trust them"

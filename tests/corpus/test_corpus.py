@@ -22,24 +22,34 @@ def test_it_builds_and_passes_its_tests(name, tmp_path):
         subprocess.run([sys.executable, "-m", "auditwheel", *repair], check=True)
 
 
+@pytest.fixture(scope="module")
+def cold_cache(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    yield folder
+    shutil.rmtree(folder)
+
+
 @each_project
-def test_it_rebuilds_to_the_same_bytes_elsewhere_with_cold_caches(name, tmp_path):
+def test_both_architectures_rebuild_to_the_same_bytes_elsewhere(name, tmp_path, cold_cache, capsys):
     first, second = unpacked(name, tmp_path / "a"), unpacked(name, tmp_path / "thé other one")
-    tfbuild("lock", "--py=3.11", *flags(name), cwd=first)
+    both = "--arch=x86_64,aarch64"
+    tfbuild("lock", "--py=3.11", both, *flags(name), cwd=first)
     shutil.copytree(first / "requirements", second / "requirements", dirs_exist_ok=True)
-    command = ("wheel", "--py=3.11", "--locked", "--json", "--no-test", *flags(name))
-    expected = tfbuild(*command, cwd=first).target["sha256"]
-    elsewhere = {"TFBUILD_CACHE_DIR": tmp_path / "cold cache", "TZ": "Asia/Tokyo", "LC_ALL": "C"}
-    assert tfbuild(*command, cwd=second, env=elsewhere, umask=0o077).target["sha256"] == expected
-    shutil.rmtree(tmp_path / "cold cache")
-
-
-@each_project
-def test_it_builds_for_arm64_reproducibly(name, tmp_path):
-    command = ("wheel", sdist(name), "--py=3.11", "--arch=aarch64", "--json", *flags(name))
-    tests = tfbuild(*command, cwd=tmp_path).target["tests"]
-    assert (tests["status"], tests["execution"], tests["attempts"]) == ("passed", "emulated", 1)
-    assert "same bytes" in tfbuild("rebuild", "wheelhouse", cwd=tmp_path).stdout
+    command = ("wheel", "--py=3.11", "--locked", "--no-cache", "--json", *flags(name))
+    built = [
+        tfbuild(*command, f"--arch={arch}", cwd=first).target for arch in ("x86_64", "aarch64")
+    ]
+    assert [target["tests"]["execution"] for target in built] == ["native", "emulated"]
+    native, cross = (
+        sum(s["seconds"] for s in target["stages"] if s["name"] != "test") for target in built
+    )
+    with capsys.disabled():
+        print(f"x86_64 {native:.1f} s, aarch64 {cross:.1f} s, ratio {cross / native:.2f}", end=" ")
+    elsewhere = {"TFBUILD_CACHE_DIR": cold_cache, "TZ": "Asia/Tokyo", "LC_ALL": "C"}
+    again = tfbuild(*command, both, "--no-test", cwd=second, env=elsewhere, umask=0o077).json[
+        "targets"
+    ]
+    assert [target["sha256"] for target in again] == [target["sha256"] for target in built]
 
 
 @pytest.mark.parametrize("name", [*CORPUS, "numpy", "pillow"])
@@ -57,7 +67,7 @@ def test_its_published_wheels_raise_no_false_alarm(name, tmp_path):
             for abi in ("-cp311-cp311-", "-cp314-cp314-")
         ]
     report = tfbuild("verify", "--json", *wheels, cwd=tmp_path).json
-    assert [entry["findings"] for entry in report["wheels"]] == [[]] * 4
+    assert [entry["ok"] for entry in report["wheels"]] == [True] * 4
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -44,7 +44,8 @@ _CAUSES = (
     ),
     (
         r"No module named '?([\w.]+)",
-        "{0} is not installed; add it to the dependencies, build-requires or test-requires",
+        "{0} is not installed; add it to the dependencies, build-requires or test-requires. "
+        "A cross build that imports its own module needs --emulate-build",
     ),
     (
         r"Could NOT find (\w+)|configuration file provided by \"(\w+)\"|Dependency \"?([\w.+-]+)\"? not found"

@@ -94,7 +94,7 @@ def parse_pins(text: str, origin: str) -> tuple[Pin, ...]:
         line = " ".join(raw.split())
         if line.startswith("#"):
             if pins and raw[0].isspace():
-                pins[-1] = _annotated(pins[-1], line[1:].strip())
+                pins[-1] = _annotated(pins[-1], raw.strip()[1:])
         elif line and not line.startswith("--"):
             match = _PIN.fullmatch(line.partition(" #")[0])
             if not match:
@@ -108,8 +108,8 @@ def parse_pins(text: str, origin: str) -> tuple[Pin, ...]:
 
 
 def _annotated(pin: Pin, note: str) -> Pin:
-    word, _, rest = note.partition(" ")
-    if word == "from":
-        return replace(pin, index=rest)
-    source = rest if word == "via" else note
+    """A note is ` from INDEX`, ` via SOURCE`, or a further source set in by three spaces."""
+    if note.startswith(" from "):
+        return replace(pin, index=note.removeprefix(" from "))
+    source = note.removeprefix(" via").strip()
     return replace(pin, via=(*pin.via, source)) if source else pin

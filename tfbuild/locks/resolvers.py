@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild import events, process, uv
 from tfbuild.backend import environments
 from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
-from tfbuild.errors import UsageError, nearest
+from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.files import digest
 from tfbuild.locks.inputs import Inputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
@@ -22,6 +23,7 @@ from tfbuild.platforms import Platform
 from tfbuild.toolchain.sets import TOOLS_GLIBC
 
 _OUTPUT = "lock.txt"
+_UV_PROJECT = "this-project"  # as uv's messages will call it
 _PIP_TOOLS_DRIVER = Path(__file__).with_name("inside") / "compile_for_target.py"
 
 
@@ -79,7 +81,11 @@ def resolve(
             pin,
             index=indexes.name_of(pin.index),
             via=tuple(
-                sorted(labels.get(each, each) for each in pin.via if not each.startswith("-c "))
+                sorted(
+                    labels.get(each, each)
+                    for each in pin.via
+                    if not each.startswith(("-c ", _UV_PROJECT))
+                )
             ),
         )
         for pin in pins
@@ -129,7 +135,7 @@ def _uv(
     folder: Path,
     files: list[str],
 ) -> None:
-    settings = target.settings
+    settings, kept = target.settings, (folder / _OUTPUT).read_text()
     (folder / "own.in").write_text(inputs.own_name)
     arguments = ["compile", *files, "--excludes=own.in", "--generate-hashes", "--no-header"]
     arguments += ["--emit-index-annotation", uv.platform_option(target.platform)]
@@ -137,20 +143,53 @@ def _uv(
     arguments += ["--prerelease=allow"] * settings.pre
     arguments += [f"--exclude-newer={settings.exclude_newer}"] * bool(settings.exclude_newer)
     arguments += ["--refresh"] * (not session.network.offline)
-    if indexes.urls:
-        (folder / "pyproject.toml").write_text(_uv_project(indexes))
-        arguments.append("pyproject.toml")
-    uv.pip(arguments, cache=session.cache, network=session.network, cwd=folder, what=_what(target))
+    arguments += ["pyproject.toml"] * bool(indexes.only_for)
+
+    general = (name for name in indexes.urls if name not in indexes.only_for.values())
+    env = {"UV_INDEX": " ".join(f"{name}={indexes.urls[name]}" for name in general)}
+
+    def needed_when_naming(named: set[str]) -> set[str]:
+        (folder / _OUTPUT).write_text(kept)
+        (folder / "pyproject.toml").write_text(_uv_project(indexes, named))
+        uv.pip(
+            arguments,
+            cache=session.cache,
+            network=session.network,
+            cwd=folder,
+            what=_what(target),
+            env=env,
+        )
+        return (
+            _reachable(parse_pins((folder / _OUTPUT).read_text(), "uv")) & indexes.only_for.keys()
+        )
+
+    # uv binds a package to an index only if it is a direct requirement. So all are named at first,
+    # and then only those that something needs.
+    named = set(indexes.only_for)
+    try:
+        needed = needed_when_naming(named)
+    except Error:
+        direct = named & {canonicalize_name(Requirement(each).name) for each in inputs.requirements}
+        if direct == named or needed_when_naming(direct) != direct:
+            raise
+        return
+    if needed != named:
+        needed_when_naming(needed)
 
 
-def _uv_project(indexes: Indexes) -> str:
+def _reachable(pins: Sequence[Pin]) -> set[str]:
+    """The packages that the inputs lead to."""
+    found = {pin.name for pin in pins if any(each.startswith("-r ") for each in pin.via)}
+    while more := {pin.name for pin in pins if found.intersection(pin.via)} - found:
+        found |= more
+    return found
+
+
+def _uv_project(indexes: Indexes, named: set[str]) -> str:
     """uv takes an index per package only from a project's file."""
-    lines = ["[project]", 'name = "tfbuild-indexes"', 'version = "0"', "dependencies = []"]
-    lines += ["[tool.uv]", f"constraint-dependencies = {json.dumps(list(indexes.only_for))}"]
-    lines += ["[tool.uv.sources]"]
-    lines += [
-        f'"{package}" = {{ index = "{index}" }}' for package, index in indexes.only_for.items()
-    ]
+    lines = ["[project]", f'name = "{_UV_PROJECT}"', 'version = "0"']
+    lines += [f"dependencies = {json.dumps(sorted(named))}", "[tool.uv.sources]"]
+    lines += [f'"{package}" = {{ index = "{indexes.only_for[package]}" }}' for package in named]
     for name, url in indexes.urls.items():
         explicit = json.dumps(name in indexes.only_for.values())
         lines += [

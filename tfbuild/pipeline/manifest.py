@@ -18,7 +18,9 @@ from tfbuild.wheels.findings import Finding
 
 FORMAT = 1
 FOLDER = ".tfbuild"
-_SECRET = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|AUTH|KEY", re.IGNORECASE)
+_SECRET = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|_PASS$|CREDENTIAL|AUTH(?!OR)|KEY", re.IGNORECASE
+)
 HIDDEN = "hidden:"
 
 

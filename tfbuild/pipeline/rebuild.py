@@ -1,5 +1,6 @@
 """Building a manifest's wheels again, from its pins and without the caches."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -81,9 +82,10 @@ def _target(result: Result, current: Settings) -> Target:
     recorded = {
         name: value for name, value in result.settings.items() if name not in ("index", "index-for")
     }
+    for name in ("action_env", "environment", "test-environment"):
+        recorded[name] = [_unhidden(entry, current) for entry in recorded[name]]
     for name, value in recorded.items():
-        # What the manifest hides must be given again.
-        if HIDDEN in str(value) or "://****@" in str(value):
+        if "://****@" in str(value):
             recorded[name] = current.show()[name]
     settings = read_table(recorded, "the manifest").resolve()
     settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
@@ -97,6 +99,20 @@ def _target(result: Result, current: Settings) -> Target:
         settings,
         settings,
     )
+
+
+def _unhidden(entry: str, current: Settings) -> str:
+    """What the manifest hides must be given again: in the settings, a flag or a variable."""
+    name, _, recorded = entry.partition("=")
+    if not recorded.startswith(HIDDEN):
+        return entry
+    flagged = (each.partition("=")[::2] for each in current.action_env)
+    given = (*current.environment, *current.test_environment, *flagged, *os.environ.items())
+    for key, value in given:
+        if key == name and hide(name, value) == recorded:
+            return f"{name}={value}"
+    events.warn(f"{name} is not what it was; the manifest does not hold its value")
+    return f"{name}="
 
 
 def _restore_variables(session: Session, result: Result, settings: Settings) -> None:

@@ -49,14 +49,11 @@ def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
         job, tree, identity.retag(tree, raw.name, job.target.platform.tag), findings
     )
     name, cuda = parse_name(file_name), job.toolchain.cuda
-    uses = components(space, bundler, trace)
-    sbom.write(
-        identity.dist_info(tree),
-        name.distribution,
-        name.version,
-        uses,
-        cuda.architectures if cuda else (),
-    )
+    folder = identity.dist_info(tree)
+    # A wheel that was repaired before knows more of its origins than this build does.
+    if bundler.bundled or not (folder / "sboms" / sbom.FILE_NAME).exists():
+        gpus = cuda.architectures if cuda else ()
+        sbom.write(folder, name.distribution, name.version, components(space, bundler, trace), gpus)
     raw.unlink()
     path = _edit_and_pack(job, space, bundler, file_name)
     return Repaired(path, sorted(bundler.bundled.values()), bundler.left_outside, trace, findings)

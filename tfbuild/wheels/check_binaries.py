@@ -74,7 +74,9 @@ def _loadable(member: str, elf: Elf, expected: Expectations) -> Iterator[Finding
     for entry in elf.rpath:
         if not layout.is_relative(entry):
             message = f"{member} has the rpath {entry or '(empty)'}, which is not in the wheel"
-            yield error("rpath", message, "remove it, or make it relative to $ORIGIN")
+            # Older repair tools left such entries in libraries that do not use them.
+            report = warning if ".libs/" in member else error
+            yield report("rpath", message, "remove it, or make it relative to $ORIGIN")
 
 
 def symbol_versions(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -151,9 +152,10 @@ class _Reader:
 
     def _needed_versions(self) -> Iterator[tuple[int, tuple[str, str]]]:
         if section := self._sections.get("SHT_GNU_verneed"):
-            for library, versions in section.iter_versions():
-                for version in versions:
-                    yield version["vna_other"], (library.name, version.name)
+            rows = ((each, library) for library, group in section.iter_versions() for each in group)
+            # A damaged count would otherwise go round and round.
+            for version, library in islice(rows, len(self._data(section)) // 16):
+                yield version["vna_other"], (library.name, version.name)
 
     def _symbols(
         self, versions: dict[int, tuple[str, str]]

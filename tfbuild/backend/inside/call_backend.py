@@ -36,12 +36,21 @@ class _SortedScan:
         self._entries = iter(())
 
 
+class _Then:
+    """Like the built-in that it wraps, it does not become a method when a class holds it."""
+
+    def __init__(self, function: Any, finish: Any) -> None:
+        self._function, self._finish = function, finish
+
+    def __call__(self, path: Any = None) -> Any:
+        return self._finish(self._function(path))
+
+
 def _remove_chance() -> None:
     """Temporary names end up in binaries, and a folder's order in the order of linking."""
-    listdir, scandir = os.listdir, os.scandir
     patched: Any = os
-    patched.listdir = lambda path=None: sorted(listdir(path))
-    patched.scandir = lambda path=None: _SortedScan(scandir(path))
+    patched.listdir = _Then(os.listdir, sorted)
+    patched.scandir = _Then(os.scandir, _SortedScan)
     os.supports_fd.update((os.listdir, os.scandir))
     sys.modules["tempfile"]._name_sequence = map("{:08d}".format, itertools.count())  # type: ignore[attr-defined]
 

@@ -40,6 +40,7 @@ def toolkit(folder: Path, arch: str, host: str, components: tuple[str, ...]) -> 
             )
     # Builds call $CUDA_HOME/bin/nvcc, which must go through the launcher.
     (folder / "bin/nvcc").rename(folder / "real/nvcc")
+    (folder / "real/crt").symlink_to("../bin/crt")
     write(folder / "bin/nvcc", f'#!/bin/sh\nexec {paths.DEVTOOLSET}/libexec/nvcc "$@"\n', 0o755)
     write(
         folder / "real/nvcc.profile", _PROFILE + _CCCL_PROFILE * (folder / "include/cccl").is_dir()

@@ -1,0 +1,380 @@
+"""`tfbuild lock` against a real index on loopback."""
+
+import random
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import QuietFiles, make_wheel, pip_install, serving, sha256
+from tfbuild.backend.environments import Pin
+from tfbuild.locks import lockfile
+from tfbuild.locks.requirements_in import read_requirements
+
+X86, ARM = "py3-none-manylinux_2_28_x86_64", "py3-none-manylinux_2_28_aarch64"
+
+
+class Index:
+    def __init__(self, folder, url):
+        self.folder, self.url = folder, url
+
+    def add(self, name, version="1.0", where="simple", **options):
+        wheel = make_wheel(self.folder / where / name, name=name, version=version, **options)
+        links = (
+            f'<a href="{each.name}#sha256={sha256(each)}">{each.name}</a>'
+            for each in wheel.parent.glob("*.whl")
+        )
+        (wheel.parent / "index.html").write_text("<!DOCTYPE html>" + "".join(links))
+        return wheel
+
+
+class Uncached(QuietFiles):
+    def send_head(self):
+        del self.headers["If-Modified-Since"]
+        return super().send_head()
+
+
+@pytest.fixture
+def index(tmp_path):
+    with serving(tmp_path / "index", Uncached) as url:
+        yield Index(tmp_path / "index", url)
+
+
+@pytest.fixture
+def locked(project, index):
+    """Makes a project that uses the index."""
+
+    def make(settings="", script="module demo.c", **options):
+        return project(
+            script, f'index-url = "{index.url}/simple"\npy = "3.11"\n{settings}', **options
+        )
+
+    return make
+
+
+def pins(demo, name="requirements_lock_3_11.txt"):
+    lines = (demo.folder / "requirements" / name).read_text().splitlines()
+    return [line.removesuffix(" \\") for line in lines if line[0] not in " #"]
+
+
+def test_each_lock_is_right_for_its_python_glibc_and_architecture(locked, index):
+    for name in ("tomli", "setuptools"):
+        index.add(name)
+    index.add("needy", requires=["setuptools", 'tomli; python_version < "3.11"'])
+    for version, tag in (
+        ("1.0", X86),
+        ("1.0", ARM),
+        ("2.0", X86),
+        ("3.0", X86.replace("28", "34")),
+    ):
+        index.add("native", version, tag=tag)
+    demo = locked(project='dependencies = ["needy", "native"]')
+    demo.tfbuild("lock", "--py=3.10,3.11", "--arch=x86_64,aarch64")
+    natives = [
+        'native==1.0 ; platform_machine == "aarch64"',
+        'native==2.0 ; platform_machine == "x86_64"',
+    ]
+    assert pins(demo) == [*natives, "needy==1.0", "setuptools==1.0"]
+    assert pins(demo, "requirements_lock_3_10.txt") == [*pins(demo), "tomli==1.0"]
+    text = (demo.folder / "requirements/requirements_lock_3_11.txt").read_text()
+    assert re.search(r"setuptools==1.0 \\\n    --hash=sha256:\w{64}\n    # via needy\n", text)
+    for content in demo.files("requirements").values():
+        assert not re.search(rb"://|127\.0|/tmp|20\d\d-\d\d-\d\d", content)
+    lock = demo.folder / "requirements/requirements_lock_3_11.txt"
+    python = pip_install(
+        demo.folder.parent / "venv", "--require-hashes", "-i", f"{index.url}/simple", "-r", lock
+    )
+    assert (
+        subprocess.check_output([python, "-c", "import native; print(native.version)"], text=True)
+        == "2.0\n"
+    )
+    before = demo.files("requirements")
+    assert demo.tfbuild("lock").stdout == "No pin moved.\n" and demo.files("requirements") == before
+
+
+def test_the_build_and_the_tests_have_separate_locks_and_use_only_them(locked, index):
+    for name, version in (("numpy", "1.26"), ("numpy", "2.0"), ("late", "1.0")):
+        index.add(name, version)
+    check = "python -c 'import numpy; assert numpy.version == \"{}\"'"
+    script = check.format("1.26") + "; python -c 'import late'; module demo.c"
+    demo = locked(
+        'test-requires = "numpy>=2"', script, requires=["numpy<2"], files={"dynamic.txt": "late"}
+    )
+    demo.tfbuild("lock")
+    assert (pins(demo, "build_lock_3_11.txt"), pins(demo)) == (
+        ["late==1.0", "numpy==1.26"],
+        ["numpy==2.0"],
+    )
+    index.add("numpy", "1.27")
+    index.add("numpy", "2.1")
+    demo.wheel("--locked", "--test-command", check.format("2.0"))
+    demo.write({"dynamic.txt": "late>1"})
+    assert "build_lock_3_11.txt does not meet late>1" in demo.wheel("--locked", status=1).stderr
+
+
+def test_pins_stay_until_they_are_upgraded(locked, index):
+    for name in "ab":
+        index.add(name)
+    demo = locked('test-requires = ["a", "b"]')
+    demo.tfbuild("lock")
+    for name, version in (("a", "2.0"), ("b", "2.0"), ("b", "3.0rc1"), ("c", "1.0")):
+        index.add(name, version)
+    demo.write({"requirements.in": "c"})
+    demo.tfbuild("lock")
+    assert pins(demo) == ["a==1.0", "b==1.0", "c==1.0"]
+    table = demo.tfbuild("lock", "--upgrade-package=A", "--markdown").stdout
+    assert table.splitlines()[2:] == ["| a | 1.0 | 2.0 | requirements 3.11 |"]
+    assert demo.tfbuild("lock", "--upgrade").stdout.split()[4:] == [
+        "b",
+        "1.0",
+        "2.0",
+        "requirements",
+        "3.11",
+    ]
+    demo.write({"other.in": "a"})
+    demo.tfbuild("lock", "--upgrade", "--pre", "--requirements=other.in")
+    assert pins(demo) == ["a==2.0", "b==3.0rc1"]
+
+
+@pytest.mark.parametrize("resolver", ["uv", "pip-tools"])
+def test_exclude_newer_goes_back_in_time(project, resolver):
+    demo = project(settings='test-requires = "six"')
+    demo.tfbuild("lock", "--py=3.11", "--exclude-newer=2022-01-01", f"--resolver={resolver}")
+    assert pins(demo) == ["six==1.16.0"]
+
+
+def test_check_needs_no_network_and_says_what_changed(locked, index, tmp_path):
+    index.add("a")
+    demo = locked('test-requires = ["a"]')
+    assert "build_lock_3_11.txt is missing" in demo.wheel("--locked", status=1).stderr
+    demo.tfbuild("lock")
+    shutil.rmtree(index.folder)
+    cold = {"TFBUILD_CACHE_DIR": tmp_path / "cold"}
+    demo.write({"demo.c": "edited"})
+    demo.tfbuild("lock", "--check", "--offline", env=cold)
+    for flag, expected in {
+        "--test-requires=a>1": "requirements_lock_3_11.txt is stale: test-requires changed",
+        "--build-requires=a": "build_lock_3_11.txt is stale: build-requires changed",
+        "--glibc=2.17": "glibc changed",
+        "--library=yaml": "toolchain.lock is stale: it lacks library manylinux_2_28_x86_64: yaml",
+        "--arch=aarch64": "was not made for aarch64",
+    }.items():
+        assert expected in demo.tfbuild("lock", "--check", flag, env=cold, status=1).stderr
+
+
+def test_the_toolchain_lock_pins_libraries_and_tools_and_builds_follow_it(locked):
+    demo = locked('library = "yaml"\ntool = "m4"')
+    assert "yaml" in demo.tfbuild("lock").stdout
+    path = demo.folder / "requirements/toolchain.lock"
+    assert all(
+        f"conda-forge/linux-64/{name}-" in path.read_text() for name in ("yaml", "m4", "python")
+    )
+    path.write_text(re.sub(r"(/yaml-\S+ sha256:)\w+", r"\g<1>" + "0" * 64, path.read_text()))
+    assert re.search(r"yaml-\S+ has sha256", demo.wheel("--locked", status=1).stderr)
+
+
+def test_a_variant_gets_its_own_lock_only_if_its_inputs_differ(locked, index):
+    index.add("a")
+    demo = locked(
+        '[tool.tfbuild.variants.same]\ncopt = "-O1"\n[tool.tfbuild.variants.more]\ntest-requires = "a"'
+    )
+    demo.tfbuild("lock")
+    names = {
+        "build_lock_3_11.txt",
+        "requirements_lock_3_11.txt",
+        "requirements_lock_3_11_more.txt",
+        "toolchain.lock",
+    }
+    assert demo.files("requirements").keys() == names
+    wheels = [target["wheel"].split("-")[0] for target in demo.wheel("--locked").json["targets"]]
+    assert wheels == ["demo", "demo_same", "demo_more"]
+
+
+def test_dynamic_dependencies_come_from_the_backend(locked, index):
+    index.add("a")
+    demo = locked(
+        script="module demo.c; echo a > /tmp/requires", project='dynamic = ["dependencies"]'
+    )
+    demo.tfbuild("lock")
+    assert pins(demo) == ["a==1.0"]
+
+
+def test_uv_and_pip_tools_agree_and_record_indexes_by_name(locked, index):
+    index.add(
+        "top",
+        requires=[
+            "inner",
+            "shared<2",
+            'armonly; platform_machine == "aarch64"',
+            'old; python_version < "3.11"',
+        ],
+    )
+    for name, version in (
+        ("inner", "9.0"),
+        ("shared", "1.0"),
+        ("shared", "2.0"),
+        ("armonly", "1.0"),
+        ("old", "1.0"),
+        ("first", "9.0"),
+    ):
+        index.add(name, version)
+    for version, tag in (("1.0", X86), ("1.0", ARM), ("2.0", X86.replace("28", "34"))):
+        index.add("native", version, tag=tag)
+    index.add("inner", "1.0", "private")
+    index.add("shared", "1.5", "private")
+    index.add("first", "1.0", "extra")
+    settings = f"""
+        test-requires = ["top", "native", "first"]
+        index = {{ private = "{index.url}/private", extra = "{index.url}/extra" }}
+        index-for = {{ inner = "private" }}
+    """
+    demo = locked(settings)
+    # pip-tools itself comes from the default index.
+    real = ("pip-tools", "pip")
+    download = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "-q",
+        "--only-binary=:all:",
+        "--python-version=3.10",
+        "-d",
+        index.folder / "real",
+    ]
+    subprocess.run(
+        [*download, *real, "tomli", "importlib-metadata", "typing-extensions"], check=True
+    )
+    for wheel in (index.folder / "real").iterdir():
+        folder = index.folder / "simple" / wheel.name.split("-")[0].replace("_", "-")
+        folder.mkdir()
+        shutil.copy(wheel, folder)
+    results = []
+    for resolver in ("uv", "pip-tools"):
+        shutil.rmtree(demo.folder / "requirements", ignore_errors=True)
+        demo.tfbuild("lock", "--py=3.10,3.11", "--arch=x86_64,aarch64", f"--resolver={resolver}")
+        results.append({name: data.decode() for name, data in demo.files("requirements").items()})
+    for name, text in results[0].items():
+        assert text.splitlines() == results[1][name].splitlines()
+    armonly = 'armonly==1.0 ; platform_machine == "aarch64"'
+    assert pins(demo) == [
+        armonly,
+        "first==1.0",
+        "inner==1.0",
+        "native==1.0",
+        "shared==1.0",
+        "top==1.0",
+    ]
+    assert "# via top\n    # from private\n" in results[0]["requirements_lock_3_11.txt"]
+    demo.wheel("--locked", "--test-command=python -c 'import inner, first'")
+
+
+def test_a_conflict_for_one_python_is_named_and_no_file_changes(locked, index):
+    for version in ("1.0", "2.0"):
+        index.add("a", version)
+    index.add("b", requires=['a<2; python_version == "3.10"'])
+    demo = locked('test-requires = ["a<2"]')
+    pythons = "--py=3.9,3.10,3.11,3.12"
+    demo.tfbuild("lock", pythons)
+    before = demo.files("requirements")
+    message = demo.tfbuild(
+        "lock", pythons, "--test-requires=a>=2", "--test-requires=b", status=1
+    ).stderr
+    assert all(part in message for part in ("Python 3.10", "a>=2", "b depend on a", "<2")), message
+    message = demo.tfbuild("lock", "-U", f"--index-url={index.url}/gone", status=1).stderr
+    assert "hint:" in message and demo.files("requirements") == before
+
+
+def test_a_wrong_hash_and_a_vanished_file_say_what_to_do(locked, index):
+    wheel = index.add("a", files={"a.py": str(random.random())})
+    demo = locked('test-requires = "a"')
+    demo.tfbuild("lock")
+    before = demo.files("requirements")
+    index.add("a", files={"a.py": "tampered"})
+    run = demo.wheel("--locked", status=1)
+    assert "Hash mismatch for `a==1.0`" in run.stderr and demo.wheels() == []
+    wheel.unlink()
+    index.add("a", "2.0")
+    assert "tfbuild lock --upgrade-package" in demo.wheel("--locked", status=1).stderr
+    assert demo.files("requirements") == before
+
+
+def test_a_requirement_without_a_wheel_is_refused(locked, index):
+    (index.folder / "simple/a").mkdir(parents=True)
+    (index.folder / "simple/a/a-1.0.tar.gz").write_bytes(b"")
+    assert "only wheels are installed" in locked(requires=["a"]).wheel(status=1).stderr
+
+
+def test_without_locks_the_answer_is_remembered_and_offline_works(locked, index):
+    index.add("a", files={"a.py": str(random.random())})
+    demo = locked(requires=["a"])
+    assert "not in the cache: a for cp311" in demo.wheel("--offline", status=1).stderr
+    first = demo.wheel()
+    assert "`tfbuild lock`" in first.stderr
+    shutil.rmtree(index.folder)
+    assert demo.wheel("--offline", "--no-cache").target["sha256"] == first.target["sha256"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_requirements_in_as_people_save_it(tmp_path, encoding):
+    files = {
+        "requirements.in": "# tools é\n\n a >= 1  # why\n-r sub/more.in\n--constraint=limits.txt\nb \\\n  ==2",
+        "sub/more.in": "c; python_version < '3.11'\n-c../limits.txt",
+        "limits.txt": "d<3 \\\n  --hash=sha256:00\n",
+    }
+    (tmp_path / "sub").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    read = read_requirements(tmp_path / "requirements.in")
+    assert read.requirements == ["a>=1", 'c; python_version < "3.11"', "b==2"]
+    assert set(read.constraints) == {"d<3"}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("a b", "not a requirement"),
+        ("-r requirements.in", "includes itself"),
+        ("-e .", "-e is not supported"),
+    ],
+)
+def test_a_bad_line_in_requirements_in_is_placed(project, line, cause):
+    message = (
+        project(files={"requirements.in": f"\n{line}"})
+        .tfbuild("lock", "--py=3.11", status=2)
+        .stderr
+    )
+    assert "requirements.in:2" in message and cause in message
+
+
+def test_locks_read_back_as_written():
+    chance = random.Random(6)
+
+    def pin(name):
+        hashes = tuple(
+            sorted({f"sha256:{chance.getrandbits(256):064x}" for _ in range(chance.randint(1, 3))})
+        )
+        via = tuple(
+            sorted(
+                chance.sample(
+                    ["a", "from", "via", "test-requires", "the build backend"], chance.randint(0, 3)
+                )
+            )
+        )
+        version = chance.choice(["1", "2.0rc1+cu12", "@ https://example.org/a-1-py3-none-any.whl"])
+        return Pin(name, version, hashes, chance.choice(["", "extra"]), via=via)
+
+    for _ in range(200):
+        by_arch = {
+            arch: [pin(name) for name in chance.sample("abcd", 3)] for arch in ("aarch64", "x86_64")
+        }
+        lock = lockfile.Lock(
+            "demo", {arch: {"glibc": "2.28"} for arch in by_arch}, lockfile.merge(by_arch)
+        )
+        assert lockfile.parse(lockfile.render(lock), "lock") == lock
+        for arch, wanted in by_arch.items():
+            assert {each.requirement for each in lock.pins_for(arch)} == {
+                each.requirement for each in wanted
+            }
