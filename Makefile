@@ -1,32 +1,66 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-TFBUILD := $(BIN)/tfbuild
+TFBUILD ?= $(BIN)/tfbuild
+# With TFBUILD set to an installed one, targets that only call it need no .venv.
+TFBUILD_READY := $(if $(filter $(BIN)/%,$(TFBUILD)),$(READY))
+ARCH ?= x86_64,aarch64
+DIST ?= dist
+GOOGLETEST ?= /usr/src/googletest
 NATIVE_SOURCES = $(shell find src tfbuild tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
+CPP_TESTS = $(TFBUILD) run --py 3.11 --include build/googletest
+SANITIZERS := -fsanitize=address,undefined
 
-.PHONY: wheel test lint corpus pins
+.PHONY: wheel test lint lock generate pins cpp-tests sanitize libtfkernels corpus bench
 
-wheel: $(READY)
+wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+	$(TFBUILD) lock --check
 
-corpus: $(READY)
-	$(BIN)/pytest -v tests/corpus/test_*.py
+lock: $(READY)
+	$(TFBUILD) lock
+	$(BIN)/uv pip compile -q --no-header --universal --python-version 3.11.4 --generate-hashes \
+		pyproject.toml --group dev -o requirements/dev_lock.txt
 
 pins: $(READY)
 	$(BIN)/python -m tfbuild.toolchain.refresh
 
-$(READY): pyproject.toml
+cpp-tests: $(TFBUILD_READY) build/googletest
+	$(CPP_TESTS) --arch $(ARCH) -- bash src/tests/cpp/run.sh
+
+sanitize: $(TFBUILD_READY) build/googletest
+	$(CPP_TESTS) --copt $(SANITIZERS) --copt -fno-sanitize-recover=all --copt -O1 \
+		--linkopt $(SANITIZERS) -- bash src/tests/cpp/run.sh
+
+libtfkernels: $(TFBUILD_READY)
+	$(TFBUILD) run --py 3.11 --arch $(ARCH) -o $(DIST) -- bash src/packaging/tarball.sh
+
+corpus: $(READY)
+	$(BIN)/pytest -v tests/corpus/test_*.py
+
+bench: $(READY)
+	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/builds.py
+
+build/googletest:
+	@test -d $(GOOGLETEST) || { echo "Install Debian's googletest, or set GOOGLETEST to its source."; exit 1; }
+	mkdir -p build
+	cp -r $(GOOGLETEST) $@.partial
+	mv $@.partial $@
+
+$(READY): pyproject.toml requirements/dev_lock.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q uv
-	$(BIN)/uv pip install -q -p $(BIN)/python -e . --group dev
+	$(BIN)/uv pip install -q -p $(BIN)/python --require-hashes -r requirements/dev_lock.txt
+	$(BIN)/uv pip install -q -p $(BIN)/python --no-deps -e .
 	touch $@

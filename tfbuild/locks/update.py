@@ -92,7 +92,7 @@ class Updater:
         kept = {
             name: pins
             for name, pins in self._locks.toolchain.items()
-            if not whole or ":" not in name
+            if not whole or not name.startswith(("library ", "tool ", "test-"))
         }
         return kept | {name: self._pins_of(each) for name, each in wanted.items()}
 

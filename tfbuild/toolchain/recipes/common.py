@@ -1,5 +1,6 @@
 """Steps that several recipes take."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from tfbuild.files import remove
@@ -14,11 +15,15 @@ def drop(folder: Path, *patterns: str, but: str = "") -> None:
                 remove(path)
 
 
-def drop_development_files(folder: Path, but: str = "") -> None:
+def drop_development_files(folder: Path, but: str = "", needed: Container[str] = ()) -> None:
     """Hides the libraries that a prefix's programs happen to use, lest a build link them."""
     drop(folder, "include/*", "lib/*.a", "lib/cmake", "lib/pkgconfig/*", "share/pkgconfig", but=but)
     for link in folder.glob("lib/*.so"):
-        if link.is_symlink() and not (but and link.name.startswith(f"lib{but}")):
+        if (
+            link.is_symlink()
+            and link.name not in needed
+            and not (but and link.name.startswith(f"lib{but}"))
+        ):
             link.unlink()
 
 

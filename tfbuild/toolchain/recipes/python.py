@@ -28,14 +28,15 @@ _RARELY_IMPORTED = r"/(tests?|idlelib|lib2to3|turtledemo|tkinter|pydoc_data)/"
 
 def python(folder: Path, version: Python, path: str, native: Path | None = None) -> None:
     """`native` is the same Python for this machine, if this one needs the emulator."""
-    from tfbuild.wheels.elf import confine_rpath
+    from tfbuild.wheels.elf import confine_rpath, read_elf
 
     library = folder / f"lib/python{version.name}"
     drop(folder, *DOCUMENTATION, "compiler_compat", "*-conda*-linux-gnu", "sbin", "lib/python3.1")
     drop(folder, "bin/*", but="python")
     drop(folder, *(f"lib/lib{name}.*" for name in ("gomp", "atomic", "quadmath", "itm")))
     drop(library, "_sysconfigdata_*conda*", "*.orig", "config-*/*.a", "**/__pycache__")
-    drop_development_files(folder, but="python")
+    modules = filter(None, map(read_elf, library.glob("lib-dynload/*.so")))
+    drop_development_files(folder, "python", {name for elf in modules for name in elf.needed})
     _clean_flags(sysconfig_data(folder, version))
     interpreter = (folder / "bin/python3").resolve()
     for binary in (

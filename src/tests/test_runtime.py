@@ -1,0 +1,62 @@
+"""Devices, code paths and threads."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tfkernels
+
+from reference import random
+
+
+@pytest.mark.parametrize("name", ["CPU", "cpu:0", "/cpu:0", "device:CPU", "/device:CPU:0"])
+def test_a_partial_name_is_resolved(name):
+    assert (
+        tfkernels.to_device(random(2), name).device
+        == tfkernels.list_devices()[0]
+        == "/device:CPU:0"
+    )
+
+
+@pytest.mark.parametrize("name", ["", "TPU", "GPU:", "GPU:-1", "GPUS", "GPU:99999999999"])
+def test_a_bad_name_is_refused(name):
+    with pytest.raises(ValueError, match="is not a device name"):
+        tfkernels.resolve_device(name)
+
+
+def test_a_missing_gpu_gives_the_reason():
+    count = len(tfkernels.list_devices()) - 1
+    reason = "GPU" if tfkernels.build_info()["gpu_architectures"] else "no CUDA kernels"
+    with pytest.raises(tfkernels.DeviceError, match=f"there is no /device:GPU:{count}: .*{reason}"):
+        tfkernels.to_device(random(2), f"GPU:{count}")
+
+
+@pytest.mark.parametrize("put", ["GPU"], indirect=True)
+def test_operands_on_two_devices_are_named(put):
+    with pytest.raises(ValueError, match="/device:CPU:0 and another on /device:GPU:0"):
+        tfkernels.add(random(2), put(random(2)))
+
+
+def test_a_variable_forces_the_code_path_and_import_leaves_cuda_unloaded():
+    code = "import tfkernels; assert 'cuda' not in open('/proc/self/maps').read(); print(tfkernels.build_info()['code_path'])"
+    for name, expected in (("portable", "portable\n"), ("sse9", "this CPU can run")):
+        env = {**os.environ, "TFKERNELS_CODE_PATH": name}
+        run = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+        assert expected in run.stdout + run.stderr
+
+
+def test_threads_compute_and_record_apart():
+    def work(size):
+        x = random(size, size)
+        with tfkernels.GradientTape() as tape:
+            tape.watch(x)
+            target = tfkernels.matmul(x, np.ones_like(x))
+        return set(tape.gradient(target, x).flat)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(1, 40))) == [{size} for size in range(1, 40)]
+    assert not sysconfig.get_config_var("Py_GIL_DISABLED") or not sys._is_gil_enabled()

@@ -1,0 +1,19 @@
+"""The pinned Pythons, and how little the host needs."""
+
+from tfbuild.platforms import PYTHONS
+
+
+def test_every_python_builds_and_imports(project):
+    run = project().tfbuild(
+        "wheel", "--json", "--test-command=python -c 'import demo, ssl, sqlite3, ctypes'"
+    )
+    assert [
+        target["python"] for target in run.json["targets"] if target["status"] == "passed"
+    ] == list(PYTHONS)
+
+
+def test_the_host_needs_no_program_but_python(project):
+    demo = project("git describe --tags > /tmp/version; module demo.c")
+    demo.commit()
+    demo.git("tag", "2.5")
+    assert demo.wheel(env={"PATH": "/nonexistent"}).target["wheel"].startswith("demo-2.5-")

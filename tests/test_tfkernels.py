@@ -1,0 +1,95 @@
+"""The kernel library: its wheels, its C++ tests and its tarball. Its own tests are in src/tests."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import REPOSITORY, TFBUILD, environment, members, pip_install, require, tfbuild
+
+PROGRAM = """
+#include <stdio.h>
+#include <tfkernels.h>
+int main(void) {
+  const float data[] = {1, 2, 3, 4};
+  const int64_t shape[] = {2, 2};
+  TFK_Tensor *a = tfk_tensor_wrap(data, shape, 2, NULL), *product = tfk_matmul(a, a, 0, 0, NULL);
+  printf("%g %s\\n", tfk_tensor_data(product)[3], tfk_code_path(NULL));
+  return 0;
+}
+"""
+USER = """
+cmake_minimum_required(VERSION 3.20)
+project(user C)
+find_package(tfkernels 0.1 REQUIRED)
+add_executable(user main.c)
+target_link_libraries(user tfkernels::tfkernels)
+"""
+
+
+def make(*arguments, **env):
+    command = ["make", f"TFBUILD={shlex.join(TFBUILD)}", *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=REPOSITORY, env=environment(**env), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    return done.stdout
+
+
+def test_both_architectures_and_all_cuda_flavours_give_six_tested_wheels(tmp_path):
+    matrix = ("--py=3.11", "--arch=x86_64,aarch64", "--cuda=none,12,13")
+    targets = tfbuild("wheel", *matrix, "--locked", "--json", "-o", tmp_path, cwd=REPOSITORY).json[
+        "targets"
+    ]
+    assert len(list(tmp_path.glob("*.whl"))) == 6
+    for target in targets:
+        assert target["tests"]["cases"]["passed"] > 100
+        assert bool(target["build"]["gpu_architectures"]) == bool(target["cuda"])
+        assert {"tfkernels/_core.pyi", "tfkernels/py.typed"} <= members(
+            tmp_path / target["wheel"]
+        ).keys()
+
+
+def test_plain_pip_installs_the_wheel_and_it_computes_here_and_on_a_cpu_without_avx(tmp_path):
+    host = "{}.{}".format(*sys.version_info)
+    wheel = (
+        tmp_path
+        / tfbuild("wheel", "--py", host, "--json", "-o", tmp_path, cwd=REPOSITORY).target["wheel"]
+    )
+    assert "passed" in tfbuild("test", wheel, "-o", tmp_path, cwd=REPOSITORY).stdout
+    python = pip_install(tmp_path / "venv", wheel)
+    code = "import numpy, tfkernels as k; a = numpy.full((2, 3), 2, 'f4'); print(k.matmul(a, a.T)[0, 0], k.build_info()['code_path'])"
+    assert subprocess.check_output([python, "-c", code], text=True).startswith("12.0 ")
+    require(shutil.which("qemu-x86_64"), "Debian's qemu-user is not installed")
+    old_cpu = ["qemu-x86_64", "-cpu", "Nehalem", python, "-c", code]
+    assert subprocess.check_output(old_cpu, text=True, env={}) == "12.0 portable\n"
+
+
+def test_the_cxx_tests_pass_on_both_architectures_and_under_sanitizers():
+    require(os.path.isdir("/usr/src/googletest"), "Debian's googletest is not installed")
+    assert make("cpp-tests", "sanitize").count("100% tests passed") == 3
+
+
+@pytest.mark.parametrize(
+    ("arch", "fastest"), [("x86_64", ("avx2", "portable")), ("aarch64", ("neon",))]
+)
+def test_a_c_program_compiles_against_the_reproducible_tarball(project, tmp_path, arch, fastest):
+    make("libtfkernels", f"ARCH={arch}", f"DIST={tmp_path}/a")
+    make("libtfkernels", f"ARCH={arch}", f"DIST={tmp_path}/b", TFBUILD_NO_CACHE=1, TZ="Asia/Tokyo")
+    first, second = sorted(tmp_path.glob(f"?/libtfkernels-0.1.0-linux-{arch}.tar.gz"))
+    assert first.read_bytes() == second.read_bytes()
+    user = project(
+        files={"main.c": PROGRAM, "CMakeLists.txt": USER, "library.tar.gz": first.read_bytes()}
+    )
+    script = """
+        tar -xf library.tar.gz -C /usr/local --strip-components=1
+        gcc -std=c99 -pedantic -Werror main.c $(pkg-config --cflags --libs tfkernels) && ./a.out
+        cmake -B build >&2 && cmake --build build >&2 && build/user
+    """
+    lines = user.tfbuild(
+        "run", "--py=3.11", f"--arch={arch}", "--", "bash", "-ec", script
+    ).stdout.splitlines()
+    assert lines in [[f"22 {path}"] * 2 for path in fastest]
