@@ -23,14 +23,20 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy src/python/tfkernels
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
 	$(TFBUILD) lock --check
+	$(TFBUILD) generate --check
 
 lock: $(READY)
 	$(TFBUILD) lock
 	$(BIN)/uv pip compile -q --no-header --universal --python-version 3.11.4 --generate-hashes \
 		pyproject.toml --group dev -o requirements/dev_lock.txt
+
+generate: $(READY)
+	$(TFBUILD) generate
+	$(BIN)/python docs/generate.py
 
 pins: $(READY)
 	$(BIN)/python -m tfbuild.toolchain.refresh

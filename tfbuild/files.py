@@ -56,6 +56,19 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder that is new or empty."""
+    path = path.resolve()
+    temporary = path.with_name(f".{os.urandom(6).hex()}.partial")
+    temporary.mkdir(parents=True)
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        remove(temporary)
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     write_together({path: content})
 

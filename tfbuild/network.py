@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from tfbuild import events, process
@@ -15,6 +17,7 @@ from tfbuild.cache import Cache
 from tfbuild.errors import Error
 from tfbuild.files import format_size, sha256_of
 
+T = TypeVar("T")
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _ATTEMPTS = 4
@@ -31,7 +34,7 @@ class Network:
     channel_mirror: str = ""
 
 
-class _Passing(Exception):
+class PassingFault(Exception):
     """A fault that may be gone at the next attempt."""
 
 
@@ -57,60 +60,88 @@ def fetch(url: str, sha256: str, cache: Cache, network: Network, *, vanished: st
     """The file with this hash, downloaded unless the cache has it."""
     name = unquote(urlsplit(url).path).rpartition("/")[2] or "download"
 
-    def download(folder: Path) -> None:
+    def make(folder: Path) -> None:
         if network.offline and not url.startswith("file:"):
             raise offline_error(name)
         with events.activity(name, "download"):
-            found = _download(url, folder / name, vanished)
+            found = download(url, folder / name, vanished)
         if found != sha256:
             raise Error(
                 f"{name} has sha256 {found}, not the pinned {sha256}",
                 "the file or the mirror has changed; correct the pin only if you trust it",
             )
 
-    path = next(cache.get("downloads", sha256, download).iterdir())
+    path = next(cache.get("downloads", sha256, make).iterdir())
     if sha256_of(path) != sha256:
         cache.forget("downloads", sha256)
-        path = next(cache.get("downloads", sha256, download).iterdir())
+        path = next(cache.get("downloads", sha256, make).iterdir())
     return path
 
 
-def _download(url: str, path: Path, vanished: str) -> str:
+def download(url: str, path: Path, vanished: str) -> str:
+    """Returns the file's sha256."""
     if url.startswith("file:"):
         source = Path(unquote(urlsplit(url).path))
         if not source.is_file():
             raise Error(f"{url} does not exist", vanished)
         return sha256_of(Path(shutil.copyfile(source, path)))
-    for attempt in range(_ATTEMPTS):
+
+    def attempt() -> str:
+        hasher = hashlib.sha256()
+        with path.open("wb") as file, _get(url) as response:
+            if not response.ok:
+                raise Error(f"{redact(url)}: HTTP {response.status_code}", vanished)
+            for block in response.raw.stream(1 << 20, decode_content=False):
+                process.check_cancelled()
+                file.write(block)
+                hasher.update(block)
+                events.emit("progress", path.name, f"download {format_size(file.tell())}")
+        return hasher.hexdigest()
+
+    return retrying(attempt, f"download {url}")
+
+
+def read_page(url: str) -> tuple[str, str] | None:
+    """Where the page was found, and its text; None if there is none."""
+
+    def attempt() -> tuple[str, str] | None:
+        with _get(url) as response:
+            if not response.ok and response.status_code != 404:
+                raise Error(
+                    f"{redact(url)}: HTTP {response.status_code}",
+                    "check the URL and the credentials",
+                )
+            return (str(response.url), str(response.text)) if response.ok else None
+
+    return retrying(attempt, f"read {url}")
+
+
+def retrying(attempt: Callable[[], T], what: str) -> T:
+    for number in range(_ATTEMPTS):
+        time.sleep(number and 0.25 * 2**number)
         try:
-            hasher = hashlib.sha256()
-            with path.open("wb") as file:
-                for block in _blocks(url, vanished):
-                    file.write(block)
-                    hasher.update(block)
-                    events.emit("progress", path.name, f"download {format_size(file.tell())}")
-            return hasher.hexdigest()
-        except _Passing as fault:
+            return attempt()
+        except PassingFault as fault:
             reason = str(fault)
-            time.sleep(0.2 * 2**attempt)
-    raise Error(redact(f"cannot download {url}: {reason}"), UNREACHABLE_HINT)
+    raise Error(redact(f"cannot {what}: {reason}"), UNREACHABLE_HINT)
 
 
-def _blocks(url: str, vanished: str) -> Iterator[bytes]:
+@contextmanager
+def _get(url: str) -> Iterator[Any]:
     import requests
     from urllib3.exceptions import HTTPError
 
-    headers = {"Accept-Encoding": "identity"}
+    headers = {
+        "Accept": "text/html, */*;q=0.1",
+        "Accept-Encoding": "identity",
+        "Cache-Control": "max-age=0",
+    }
     try:
         with requests.get(
             url, stream=True, timeout=60, verify=ca_bundle() or True, headers=headers
         ) as response:
             if response.status_code in RETRIED_STATUSES:
-                raise _Passing(f"HTTP {response.status_code}")
-            if not response.ok:
-                raise Error(f"{redact(url)}: HTTP {response.status_code}", vanished)
-            for block in response.raw.stream(1 << 20, decode_content=False):
-                process.check_cancelled()
-                yield block
+                raise PassingFault(f"HTTP {response.status_code}")
+            yield response
     except (requests.RequestException, HTTPError) as error:
-        raise _Passing(str(error)) from None
+        raise PassingFault(str(error)) from None

@@ -5,8 +5,8 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -16,6 +16,7 @@ from tfbuild.errors import Cancelled, Error
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 _running: set[int] = set()
+_stoppers: set[Callable[[], None]] = set()
 _cancelled = threading.Event()
 
 
@@ -80,8 +81,21 @@ def output_of(
     return finished.stdout
 
 
+@contextmanager
+def on_cancel(stop: Callable[[], None]) -> Iterator[None]:
+    """For work that goes on outside this process's children."""
+    _stoppers.add(stop)
+    try:
+        check_cancelled()
+        yield
+    finally:
+        _stoppers.discard(stop)
+
+
 def cancel_all() -> None:
     _cancelled.set()
+    for stop in list(_stoppers):
+        stop()
     for pid in list(_running):
         with suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)

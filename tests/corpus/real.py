@@ -1,25 +1,20 @@
 """The real projects of corpus.toml, and fetching their files."""
 
-import re
 import tomllib
 from pathlib import Path
-from urllib.parse import urljoin
-
-import requests
-from pip._internal.models.index import PyPI
 
 from tfbuild import archives, uv
 from tfbuild.cache import Cache, default_root
 from tfbuild.network import Network, fetch
+from tfbuild.simple_index import list_files, pypi_index
 
 CORPUS = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
 
 
 def index_files(name):
     """Each file of a project on the index: (URL, sha256)."""
-    page = f"{(uv.default_index(Network()) or PyPI.simple_url).rstrip('/')}/{name}/"
-    links = re.findall(r'href="([^"#]+)#sha256=(\w+)"', requests.get(page, timeout=60).text)
-    return [(urljoin(page, link), digest) for link, digest in links]
+    urls = list_files(uv.default_index(Network()) or pypi_index(), name).values()
+    return [url.partition("#sha256=")[::2] for url in urls]
 
 
 def download(url, digest):

@@ -28,6 +28,10 @@ _CAUSES = (
         r"|Name or service not known|Couldn't resolve host",
         "there is no network here; pin the file with the `download` setting, or pass --allow-network",
     ),
+    (
+        r"\b(yum|dnf|apt-get|apt|apk): (?:command )?not found",
+        "there is no {0} here; name conda-forge packages in the `library` or `tool` setting",
+    ),
     (r"fatal error: (\S+): No such file", "the header {0} is missing; " + _LIBRARY),
     (r"cannot find -l([\w.+-]+)", "the library {0} is missing; " + _LIBRARY),
     (

@@ -25,6 +25,7 @@ from tfbuild.toolchain.toolchain import Toolchain
 
 if TYPE_CHECKING:
     from tfbuild.executors.base import Executor
+    from tfbuild.executors.docker.images import Image
 
 T = TypeVar("T")
 
@@ -43,6 +44,8 @@ class Session(ExitStack):
     ) -> None:
         super().__init__()
         self._project, self.settings, self.cache = project, settings, cache
+        self._locked = pins or {}
+        self.planned: list[Target] = []  # whose Pythons an image holds when there is no lock
         self.host = host_arch()
         self.network = network_of(settings)
         self.store = Store(cache, self.network)
@@ -84,7 +87,23 @@ class Session(ExitStack):
     def executor(self) -> "Executor":
         from tfbuild.executors.choose import choose_executor
 
-        return self.once("executor", lambda: choose_executor(self.store, self.layers))
+        name = self.settings.executor
+        return self.once(
+            "executor", lambda: choose_executor(name, self.store, self.layers, self._docker)
+        )
+
+    def _docker(self) -> "Executor":
+        from tfbuild.executors.docker.engine import LOCK, read_image_pins
+        from tfbuild.executors.docker.executor import Docker
+
+        pins = read_image_pins(self._project.source.home / LOCK) if self._project else {}
+        return Docker(self.store, self.image_of, self.settings.image_repository, pins)
+
+    def image_of(self, target: Target) -> "Image":
+        from tfbuild.executors.docker.images import image_name, image_of
+
+        key = ("image", image_name(target))
+        return self.once(key, lambda: image_of(target, self.planned, self.layers, self._locked))
 
     @property
     def executor_name(self) -> str | None:

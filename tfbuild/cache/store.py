@@ -56,7 +56,7 @@ class Cache:
             self.run_folder = Path(tempfile.mkdtemp(dir=self.root / "runs"))
             self._stack.enter_context(locked(self.run_folder / "alive"))
             self.began = (self.run_folder / "alive").stat().st_mtime
-            dead = [run for run in (self.root / "runs").iterdir() if not _is_alive(run)]
+            dead = [run for run in (self.root / "runs").iterdir() if not is_alive(run)]
         for run in dead:
             remove(run)
         return self
@@ -130,7 +130,7 @@ class Cache:
 
     def _other_runs(self) -> list[float]:
         others = (run for run in (self.root / "runs").iterdir() if run != self.run_folder)
-        return list(filter(None, map(_is_alive, others)))
+        return list(filter(None, map(is_alive, others)))
 
     def _is_usable(self, entry: Path) -> bool:
         if entry in self._checked:
@@ -146,7 +146,7 @@ class Cache:
         return True
 
 
-def _is_alive(run: Path) -> float | None:
+def is_alive(run: Path) -> float | None:
     """The run's starting time, if its process still holds its lock."""
     try:
         with (run / "alive").open() as file:

@@ -16,6 +16,13 @@ COMMANDS = {
     "run": "Run a command or a shell in a build root.",
     "lock": "Pin requirements and the toolchain.",
     "rebuild": "Build a manifest's wheels again, and compare.",
+    "init": "Set a project up: settings, locks and generated files.",
+    "configure": "Choose what this checkout builds by default.",
+    "config": "Show each setting and where it came from.",
+    "generate": "Write Dockerfiles, a bazelrc and workflows.",
+    "image": "Build, push and pin the container images.",
+    "publish": "Upload a complete, tested set of wheels.",
+    "report": "Merge runs into JUnit, Markdown and HTML reports.",
     "cache": "Show or prune the cache.",
     "doctor": "Check that this machine can build.",
 }

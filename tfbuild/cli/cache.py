@@ -1,9 +1,11 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import click
 
+from tfbuild.cache import Cache
 from tfbuild.cache.prune import items, prune
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
@@ -29,9 +31,9 @@ def info(as_json: bool) -> None:
 
     Example: tfbuild cache info --json
     """
-    limit = options.settings_here("cache", []).cache_size
     sizes: Counter[str] = Counter()
     with options.working() as cache:
+        limit = _limit(cache)
         for item in items(cache):
             sizes[item.kind] += item.size
     if as_json:
@@ -67,9 +69,17 @@ def prune_command(max_size: str | None, older_than: str | None) -> None:
     if older_than and not age:
         raise UsageError(f"--older-than: {older_than!r} is not an age", "write it as 30d or 12h")
     try:
-        limit = values.size(max_size) if max_size else options.settings_here("cache", []).cache_size
+        limit = values.size(max_size) if max_size else None
     except ValueError as error:
         raise UsageError(f"--max-size: {error}") from None
     with options.working() as cache:
-        removed = prune(cache, limit, float(age[1]) * _SECONDS[age[2]] if age else None)
+        removed = prune(
+            cache,
+            _limit(cache) if limit is None else limit,
+            float(age[1]) * _SECONDS[age[2]] if age else None,
+        )
     click.echo(f"removed {format_size(sum(item.size for item in removed))}")
+
+
+def _limit(cache: Cache) -> int:
+    return options.config_of(Path(), "cache", [], cache).resolve().cache_size

@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 
@@ -9,16 +10,17 @@ from tfbuild.pipeline.health import examine
 from tfbuild.settings.readers import Flag
 
 
-@options.settings_command("doctor", "executor", "jobs", *options.NETWORK)
+@options.settings_command("doctor")
 @options.json_option
 def command(as_json: bool, flags: list[Flag]) -> int:
     """Check the machine, the cache, the sandbox and the way to the packages.
 
     Example: tfbuild doctor
     """
-    settings = options.settings_here("doctor", flags)
-    with options.working() as cache, Session(None, settings, cache) as session:
-        checks = list(examine(session))
+    with options.working() as cache:
+        settings = options.config_of(Path(), "doctor", flags, cache).resolve()
+        with Session(None, settings, cache) as session:
+            checks = list(examine(session))
     if as_json:
         click.echo(json.dumps(list(map(asdict, checks)), indent=1))
     for check in () if as_json else checks:

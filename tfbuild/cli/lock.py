@@ -13,7 +13,7 @@ from tfbuild.settings import values
 from tfbuild.settings.readers import Flag
 
 
-@options.settings_command("lock", *options.BUILDING)
+@options.settings_command("lock")
 @options.source_argument
 @click.option("-U", "--upgrade", is_flag=True, help="Move every pin to the newest that fits.")
 @click.option("-P", "--upgrade-package", multiple=True, metavar="NAME", help="Move this pin alone.")
@@ -46,7 +46,7 @@ def command(
                 raise Error("\n".join(problems), "run `tfbuild lock`, and commit the result")
             click.echo("the locks are up to date")
             return
-        whole = not any(flag.spec.topic == "matrix" for flag in flags)
+        whole = not any(flag.spec.topic == "matrix" or flag.spec.name == "config" for flag in flags)
         moves = Updater(request.locks, request.settings, cache, wanted).update(targets, whole=whole)
     show_moves(moves, markdown)
 

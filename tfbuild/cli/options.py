@@ -10,11 +10,14 @@ import click
 
 from tfbuild.cache import Cache, default_root
 from tfbuild.cli.console import progress
-from tfbuild.settings.model import Settings, Spec, specs
-from tfbuild.settings.readers import Flag
+from tfbuild.platforms import CONDA_SUBDIRS
+from tfbuild.project.source import open_source
+from tfbuild.settings import commands
+from tfbuild.settings.config import Config
+from tfbuild.settings.load import load_config
+from tfbuild.settings.model import Spec, specs
+from tfbuild.settings.readers import CONFIG, Flag
 
-BUILDING = ("matrix", "build", "check", "test", "lock", "run")
-NETWORK = ("index-url", "channel-mirror", "offline")
 _HEADINGS = {
     "matrix": "Targets",
     "build": "Building",
@@ -39,6 +42,19 @@ project_option = click.option(
     metavar="SOURCE",
     type=click.Path(path_type=Path),
     help="The project. Default: this folder.",
+)
+folders_argument = click.argument(
+    "folders",
+    metavar="DIR...",
+    nargs=-1,
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+)
+native_tests_option = click.option(
+    "--native-tests",
+    multiple=True,
+    type=click.Choice(list(CONDA_SUBDIRS)),
+    help="Its wheels must have passed on real hardware.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 only_option = click.option(
@@ -82,13 +98,14 @@ def _options(spec: Spec) -> Iterator[_SettingOption]:
 
 
 class SettingsCommand(click.Command):
-    """Takes the flags of the named topics and settings, and passes them on as `flags`."""
+    """Takes the flags of the settings that bear on it, and passes them on as `flags`."""
 
-    def __init__(self, *arguments: Any, settings: Sequence[str], **options: Any) -> None:
+    def __init__(self, *arguments: Any, takes: str = "", **options: Any) -> None:
         super().__init__(*arguments, **options)
-        chosen = (
-            spec for spec in specs().values() if spec.topic in settings or spec.name in settings
-        )
+        chosen = [
+            spec for spec in specs().values() if commands.takes(takes or str(self.name), spec)
+        ]
+        chosen.append(CONFIG)
         self.params += [option for spec in chosen for option in _options(spec)]
         self.params.append(
             click.Option(["-v", "--verbose"], is_flag=True, expose_value=False, help="Say more.")
@@ -119,10 +136,8 @@ class SettingsCommand(click.Command):
                 formatter.write_dl(records)
 
 
-def settings_command(
-    name: str, *settings: str, **options: Any
-) -> Callable[[Callable[..., Any]], SettingsCommand]:
-    return click.command(name, cls=SettingsCommand, settings=settings, **options)
+def settings_command(name: str, **options: Any) -> Callable[[Callable[..., Any]], SettingsCommand]:
+    return click.command(name, cls=SettingsCommand, **options)
 
 
 @contextmanager
@@ -135,9 +150,7 @@ def working() -> Iterator[Cache]:
         yield cache
 
 
-def settings_here(command: str, flags: Sequence[Flag]) -> Settings:
-    """For commands that need no project, but heed one in the current folder."""
-    from tfbuild.project.source import read_pyproject
-    from tfbuild.settings.load import load_config
-
-    return load_config(Path.cwd(), read_pyproject(Path.cwd()), command, flags, os.environ).resolve()
+def config_of(path: Path, command: str, flags: Sequence[Flag], cache: Cache) -> Config:
+    """For commands that heed a project's settings, but need no project."""
+    source = open_source(path, cache)
+    return load_config(source.root, source.pyproject, command, flags, os.environ)

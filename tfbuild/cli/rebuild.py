@@ -13,7 +13,7 @@ from tfbuild.pipeline.request import open_request
 from tfbuild.settings.readers import Flag
 
 
-@options.settings_command("rebuild", "run", "index", "action_env")
+@options.settings_command("rebuild")
 @click.argument("path", metavar="MANIFEST", type=click.Path(path_type=Path))
 @click.option(
     "--project",

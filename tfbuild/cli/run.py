@@ -12,9 +12,7 @@ from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root
 from tfbuild.settings.readers import Flag
 
 
-@options.settings_command(
-    "run", *options.BUILDING, context_settings={"allow_interspersed_args": False}
-)
+@options.settings_command("run", context_settings={"allow_interspersed_args": False})
 @click.argument("argv", metavar="[--] COMMAND...", nargs=-1)
 @options.project_option
 @options.only_option

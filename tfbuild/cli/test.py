@@ -16,18 +16,8 @@ from tfbuild.settings.load import load_config
 from tfbuild.settings.readers import Flag
 from tfbuild.wheels.wheel import parse_name
 
-_FROM_BUILDS = (
-    "package",
-    "py",
-    "environment",
-    "environment-pass",
-    "emulated-cpu",
-    "allow-network",
-    "waive",
-)
 
-
-@options.settings_command("test", "test", "lock", "run", *_FROM_BUILDS)
+@options.settings_command("test")
 @options.wheels_argument
 @options.project_option
 @options.json_option

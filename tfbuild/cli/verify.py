@@ -14,7 +14,7 @@ from tfbuild.wheels.findings import Finding
 _COLOURS = {"error": "red", "warning": "yellow", "waived": "cyan"}
 
 
-@options.settings_command("verify", "check", "cuda-arch", "cpu-level", *options.NETWORK)
+@options.settings_command("verify")
 @options.wheels_argument
 @options.json_option
 def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
@@ -22,11 +22,13 @@ def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
 
     Example: tfbuild verify dist/*.whl --max-size 50MB
     """
-    settings = options.settings_here("verify", flags)
-    check_waivers(settings)
-    gpus = settings.cuda_arch if any(flag.spec.name == "cuda-arch" for flag in flags) else ()
-    with options.working() as cache, Session(None, settings, cache) as session:
-        found = check_wheels(session, wheels, gpus)
+    with options.working() as cache:
+        settings = options.config_of(Path(), "verify", flags, cache).resolve()
+        check_waivers(settings)
+        # The project's own cuda-arch says nothing of its CPU wheels, or of anyone else's.
+        gpus = settings.cuda_arch if any(flag.spec.name == "cuda-arch" for flag in flags) else ()
+        with Session(None, settings, cache) as session:
+            found = check_wheels(session, wheels, gpus)
     if as_json:
         entries = [
             {"wheel": path.name, "ok": _is_ok(findings), "findings": list(map(asdict, findings))}

@@ -17,7 +17,7 @@ from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import package_sets
 
 
-@options.settings_command("wheel", *options.BUILDING)
+@options.settings_command("wheel")
 @options.source_argument
 @options.only_option
 @click.option("--dry-run", is_flag=True, help="List the targets, and build nothing.")

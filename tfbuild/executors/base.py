@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfbuild import events
 from tfbuild.errors import Error
+from tfbuild.executors.gpu import Gpu
 from tfbuild.network import ca_bundle, proxy_variables
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import BUILDERS, Builder, Layer, Mount, Root
@@ -78,3 +79,8 @@ def with_network(root: Root) -> Root:
     mounts[_CA_MOUNT] = Mount(Path(ca_bundle() or certifi.where()).resolve())
     names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT")
     return root.plus(mounts, proxy_variables() | dict.fromkeys(names, _CA_MOUNT))
+
+
+def with_gpu(root: Root, gpu: Gpu | None) -> Root:
+    libraries = gpu.libraries if gpu else {}
+    return root.plus({f"{paths.DRIVER}/{name}": Mount(path) for name, path in libraries.items()})

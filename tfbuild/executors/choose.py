@@ -1,10 +1,30 @@
 """Picking the executor that the settings ask for."""
 
+from collections.abc import Callable
+
+from tfbuild import events
+from tfbuild.errors import Error
 from tfbuild.executors.base import Executor
-from tfbuild.executors.sandbox import Sandbox
+from tfbuild.executors.sandbox import Sandbox, SandboxDenied
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.store import Store
 
 
-def choose_executor(store: Store, layers: Layers) -> Executor:
-    return Sandbox(store, layers.sandbox())
+def choose_executor(
+    name: str, store: Store, layers: Layers, docker: Callable[[], Executor]
+) -> Executor:
+    if name == "docker":
+        return docker()
+    try:
+        return Sandbox(store, layers.sandbox())
+    except SandboxDenied as denied:
+        if name == "sandbox":
+            raise
+        try:
+            fallback = docker()
+        except Error:
+            raise SandboxDenied(
+                f"{denied.message}; Docker does not answer either", denied.hint
+            ) from None
+    events.note("this machine denies the sandbox; using Docker")
+    return fallback

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from tfbuild import process
 from tfbuild.errors import Error
-from tfbuild.executors.base import Command, Executor, with_network
+from tfbuild.executors.base import Command, Executor, with_gpu, with_network
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipes.system import USER_ID
 from tfbuild.toolchain.root import Layer, Mount, Root
 from tfbuild.toolchain.store import Store
@@ -55,9 +54,7 @@ class Sandbox(Executor):
             options += (
                 word for each in map(str, gpu.devices) for word in ("--dev-bind", each, each)
             )
-            root = root.plus(
-                {f"{paths.DRIVER}/{n}": Mount(path) for n, path in gpu.libraries.items()}
-            )
+            root = with_gpu(root, gpu)
         argv: list[str | Path] = [self._program, *options, *self._filesystem(root)]
         argv += [word for name, value in root.env.items() for word in ("--setenv", name, value)]
         finished = process.run(

@@ -12,11 +12,11 @@ from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
 from tfbuild.files import digest
-from tfbuild.locks.requirements_in import RequirementsFile, read_requirements
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
 from tfbuild.project.source import read_pyproject
 from tfbuild.settings.model import Settings
+from tfbuild.settings.requirements_in import RequirementsFile, read_requirements
 from tfbuild.toolchain.cuda import cuda_of
 
 Kind = Literal["build", "requirements"]

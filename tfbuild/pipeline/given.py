@@ -12,7 +12,7 @@ from tfbuild.locks.inputs import declared_in
 from tfbuild.locks.requirements import Requirements
 from tfbuild.pipeline.check import covering_glibc
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import FOLDER, Manifest, read_manifest
+from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, read_manifest
 from tfbuild.pipeline.matrix import side_by_side
 from tfbuild.pipeline.sharing import serves
 from tfbuild.pipeline.testing import test
@@ -22,8 +22,6 @@ from tfbuild.settings.config import Config
 from tfbuild.toolchain.toolchain import check_buildable
 from tfbuild.wheels.verify import strictest_platform
 from tfbuild.wheels.wheel import parse_name, read_metadata, read_wheel
-
-MANIFEST = "test-manifest.json"
 
 
 def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
@@ -76,10 +74,10 @@ def test_wheels(
     manifest = Manifest(
         tfbuild=tfbuild.__version__, project=project, host=session.host, targets=results
     )
-    manifest.write(session.output, MANIFEST)
+    manifest.write(session.output, TEST_MANIFEST)
     side_by_side(session, list(jobs), lambda job: _test(job, jobs[job]))
     manifest.executor = session.executor_name
-    manifest.write(session.output, MANIFEST)
+    manifest.write(session.output, TEST_MANIFEST)
     return manifest
 
 

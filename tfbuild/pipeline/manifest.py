@@ -18,6 +18,7 @@ from tfbuild.wheels.findings import Finding
 
 FORMAT = 1
 FOLDER = ".tfbuild"
+TEST_MANIFEST = "test-manifest.json"  # of `tfbuild test`
 _SECRET = re.compile(
     r"TOKEN|SECRET|PASSW|PASSPHRASE|_PASS$|CREDENTIAL|AUTH(?!OR)|KEY", re.IGNORECASE
 )

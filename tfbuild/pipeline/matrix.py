@@ -15,7 +15,7 @@ from tfbuild.errors import Error
 from tfbuild.files import remove, replacing, sha256_of
 from tfbuild.pipeline import manifest, produce
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import FOLDER, Manifest, SourceRecord
+from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, SourceRecord
 from tfbuild.pipeline.sharing import Sharing, is_shareable
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.findings import waived
@@ -60,6 +60,7 @@ class Matrix:
 
     def run(self) -> Manifest:
         remove(self._session.output / FOLDER / "failed")
+        remove(self._session.output / FOLDER / TEST_MANIFEST)  # it was of other wheels
         self._save()
         side_by_side(self._session, self._jobs, self._produce)
         for job, wheel in self._wheels.items():
@@ -77,6 +78,10 @@ class Matrix:
             finally:
                 self._sharing.settle(job, self._wheels.get(job))
             assert job.result.build is not None
+            if self._session.settings.sdist and job is self._jobs[0]:
+                from tfbuild.pipeline.sdist import make_sdist
+
+                self.manifest.sdist = make_sdist(job)
             if not job.target.settings.no_test:
                 produce.test_wheel(job, self._wheels[job], job.result.build.sha256)
             if not is_shareable(job.result.build.wheel):

@@ -56,7 +56,9 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
         name: tuple(parse_pin(pin, "the manifest") for pin in each)
         for name, each in original.toolchain.items()
     }
-    settings = replace(request.settings, no_cache=True, locked=False, output_dir=str(output))
+    settings = replace(
+        request.settings, no_cache=True, locked=False, sdist=False, output_dir=str(output)
+    )
     project = read_project(request.project.source, str(results[0].settings["package"]))
     with Session(project, settings, request.cache, pins) as session:
         session.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfbuild import events, plan
 from tfbuild.backend.session import Session
@@ -21,6 +22,9 @@ from tfbuild.settings.model import Settings, specs
 from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import check_buildable
 from tfbuild.wheels.findings import CHECKS
+
+if TYPE_CHECKING:
+    from tfbuild.executors.docker.images import Image
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Request:
         return replace(self, config=Config((default,)) + self.config)
 
     def targets(self, only: Sequence[str] = ()) -> list[plan.Target]:
+        self.config.report_notes()
         planned = plan.plan(self.config, self.project.requires_python, host_arch())
         targets = [each for each in planned if not only or matches(only, each.id)]
         if not targets:
@@ -65,7 +70,17 @@ class Request:
                 events.warn(f"{problem}; run `tfbuild lock`")
         else:
             events.note("there are no locks; `tfbuild lock` pins what goes into the wheels")
-        return Session(self.project, self.settings, self.cache, self.locks.toolchain)
+        return self._session(targets)
+
+    def _session(self, targets: Sequence[plan.Target]) -> Session:
+        session = Session(self.project, self.settings, self.cache, self.locks.toolchain)
+        session.planned += targets
+        return session
+
+    def images(self, only: Sequence[str] = ()) -> list["Image"]:
+        targets = self.targets(only)
+        with self._session(targets) as session:
+            return list({image.name: image for image in map(session.image_of, targets)}.values())
 
 
 def open_request(path: Path, command: str, flags: Sequence[Flag], cache: Cache) -> Request:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
+from tfbuild import events
 from tfbuild.errors import UsageError
 from tfbuild.settings.model import Settings, Spec
 
@@ -57,10 +58,15 @@ def _expand(pattern: str) -> Iterator[str]:
 class Config:
     assignments: tuple[Assignment, ...] = ()
     variants: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # on what a source said that does not carry over
+
+    def report_notes(self) -> None:
+        for note in self.notes:
+            events.warn(note)
 
     def __add__(self, higher: "Config") -> "Config":
         variants = tuple(dict.fromkeys(self.variants + higher.variants))
-        return Config(self.assignments + higher.assignments, variants)
+        return Config(self.assignments + higher.assignments, variants, self.notes + higher.notes)
 
     def resolve(self, ids: tuple[str, ...] = (), variants: tuple[str, ...] = ()) -> Settings:
         """The settings of the target known by `ids`; without any, those common to all."""

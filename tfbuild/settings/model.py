@@ -61,6 +61,7 @@ def switch(topic: Topic, help: str, default: bool = False) -> Any:
     return setting(topic, Scalar(kinds.boolean, ("boolean",)), default, "", help)
 
 
+_GENERATED = ("containers", "bazelrc", "workflows")
 _TEXT = Scalar()
 _NUMBER = ("integer", "string")
 _NAMES = List(values.name)
@@ -233,6 +234,38 @@ class Settings:
     cache_size: int = setting(
         "run", Scalar(values.size, _NUMBER), 30 * 10**9, "SIZE",
         "The size that the cache is pruned to after a build.")
+    sdist: bool = switch("run", "Also build an sdist, beside the wheels.")
+    cibuildwheel: bool = switch("run", "Read cibuildwheel's settings and CIBW_* variables.", True)
+
+    generate: tuple[str, ...] = setting(
+        "generate", List(values.one_of(*_GENERATED)), _GENERATED, "KINDS",
+        "What `tfbuild generate` writes when no kind is named.")
+    image_repository: str = setting(
+        "generate", Scalar(values.repository), "tfbuild", "HOST/NAME", "Where images are pushed.")
+    install_from: str = setting(
+        "generate", Scalar(values.pinned_source), "", "SOURCE",
+        "Where workflows get tfbuild: a git URL at a commit, a URL with #sha256=, or a path. "
+        "Default: the repository variable TFBUILD_INSTALL_FROM.")
+    runner: tuple[str, ...] = setting(
+        "generate", _NAMES, ("self-hosted", "linux", "x64"), "LABEL", "The x86_64 runners' labels.")
+    arm_runner: tuple[str, ...] = setting(
+        "generate", _NAMES, (), "LABEL", "Labels of ARM64 runners that test the wheels natively.")
+    build_on_arm: bool = switch("generate", "Build ARM64 wheels on the ARM64 runners.")
+    fork_runner: tuple[str, ...] = setting(
+        "generate", _NAMES, ("ubuntu-24.04",), "LABEL", "Hosted runners for forks' pull requests.")
+    force_label: str = setting(
+        "generate", Scalar(values.matching(r"[\w :/.-]+", "a plain label")), "force-presubmit",
+        "LABEL", "The label that runs presubmit again, also on a draft.")
+    nightly_cron: str = setting(
+        "generate", Scalar(values.matching(r"([\w*/,-]+ +){4}[\w*/,-]+", "five cron fields")),
+        "17 3 * * *", "CRON", "When the nightly starts, in UTC.")
+    nightly_check: tuple[str, ...] = setting(
+        "generate", List(split=lambda line: [line], flag_splits=False), (), "CMD",
+        "A command that the nightly runs on a runner, such as the project's C++ tests.")
+    nightly_url: str = setting(
+        "generate", _TEXT, "", "URL", "The index that nightlies are uploaded to. Default: PyPI.")
+    release_url: str = setting(
+        "generate", _TEXT, "", "URL", "The index that releases are uploaded to. Default: PyPI.")
     # fmt: on
 
     def show(self, *topics: Topic) -> dict[str, Any]:

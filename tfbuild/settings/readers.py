@@ -7,6 +7,7 @@ from typing import Any
 from tfbuild.errors import UsageError, nearest
 from tfbuild.settings import values
 from tfbuild.settings.config import Assignment, Config, assign
+from tfbuild.settings.kinds import List
 from tfbuild.settings.model import Spec, find_spec, specs
 
 _PER_VARIANT = ("py", "arch", "cuda", "variant-mark")
@@ -19,6 +20,10 @@ class Flag:
     value: str
     origin: str
     from_file: bool = False
+
+
+# Not a setting, but a flag that keeps its place among them.
+CONFIG = Spec("config", List(), "run", "Apply a named config of .tfbuildrc.", "NAME", (), False, "")
 
 
 def read_table(table: object, origin: str) -> Config:
@@ -62,7 +67,11 @@ def _override(override: object, origin: str) -> Iterator[Assignment]:
 
 
 def _require_per_target(assignment: Assignment) -> None:
-    if assignment.spec.topic in _PER_RUN_TOPICS or assignment.spec.name == "lock-dir":
+    if assignment.spec.topic in _PER_RUN_TOPICS or assignment.spec.name in (
+        "lock-dir",
+        "nightly",
+        "date",
+    ):
         raise UsageError(
             f"{assignment.origin}: {assignment.spec.name} holds for a whole run",
             "set it in [tool.tfbuild] itself; `skip` leaves targets out",

@@ -41,6 +41,16 @@ gcc = matching(r"\d+(\.\d+){0,2}", "a version such as 14")
 cpu_level = matching(r"x86-64(-v[234])?|armv[89](\.\d)?-a(\+\w+)*", "x86-64-v3, armv8.2-a or alike")
 
 
+repository = matching(
+    r"[a-z0-9][a-z0-9.-]*(:\d+(?=/))?(/[a-z0-9][a-z0-9._-]*)*", "HOST/NAME in lower case"
+)
+# tfbuild is not on PyPI, so a bare name would install a stranger's package.
+pinned_source = matching(
+    r"|git\+\S+@[0-9a-f]{40}|https?://\S+#sha256=[0-9a-f]{64}|\.|\.?/.+",
+    "git+URL@COMMIT, URL#sha256=HASH or ./PATH",
+)
+
+
 def python(value: object) -> str:
     word = stripped(value).lower()
     spelled = re.fullmatch(r"(?:cp|py|c?python)?-?3[._]?(\d+)(t?)", word)

@@ -96,6 +96,17 @@ class Layers:
             "driver-stub", paths.DRIVER, builder=Builder("driver.sh", (platform.arch,), root)
         )
 
+    def patchelf(self, gcc: str, platform: Platform) -> Layer:
+        """Compiled from source for the images. The sandbox has the same version from conda-forge."""
+        native = platform if platform.arch == self.host else Platform(self.host, sets.TOOLS_GLIBC)
+        packages = {"patchelf source": (sets.PATCHELF_SOURCE,)}
+        source = Layer(
+            "patchelf-source", "/opt/patchelf-source", packages, prefixes.patchelf_source
+        )
+        root = self._builder_root(gcc, platform, self.devtoolset(gcc, native), source)
+        builder = Builder("patchelf.sh", (sets.PATCHELF_VERSION, platform.arch, self.host), root)
+        return Layer("patchelf", "/opt/patchelf", builder=builder)
+
     def _builder_root(self, gcc: str, platform: Platform, *more: Layer) -> Root:
         compilers = [self.gcc(gcc, platform)]
         if platform.arch != self.host:

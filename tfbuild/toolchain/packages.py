@@ -12,6 +12,7 @@ from tfbuild.files import read_toml
 
 CHANNEL = "conda-forge"
 PYPI = "pypi"
+SOURCE = "source"  # in place of a subdir: an sdist
 SHIPPED_PINS = Path(__file__).with_name("pins.toml")
 _FORMAT = 1
 _PIN = re.compile(r"([\w-]+)/([\w-]+)/([\w.+!-]+\.(?:conda|tar\.bz2|whl)) +sha256:([0-9a-f]{64})")
@@ -31,7 +32,7 @@ class Package:
     def parts(self) -> list[str]:
         """The name, the version and the build."""
         if self.channel == PYPI:
-            name, *rest = self.file.removesuffix(".whl").split("-", 2)
+            name, *rest = self.file.removesuffix(".whl").removesuffix(".tar.gz").split("-", 2)
             return [name.replace("_", "-"), *rest]
         return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from tfbuild.files import digest, sha256_of
+from tfbuild.plan import Target
 from tfbuild.toolchain.packages import Package
 
 BUILDERS = Path(__file__).with_name("builders")
@@ -48,6 +49,11 @@ class Layer:
         hashes = [package.sha256 for packages in self.packages.values() for package in packages]
         return f"{self.name}-{digest(self.path, hashes, self.options, needs, built, how)}"
 
+    @property
+    def is_common(self) -> bool:
+        """Whether most roots have it. Images put these first, so that they share them."""
+        return self.name.startswith(("system-", "tools", "gcc-"))
+
     def with_inputs(self) -> Iterator["Layer"]:
         """The layers that this one is made with, and then itself."""
         for layer in (*self.needs, *(self.builder.root.layers if self.builder else ())):
@@ -72,6 +78,7 @@ class Root:
     layers: tuple[Layer, ...]
     links: Mapping[str, str]
     env: Mapping[str, str]
+    target: Target | None = None  # that it is for; a builder's serves many
     mounts: Mapping[str, Mount] = field(default_factory=dict)
 
     @property

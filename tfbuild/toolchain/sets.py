@@ -1,12 +1,18 @@
 """Which packages make up each part of a toolchain."""
 
 from tfbuild.platforms import CONDA_SUBDIRS, Platform, Python, version_tuple
-from tfbuild.toolchain.packages import PYPI, PackageSet
+from tfbuild.toolchain.packages import PYPI, SOURCE, Package, PackageSet
 
 # The emulator needs this much, so build tools never run on less.
 TOOLS_GLIBC = "2.28"
 _OLDEST_GLIBC = "2.17"
 PATCHELF_VERSION = "0.19.2"
+PATCHELF_SOURCE = Package(
+    PYPI,
+    SOURCE,
+    f"patchelf-{PATCHELF_VERSION}.0.tar.gz",
+    "d4b4203a8c3f04cdddd891a59243da596b89309a2d510417290531071f56a076",
+)
 # The newest of a series that exists for both architectures.
 _GCC_RELEASES = {"14": "14.3"}
 _SHELL = ("bash", "coreutils", "findutils", "grep", "sed")

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild import events, uv
+from tfbuild.archives import extract
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
 from tfbuild.files import remove
 from tfbuild.network import Network, fetch
 from tfbuild.platforms import Platform
+from tfbuild.simple_index import list_files, pypi_index
 from tfbuild.toolchain import provenance
-from tfbuild.toolchain.packages import PYPI, Package
+from tfbuild.toolchain.packages import PYPI, SOURCE, Package
 from tfbuild.toolchain.recipes.cuda import WHEELS_FOLDER
 from tfbuild.toolchain.root import Layer
 from tfbuild.toolchain.sets import TOOLS_GLIBC
@@ -42,7 +44,9 @@ class Store:
                 _link(dict(zip(conda, archives, strict=True)), folder, layer.path, unpacked)
                 provenance.record_conda(folder, conda, unpacked)
                 remove(folder / "conda-meta")  # it names this machine's folders
-            if wheels := [package for package in packages if package.channel == PYPI]:
+            for sdist in (package for package in packages if package.subdir == SOURCE):
+                extract(self._fetch_sdist(sdist), folder)
+            if wheels := [package for package in packages if package.file.endswith(".whl")]:
                 self._install_wheels(wheels, folder / WHEELS_FOLDER, unpacked)
                 provenance.record_wheels(folder, WHEELS_FOLDER, wheels)
             if layer.recipe:
@@ -50,6 +54,15 @@ class Store:
 
     def _fetch(self, package: Package) -> Path:
         url = f"{channel_url(package.channel, self.network)}/{package.subdir}/{package.file}"
+        return fetch(url, package.sha256, self.cache, self.network, vanished=_VANISHED)
+
+    def _fetch_sdist(self, package: Package) -> Path:
+        url = package.file
+        if not (self.network.offline or self.cache.has("downloads", package.sha256)):
+            files = list_files(uv.default_index(self.network) or pypi_index(), package.name)
+            if package.file not in files:
+                raise Error(f"the index has no {package.file}", "set index-url to one that has it")
+            url = files[package.file]
         return fetch(url, package.sha256, self.cache, self.network, vanished=_VANISHED)
 
     def _install_wheels(self, wheels: list[Package], folder: Path, scratch: Path) -> None:

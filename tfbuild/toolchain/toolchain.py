@@ -81,7 +81,9 @@ class Toolchain:
         )
         headers = {"/usr/include": f"{paths.sysroot(platform)}/usr/include"}
         env = self._build_env(native, pythons[-1])
-        return Root("build", _distinct(parts), links(native, foreign, native) | headers, env)
+        return Root(
+            "build", _distinct(parts), links(native, foreign, native) | headers, env, self.target
+        )
 
     def _build_env(self, native: Platform, python: Layer) -> dict[str, str]:
         toolkit = [paths.CUDA] if self.cuda else []
@@ -135,7 +137,7 @@ class Toolchain:
         env = base_env(*(f"{prefix}/bin" for prefix in programs)) | self._emulator_env()
         if libraries:
             env["LD_LIBRARY_PATH"] = f"{paths.LIBRARIES}/lib"
-        return Root("test", _distinct(parts), links(native, platform, locale), env)
+        return Root("test", _distinct(parts), links(native, platform, locale), env, self.target)
 
     def _foundation(self, native: Platform, target: Platform) -> list[Layer]:
         layers = self.layers

@@ -16,7 +16,7 @@ from tfbuild.files import format_size
 from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash
 
-_PYPI_LIMIT = 100 << 20
+PYPI_LIMIT = 100 << 20
 _SCHEMES = ("purelib", "platlib", "scripts", "headers", "data")
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
 _PORTABLE_SHEBANG = re.compile(rb"#! ?(python|/usr/bin/|/bin/)")
@@ -55,7 +55,7 @@ def _size(wheel: Wheel, limit: int) -> Iterator[Finding]:
         largest = max(wheel.members, key=lambda name: wheel.members[name].size)
         message = f"the wheel is {format_size(size)}; max-size is {format_size(limit)}"
         yield error("size", message, f"its largest member is {largest}")
-    elif not limit and size > _PYPI_LIMIT:
+    elif not limit and size > PYPI_LIMIT:
         message = f"the wheel is {format_size(size)}; PyPI's usual limit is 100 MiB"
         yield warning("size", message, "set max-size to the limit that your index gives you")
 

@@ -35,3 +35,11 @@ def emulator(folder: Path) -> None:
 def libraries(folder: Path) -> None:
     # conda's C++ runtime is newer than any tag allows, so it is neither linked nor loaded.
     drop(folder, *DOCUMENTATION, "lib/libstdc++.*", "lib/libgcc_s[._]*")
+
+
+def patchelf_source(folder: Path) -> None:
+    """Keeps the upstream source that patchelf's sdist carries."""
+    (sdist,) = folder.iterdir()
+    for name in ("src", "version"):
+        (sdist / "src/patchelf-upstream" / name).rename(folder / name)
+    drop(folder, sdist.name)

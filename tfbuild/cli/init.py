@@ -1,0 +1,77 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from tfbuild.cli import options
+from tfbuild.errors import UsageError
+from tfbuild.generate.files import apply, changes, is_generated
+from tfbuild.generate.init import add_table, ignore_outputs, suggested
+from tfbuild.locks.update import Updater, Upgrade
+from tfbuild.pipeline.request import Request, open_request
+from tfbuild.platforms import host_arch
+from tfbuild.settings.readers import Flag
+
+
+@options.settings_command("init")
+@click.argument(
+    "source", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+def command(source: Path, flags: list[Flag]) -> None:
+    """Write a short [tool.tfbuild] with any settings given here, then lock and generate.
+
+    Example: tfbuild init --py 3.12,3.13 --library yaml
+    """
+    with options.working() as cache:
+        request = open_request(source, "init", flags, cache)
+        request.targets()  # refuses bad settings before they are written
+        if "tfbuild" not in request.project.source.pyproject.get("tool", {}):
+            add_table(source / "pyproject.toml", suggested(request))
+            click.echo("wrote [tool.tfbuild] in pyproject.toml")
+        _require_saved(request, saved := open_request(source, "init", _of_this_run(flags), cache))
+        if ignore_outputs(source, saved.settings.output_dir):
+            click.echo("added the output folder and .tfbuildrc.user to .gitignore")
+        request = open_request(source, "lock", _of_this_run(flags), cache)
+        targets = request.targets()
+        if request.locks.problems(targets, host_arch()):
+            Updater(request.locks, request.settings, cache, Upgrade()).update(targets, whole=True)
+            click.echo(f"wrote locks in {request.settings.lock_dir}/")
+        _generate(open_request(source, "generate", _of_this_run(flags), cache))
+    words = [
+        "tfbuild",
+        "wheel",
+        *([str(source)] if source != Path() else []),
+        "--py",
+        targets[0].python.name,
+    ]
+    click.echo(f"next: {shlex.join(words)}")
+
+
+def _of_this_run(flags: list[Flag]) -> list[Flag]:
+    return [flag for flag in flags if flag.spec.topic == "run"]
+
+
+def _require_saved(asked: Request, saved: Request) -> None:
+    flagged = {
+        each.spec.name
+        for each in asked.config.assignments
+        if not each.from_file and not each.spec.accumulates
+    }
+    if differing := sorted(
+        name for name in flagged if asked.settings.show()[name] != saved.settings.show()[name]
+    ):
+        raise UsageError(
+            "[tool.tfbuild] exists, and init leaves it alone", f"set {', '.join(differing)} there"
+        )
+
+
+def _generate(request: Request) -> None:
+    pending = list(changes(request, request.settings.generate))
+    theirs = [each for each in pending if each.old is not None and not is_generated(each.old)]
+    apply([each for each in pending if each not in theirs])
+    for folder in dict.fromkeys(
+        each.name.partition("/")[0] for each in pending if each not in theirs
+    ):
+        click.echo(f"wrote files in {folder}/")
+    for each in theirs:
+        click.echo(f"kept your own {each.name}")

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import click
+
+from tfbuild.cli import options
+from tfbuild.release.publish import Repository, Uploader, require_publishable
+from tfbuild.release.runs import read_release
+
+
+@click.command("publish")
+@options.folders_argument
+@click.option(
+    "--repository-url",
+    default="",
+    metavar="URL",
+    envvar="TWINE_REPOSITORY_URL",
+    help="Default: PyPI.",
+)
+@click.option(
+    "--check-url", default="", metavar="URL", help="Its simple index, if not in the usual place."
+)
+@options.native_tests_option
+@click.option("--dry-run", is_flag=True, help="Check everything, and list what would be uploaded.")
+def command(
+    folders: tuple[Path, ...],
+    repository_url: str,
+    check_url: str,
+    native_tests: tuple[str, ...],
+    dry_run: bool,
+) -> None:
+    """Upload the wheels of the jobs under each DIR, if the whole matrix is there and has passed.
+
+    Files that the index already has are skipped. Credentials are twine's: TWINE_USERNAME and
+    TWINE_PASSWORD, or trusted publishing.
+
+    Example: tfbuild publish wheelhouse --repository-url https://index.example.org/ --dry-run
+    """
+    release, repository = (
+        read_release(folders, native_tests),
+        Repository.at(repository_url, check_url),
+    )
+    require_publishable(release, repository)
+    with options.working() as cache:
+        uploader, files = Uploader(repository, cache), list(release.files())
+        missing = uploader.missing(files)
+        for path in files:
+            if path in missing and not dry_run:
+                uploader.upload(path)
+            outcome = (
+                "already there"
+                if path not in missing
+                else "would upload"
+                if dry_run
+                else "uploaded"
+            )
+            click.echo(f"{outcome}: {path.name}")

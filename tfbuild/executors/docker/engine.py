@@ -1,0 +1,136 @@
+"""The Docker engine: building, pushing, pulling and pinning images."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import docker
+import requests
+from docker.errors import DockerException, NotFound
+
+from tfbuild import events, process
+from tfbuild.errors import Error, UsageError
+from tfbuild.executors.docker import context
+from tfbuild.executors.docker.images import Image
+from tfbuild.files import read_toml
+from tfbuild.network import Network, offline_error
+from tfbuild.toolchain.store import Store
+
+LOCK = "containers/images.lock"
+_FORMAT = 1
+_PATIENCE = 3600
+
+
+@contextmanager
+def talking(what: str, hint: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, requests.RequestException) as error:
+        process.check_cancelled()
+        raise Error(
+            f"cannot {what}: {getattr(error, 'explanation', None) or error}", hint
+        ) from None
+
+
+def read_image_pins(path: Path) -> dict[str, str]:
+    """From an image's tag to its name by registry digest."""
+    if not path.is_file():
+        return {}
+    document = read_toml(path)
+    if document.get("format") != _FORMAT or not isinstance(document.get("images"), dict):
+        raise UsageError(f"{path} is not an image lock of format {_FORMAT}", "upgrade tfbuild")
+    return {tag: str(reference) for tag, reference in document["images"].items()}
+
+
+def render_image_pins(pins: Mapping[str, str]) -> str:
+    lines = [f"{json.dumps(tag)} = {json.dumps(pins[tag])}" for tag in sorted(pins)]
+    return "\n".join(
+        ["# Written by `tfbuild image pin`.", f"format = {_FORMAT}", "", "[images]", *lines, ""]
+    )
+
+
+class Engine:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        if not os.environ.get("DOCKER_HOST", "").startswith("unix://") and os.environ.get(
+            "DOCKER_HOST"
+        ):
+            hint = "builds mount this machine's folders, so name a unix:// socket"
+            raise UsageError("DOCKER_HOST is not a local socket", hint)
+        with talking("reach Docker", "start Docker and join its group, or set DOCKER_HOST"):
+            self.api = docker.from_env(timeout=_PATIENCE, max_pool_size=64).api
+
+    def has(self, reference: str) -> bool:
+        with talking(f"look for {reference}"):
+            try:
+                return bool(self.api.inspect_image(reference))
+            except NotFound:
+                return False
+
+    def build(self, image: Image, stage: str, repository: str) -> str:
+        """Returns the image's name. Its tag is a digest of the inputs, so one that exists will do."""
+        name, cache = f"{repository}:{image.tag(stage)}", self._store.cache
+        # One at a time, as images share their first layers in the engine's cache.
+        with cache.lock("images"):
+            if self.has(name):
+                return name
+            with (
+                events.activity(image.tag(stage), "build image"),
+                cache.scratch() as scratch,
+                talking(f"build {name}"),
+            ):
+                context.write_tar(
+                    context.entries([image], image.stages_up_to(stage), self._store),
+                    scratch / "tar",
+                )
+                with (scratch / "tar").open("rb") as file:
+                    options: dict[str, Any] = {
+                        "custom_context": True,
+                        "network_mode": "none",
+                        "forcerm": True,
+                    }
+                    output = self.api.build(
+                        fileobj=file, tag=name, target=stage, rm=True, decode=True, **options
+                    )
+                    _follow(output, f"build {name}")
+        return name
+
+    def push(self, name: str) -> None:
+        with events.activity(name, "push"), talking(f"push {name}"):
+            _follow(
+                self.api.push(name, stream=True, decode=True),
+                f"push {name}",
+                "check image-repository, and `docker login`",
+            )
+
+    def pull(self, reference: str, network: Network) -> None:
+        hint = f"run `docker login`, or push and pin again; without {LOCK} the image is built here"
+        with self._store.cache.lock("images"):
+            if self.has(reference):
+                return
+            if network.offline:
+                raise offline_error(reference)
+            with (
+                events.activity(reference.partition("@")[0], "pull"),
+                talking(f"pull {reference}", hint),
+            ):
+                _follow(
+                    self.api.pull(reference, stream=True, decode=True), f"pull {reference}", hint
+                )
+
+    def pinned_name(self, name: str) -> str:
+        with talking(f"find {name} in its registry", "run `tfbuild image push` first"):
+            digest = self.api.inspect_distribution(name)["Descriptor"]["digest"]
+        return f"{name.rpartition(':')[0]}@{digest}"
+
+
+def _follow(messages: Iterable[Any], what: str, hint: str = "") -> None:
+    output = ""
+    for message in messages:
+        process.check_cancelled()
+        output = (output + message.get("stream", ""))[-1500:]
+        if "error" in message:
+            raise Error(f"cannot {what}: {message['error']}\n{output}".strip(), hint)

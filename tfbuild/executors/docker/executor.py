@@ -1,0 +1,153 @@
+"""Runs each command in a fresh container."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import Mount as DockerMount
+
+from tfbuild import events, process
+from tfbuild.cache import Cache, is_alive
+from tfbuild.executors.base import Command, Executor, with_gpu, with_network
+from tfbuild.executors.docker import terminal
+from tfbuild.executors.docker.engine import LOCK, Engine, talking
+from tfbuild.executors.docker.images import ROLES, Image
+from tfbuild.executors.gpu import find_gpu
+from tfbuild.plan import Target
+from tfbuild.toolchain.recipes.system import accounts
+from tfbuild.toolchain.root import Mount, Root
+from tfbuild.toolchain.store import Store
+
+_OWNER_LABEL, _RUN_LABEL = "tfbuild.owner", "tfbuild.run"
+_LIFELINE, _LOG = "/run/lifeline", "/run/log"
+# The pipe ends when tfbuild does, even by kill -9, and then so does the container.
+_INIT = f'{{ read -r _ <{_LIFELINE}; kill -KILL -1; }} >/dev/null 2>&1 & "$@" {{output}}; exit $?'
+
+
+def _owner() -> str:
+    return f"{os.getuid()}@{os.uname().nodename}"
+
+
+def remove_abandoned(engine: Engine) -> int:
+    """Removes this user's containers whose run has died. Returns how many."""
+    with talking("list containers"):
+        found = engine.api.containers(all=True, filters={"label": f"{_OWNER_LABEL}={_owner()}"})
+        runs = {each["Id"]: each["Labels"].get(_RUN_LABEL) for each in found}
+        abandoned = [
+            container for container, run in runs.items() if run and not is_alive(Path(run))
+        ]
+        for container in abandoned:
+            _remove(engine, container)
+    return len(abandoned)
+
+
+def _remove(engine: Engine, container: str) -> None:
+    with suppress(APIError):  # another run, or Ctrl-C, got there first
+        engine.api.remove_container(container, force=True)
+
+
+class Docker(Executor):
+    name = "docker"
+
+    def __init__(
+        self,
+        store: Store,
+        image_of: Callable[[Target], Image],
+        repository: str,
+        pins: Mapping[str, str],
+    ) -> None:
+        super().__init__(store)
+        self._engine, self._image_of = Engine(store), image_of
+        self._repository, self._pins = repository, pins
+        self._shared = _shared_mounts(store.cache)
+        self._lifeline = os.open(self._shared[_LIFELINE].host, os.O_RDWR)
+        remove_abandoned(self._engine)
+
+    def prepare(self, root: Root) -> None:
+        self._image(root)
+
+    def _image(self, root: Root) -> tuple[str, dict[str, Mount]]:
+        """The image's name, and mounts for the layers that it lacks."""
+        assert root.target is not None
+        image, stage = self._image_of(root.target), ROLES[root.role]
+        if name := self._pins.get(image.tag(stage), ""):
+            self._engine.pull(name, self.store.network)
+        else:
+            if self._pins:
+                events.warn(f"{LOCK} does not pin {image.tag(stage)}; using one built here")
+            name = self._engine.build(image, stage, self._repository)
+        held = {layer.key for layer in image.stage(stage).root.layers}
+        folders = self.folders_of(layer for layer in root.layers if layer.key not in held)
+        return name, {path: Mount(folder) for path, folder in folders.items()}
+
+    def run(self, root: Root, command: Command) -> int:
+        process.check_cancelled()
+        api = self._engine.api
+        with talking("run a container"):
+            container = self._create(root, command)
+            try:
+                with process.on_cancel(lambda: _remove(self._engine, container)):
+                    streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                    stream = None if command.log else api.attach_socket(container, streams)
+                    api.start(container)
+                    if stream:
+                        if terminal.is_interactive():
+                            api.resize(container, *reversed(shutil.get_terminal_size()))
+                        terminal.relay(stream)
+                    status = int(api.wait(container)["StatusCode"])
+            finally:
+                _remove(self._engine, container)
+        process.check_cancelled()
+        return status
+
+    def _create(self, root: Root, command: Command) -> str:
+        image, layers = self._image(root)
+        gpu = find_gpu() if command.gpu else None
+        root = with_gpu(with_network(root) if command.network else root, gpu)
+        mounts = {**self._shared, **layers, **root.mounts}
+        if command.log:
+            command.log.touch()
+            mounts[_LOG] = Mount(command.log, writable=True)
+        isolation: dict[str, Any] = {
+            "mounts": [
+                DockerMount(path, str(each.host), "bind", not each.writable)
+                for path, each in mounts.items()
+            ],
+            "network_mode": "host" if command.network else "none",
+            "extra_hosts": {"tfbuild": "127.0.0.1"},
+            "devices": [f"{device}:{device}" for device in gpu.devices] if gpu else [],
+            "read_only": True,
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "shm_size": "8g",
+        }
+        init = _INIT.replace("{output}", f">>{_LOG} 2>&1" if command.log else "")
+        created = self._engine.api.create_container(
+            image,
+            ["/bin/bash", "-c", init, "tfbuild", *command.argv],
+            hostname="tfbuild",
+            user=f"{os.getuid()}:{os.getgid()}",
+            # As root, tar would try to restore owners, which the sandbox's user never does.
+            environment={**root.env, "TAR_OPTIONS": "--no-same-owner"},
+            working_dir=command.cwd,
+            labels={_OWNER_LABEL: _owner(), _RUN_LABEL: str(self.store.cache.run_folder)},
+            stdin_open=not command.log,
+            tty=not command.log and terminal.is_interactive(),
+            use_config_proxy=False,
+            host_config=self._engine.api.create_host_config(**isolation),
+        )
+        return str(created["Id"])
+
+
+def _shared_mounts(cache: Cache) -> dict[str, Mount]:
+    folder = cache.folder()
+    os.mkfifo(folder / "lifeline")
+    mounts = {_LIFELINE: Mount(folder / "lifeline")}
+    for name, content in accounts(os.getuid(), os.getgid()).items():
+        (folder / name).write_text(content)
+        mounts[f"/etc/{name}"] = Mount(folder / name)
+    return mounts

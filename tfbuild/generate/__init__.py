@@ -1,0 +1,1 @@
+"""Files that a project commits, made from its settings and locks."""

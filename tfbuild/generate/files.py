@@ -1,0 +1,78 @@
+"""Writing generated files, and telling when they have drifted."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfbuild.errors import UsageError
+from tfbuild.executors.docker.images import builder_files
+from tfbuild.files import write_together
+from tfbuild.generate.bazel import bazelrc
+from tfbuild.generate.workflows import workflows
+from tfbuild.pipeline.request import Request
+from tfbuild.templating import MARK
+
+# Where each kind's files are, so that one which is no longer generated is found.
+_PLACES = {
+    "containers": ("containers/*.Dockerfile", "containers/builders/*"),
+    "bazelrc": ("containers/*.bazelrc",),
+    "workflows": (".github/workflows/*.yml",),
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    path: Path
+    old: str | None
+    new: str | None
+
+    def diff(self) -> str:
+        old, new = ((text or "").splitlines(keepends=True) for text in (self.old, self.new))
+        return "".join(difflib.unified_diff(old, new, f"a/{self.name}", f"b/{self.name}"))
+
+
+def _rendered(request: Request, kind: str) -> dict[str, str]:
+    if kind == "workflows":
+        return {f".github/workflows/{name}": text for name, text in workflows(request).items()}
+    if kind == "bazelrc":
+        return {"containers/tfbuild.bazelrc": bazelrc(request)}
+    files = {
+        f"{image.name}.Dockerfile": image.dockerfile for image in request.images()
+    } | builder_files()
+    return {f"containers/{name}": text for name, text in files.items()}
+
+
+def changes(request: Request, kinds: Sequence[str]) -> Iterator[Change]:
+    home = request.project.source.home
+    for kind in kinds:
+        files = _rendered(request, kind)
+        present = (path for pattern in _PLACES[kind] for path in home.glob(pattern))
+        ours = (str(path.relative_to(home)) for path in present if is_generated(_text(path)))
+        for name in sorted({*files, *ours}):
+            change = Change(name, home / name, _text(home / name), files.get(name))
+            if change.old != change.new:
+                yield change
+
+
+def apply(pending: Sequence[Change]) -> None:
+    if foreign := [
+        each.name for each in pending if each.old is not None and not is_generated(each.old)
+    ]:
+        raise UsageError(
+            f"tfbuild did not write {', '.join(foreign)}", "move it away; nothing was changed"
+        )
+    write_together({each.path: each.new for each in pending if each.new is not None})
+    for each in pending:
+        if each.new is None:
+            each.path.unlink()
+
+
+def _text(path: Path) -> str | None:
+    """With LF line ends, whatever git checked out."""
+    return path.read_text("utf-8-sig", "replace") if path.is_file() else None
+
+
+def is_generated(text: str | None) -> bool:
+    return MARK in (text or "")[:200]

@@ -1,0 +1,77 @@
+"""An sdist beside the wheels, made by the same backend in the same root."""
+
+import gzip
+import re
+import tarfile
+from pathlib import Path
+
+import tomlkit
+
+from tfbuild import archives
+from tfbuild.backend.building import build_space
+from tfbuild.backend.workspace import StepFailed
+from tfbuild.errors import UsageError
+from tfbuild.files import read_text, replacing, sha256_of, walk
+from tfbuild.pipeline import naming
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.manifest import FOLDER, Sdist
+from tfbuild.settings.model import Settings
+from tfbuild.wheels.wheel import escape, headers
+
+
+def make_sdist(job: Job) -> Sdist:
+    session = job.session
+    with (
+        job.stage("sdist"),
+        build_space(session, job.target, job.requirements.for_build(), job.log) as space,
+    ):
+        made = list(space.call("build_sdist", job.requirements.for_build).glob("*.tar.gz"))
+        tree = archives.extract(made[0], session.cache.folder()) if len(made) == 1 else None
+    if tree is None or not (tree / "PKG-INFO").is_file():
+        raise StepFailed("the backend made no sdist with a PKG-INFO")
+    fields = headers((tree / "PKG-INFO").read_bytes())
+    name, version = str(fields["Name"]), str(fields["Version"])
+    if job.target.settings.nightly:
+        name, version = _make_nightly(tree, job.target.settings, name, version)
+    stem = f"{escape(name)}-{version}"
+    staged = session.output / FOLDER / f"{stem}.tar.gz"
+    with replacing(staged) as temporary:
+        _pack(tree, stem, temporary, session.source_date_epoch)
+    return Sdist(staged.name, sha256_of(staged.replace(session.output / staged.name)))
+
+
+def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tuple[str, str]:
+    """pip builds an sdist and refuses it unless the wheel has its name and version."""
+    name, version = naming.nightly(settings, name, version)
+    path = tree / "pyproject.toml"
+    document = tomlkit.parse(read_text(path) if path.is_file() else "")
+    if "project" not in document:
+        raise UsageError(
+            "a nightly sdist needs a [project] table to rename", "add one, or pass --no-sdist"
+        )
+    project = document["project"]
+    assert isinstance(project, dict)
+    project["name"], project["version"] = name, version
+    if "version" in project.get("dynamic", ()):
+        project["dynamic"].remove("version")
+        document.get("tool", {}).get("scikit-build", {}).get("metadata", {}).pop("version", None)
+    path.write_text(tomlkit.dumps(document), "utf-8")
+    text = read_text(tree / "PKG-INFO")
+    for field, value in (("Name", name), ("Version", version)):
+        text = re.sub(rf"^{field}: .*", f"{field}: {value}", text, count=1, flags=re.MULTILINE)
+    (tree / "PKG-INFO").write_text(text, "utf-8")
+    return name, version
+
+
+def _pack(tree: Path, stem: str, path: Path, epoch: int) -> None:
+    def normalised(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        mode = 0o755 if member.mode & 0o100 else 0o644
+        return member.replace(mtime=epoch, mode=mode, uid=0, gid=0, uname="", gname="")
+
+    with (
+        path.open("wb") as file,
+        gzip.GzipFile("", "wb", fileobj=file, mtime=epoch) as compressed,
+        tarfile.open(fileobj=compressed, mode="w") as archive,
+    ):
+        for name in sorted(walk(tree)):
+            archive.add(tree / name, f"{stem}/{name}", filter=normalised)

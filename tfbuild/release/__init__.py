@@ -1,0 +1,1 @@
+"""Putting the jobs of a release together: publishing and reports."""

@@ -1,0 +1,165 @@
+"""A release as JUnit, Markdown and one HTML page."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import jinja2
+
+from tfbuild.files import format_size, write_together
+from tfbuild.pipeline import junit
+from tfbuild.pipeline.junit import Case
+from tfbuild.platforms import PYTHONS, Python
+from tfbuild.release.runs import Entry, Problem, Release
+from tfbuild.wheels.check_package import PYPI_LIMIT
+
+
+@dataclass(frozen=True)
+class Cell:
+    state: str  # passed, flaky or failed
+    text: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """One failure, and everywhere that it happened."""
+
+    title: str
+    detail: str
+    places: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    release: Release
+    problems: Sequence[Problem]
+
+    @property
+    def headline(self) -> str:
+        names = sorted({each.manifest.project for each in self.release.entries} - {""})
+        wheels = {each.result.wheel for each in self.release.entries} - {None}
+        outcome = (
+            f"{len(self.problems)} problem{'s' * (len(self.problems) > 1)}"
+            if self.problems
+            else "all passed"
+        )
+        return f"{', '.join(names) or 'tfbuild'}: {outcome}, {len(wheels)} wheel{'s' * (len(wheels) != 1)}"
+
+    @cached_property
+    def cases(self) -> dict[str, list[Case]]:
+        """Each target is a case too, so that one with no tests to its name still counts."""
+        suites = {
+            each.label: junit.read(each.folder / each.result.junit) if each.result.junit else []
+            for each in self.release.entries
+        }
+        failures = {each.label: each.result.failure for each in self.release.entries}
+        for label in dict.fromkeys((*suites, *(each.subject for each in self.problems))):
+            message = "; ".join(each.message for each in self.problems if each.subject == label)
+            own = Case("tfbuild", label, "failed" if message else "passed", message)
+            if failure := failures.get(label):
+                own = replace(own, message=failure.message, detail=failure.log_tail)
+            suites[label] = [own, *suites.get(label, [])]
+        return suites
+
+    @cached_property
+    def grid(self) -> tuple[list[str], dict[str, list[Cell | None]]]:
+        """The Pythons, and a row for each architecture and variant."""
+        cells = {name: Cell("failed", "missing") for name in self.release.planned}
+        cells |= {each.label: self._cell(each) for each in self.release.entries}
+        split = [label.partition("-manylinux_")[::2] for label in cells]
+        pythons = [
+            each for each in map(Python, PYTHONS) if any(abi == each.abi for abi, _ in split)
+        ]
+        rows = {
+            row: [cells.get(f"{each.abi}-manylinux_{row}") for each in pythons] for _, row in split
+        }
+        return [each.name for each in pythons], rows
+
+    def _cell(self, entry: Entry) -> Cell:
+        result = entry.result
+        if problems := [
+            each.message for each in self.problems if each.subject in (entry.label, result.wheel)
+        ]:
+            return Cell("failed", problems[0])
+        return Cell(
+            "flaky" if result.tests and result.tests.status == "flaky" else "passed",
+            result.verdict(),
+        )
+
+    def groups(self, outcome: str) -> list[Group]:
+        grouped: dict[str, Group] = {}
+        for label, (own, *tests) in self.cases.items():
+            found = [
+                (f"{each.group}::{each.name}", each) for each in tests if each.outcome == outcome
+            ]
+            for title, case in found or [(own.message, own)] * (own.outcome == outcome):
+                grouped.setdefault(title, Group(title, case.detail, [])).places.append(label)
+        return sorted(grouped.values(), key=lambda group: -len(group.places))
+
+    @property
+    def sizes(self) -> list[tuple[str, str, float]]:
+        """Each wheel, its size beside its limit, and their ratio."""
+        rows = {}
+        for result in (each.result for each in self.release.builds):
+            if result.wheel and result.build:
+                size, limit = result.build.size, result.settings.get("max-size") or PYPI_LIMIT
+                rows[result.wheel] = (
+                    result.wheel,
+                    f"{format_size(size)} of {format_size(limit)}",
+                    size / limit,
+                )
+        return list(rows.values())
+
+    @property
+    def timeline(self) -> tuple[float, dict[str, list[tuple[str, float, float]]]]:
+        """The whole span in seconds, and each stage's name, start and length within it."""
+        rows = {
+            each.label: each.result.stages for each in self.release.entries if each.result.stages
+        }
+        stages = [stage for row in rows.values() for stage in row]
+        first = min((each.start for each in stages), default=0)
+        span = max((each.start + each.seconds - first for each in stages), default=0) or 1
+        return span, {
+            label: [(each.name, each.start - first, each.seconds) for each in row]
+            for label, row in rows.items()
+        }
+
+    def markdown(self) -> str:
+        return "\n".join(self._markdown_lines()) + "\n"
+
+    def _markdown_lines(self) -> Iterator[str]:
+        marks = {"passed": "✅", "flaky": "⚠️", "failed": "❌"}
+        pythons, rows = self.grid
+        yield f"## {marks['failed' if self.problems else 'passed']} {_escaped(self.headline)}\n"
+        if rows:
+            yield f"| | {' | '.join(pythons)} |\n|{' --- |' * (len(pythons) + 1)}"
+        for name, cells in rows.items():
+            texts = (f"{marks[each.state]} {_escaped(each.text)}" if each else "" for each in cells)
+            yield f"| {_escaped(name)} | {' | '.join(texts)} |"
+        for heading, outcome in (("Failures", "failed"), ("Flaky tests", "flaky")):
+            if groups := self.groups(outcome):
+                yield f"\n### {heading}\n"
+                yield from (
+                    f"- {_escaped(each.title)}: {_escaped(', '.join(each.places))}"
+                    for each in groups[:100]
+                )
+
+    def write(self, folder: Path) -> None:
+        environment = jinja2.Environment(
+            autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+        )
+        page = environment.from_string(
+            Path(__file__).with_name("report.html.jinja").read_text()
+        ).render(report=self)
+        write_together({folder / "report.html": page, folder / "summary.md": self.markdown()})
+        junit.write(folder / "junit.xml", self.cases)
+
+
+def _escaped(text: str) -> str:
+    plain = re.sub(
+        r"[\\`*\[\]|!~#@$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split())[:400]
+    )
+    return html.escape(plain, quote=False)

@@ -1,0 +1,129 @@
+"""The manifests of several jobs, read as one release."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tfbuild.errors import UsageError
+from tfbuild.files import sha256_of
+from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One target's result in one job."""
+
+    folder: Path
+    manifest: Manifest
+    result: Result
+    is_retest: bool
+
+    @property
+    def label(self) -> str:
+        return self.result.id + (f" on {self.manifest.host}" if self.is_retest else "")
+
+
+@dataclass(frozen=True)
+class Problem:
+    subject: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.message}"
+
+
+@dataclass
+class Release:
+    entries: list[Entry] = field(default_factory=list)
+    planned: list[str] = field(default_factory=list)
+    unreadable: list[Problem] = field(default_factory=list)
+    native_tests: Sequence[str] = ()
+
+    @property
+    def builds(self) -> list[Entry]:
+        return [each for each in self.entries if not each.is_retest]
+
+    def files(self) -> dict[Path, str]:
+        """Each file to upload, once, with its recorded hash. The sdist goes last, as an
+        installer that found only it would try to compile."""
+        found = [
+            (each.folder / each.result.wheel, each.result.sha256 or "")
+            for each in self.builds
+            if each.result.wheel
+        ]
+        found += [
+            (each.folder / sdist.file, sdist.sha256)
+            for each in self.builds
+            if (sdist := each.manifest.sdist)
+        ]
+        return dict({(path.name, sha256): (path, sha256) for path, sha256 in found}.values())
+
+    def problems(self) -> list[Problem]:
+        """Whatever keeps the release from being green."""
+        return [
+            *self.unreadable,
+            *self._incomplete(),
+            *self._not_natively_tested(),
+            *self._altered(),
+        ]
+
+    def _incomplete(self) -> Iterator[Problem]:
+        present = {each.result.id for each in self.builds}
+        yield from (
+            Problem(name, "is missing; its job left no result")
+            for name in self.planned
+            if name not in present
+        )
+        for entry in self.entries:
+            if entry.result.status != "passed":
+                unfinished = entry.result.status in ("pending", "planned")
+                yield Problem(
+                    entry.label, "did not finish" if unfinished else entry.result.verdict()
+                )
+
+    def _not_natively_tested(self) -> Iterator[Problem]:
+        results = (each.result for each in self.entries if each.result.status == "passed")
+        native = {
+            (each.sha256, each.python)
+            for each in results
+            if each.tests and each.tests.execution == "native"
+        }
+        for result in (each.result for each in self.builds if each.result.wheel):
+            if result.arch in self.native_tests and (result.sha256, result.python) not in native:
+                yield Problem(result.id, f"has passed no test on a real {result.arch} machine")
+
+    def _altered(self) -> Iterator[Problem]:
+        seen = set()
+        for path, sha256 in self.files().items():
+            if not path.is_file():
+                yield Problem(path.name, f"is not in {path.parent}")
+            elif sha256_of(path) != sha256:
+                yield Problem(path.name, "has changed since it was tested")
+            elif path.name in seen:
+                yield Problem(path.name, "was built twice, with different bytes")
+            seen.add(path.name)
+
+
+def read_release(
+    folders: Sequence[Path], native_tests: Sequence[str] = (), *, partial: bool = False
+) -> Release:
+    """With `partial`, only the targets that the jobs began are expected."""
+    release = Release(native_tests=native_tests)
+    for folder in folders:
+        paths = sorted(folder.glob(f"**/{FOLDER}/*manifest.json"))
+        if not paths:
+            release.unreadable.append(Problem(str(folder), f"holds no {FOLDER}/manifest.json"))
+        for path in paths:
+            try:
+                manifest = read_manifest(path)
+            except UsageError as error:
+                release.unreadable.append(Problem(str(path.parents[1]), error.message))
+                continue
+            release.planned += (
+                [] if partial else [name for name in manifest.matrix if name not in release.planned]
+            )
+            release.entries += [
+                Entry(path.parents[1], manifest, each, path.name == TEST_MANIFEST)
+                for each in manifest.targets
+            ]
+    return release

@@ -1,0 +1,254 @@
+"""The reader for cibuildwheel's settings. What does not carry over becomes a note."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from tfbuild.errors import UsageError
+from tfbuild.platforms import ARCH_ALIASES, CONDA_SUBDIRS, PYTHONS, Python, host_arch
+from tfbuild.settings import cibuildwheel_shell as shell
+from tfbuild.settings.cibuildwheel_sources import Sources
+from tfbuild.settings.config import Assignment, Config, assign, matches
+from tfbuild.settings.model import specs
+
+_GLIBC_OF_IMAGE = {"manylinux2014": "2.17", "manylinux_2_28": "2.28", "manylinux_2_34": "2.34"}
+_RETIRED_IMAGES = {"manylinux1": "2.17", "manylinux2010": "2.17", "manylinux_2_24": "2.28"}
+_ALL_ARCHS = ("x86_64", "i686", "aarch64", "ppc64le", "s390x", "armv7l", "riscv64")
+_THEIR_PYTHONS = ("cp39", "cp310", "cp311", "cp312", "cp313", "cp314", "cp314t", "cp315", "cp315t")
+_OTHER_INTERPRETERS = {
+    "pypy": ("pp311", "pp312"),
+    "pypy-eol": ("pp39", "pp310"),
+    "graalpy": ("gp312_250", "gp313_253"),
+}
+_LISTS = ("environment-pass", "test-requires", "test-extras", "test-groups", "test-sources")
+_CARRIED_OVER = (
+    *("build", "skip", "test-skip", "enable", "archs", "config-settings", "output-dir"),
+    *("environment", "test-environment", "repair-wheel-command", *_LISTS),
+    *("before-all", "before-build", "before-test", "test-command"),
+)
+# These change nothing in a Linux wheel, even under cibuildwheel.
+_IRRELEVANT = re.compile(
+    r".*-image|xbuild-.*|pyodide-.*|test-runtime|platform|debug-.*|log-fold-mode|cache-path"
+)
+_MARKERS = ("CIBUILDWHEEL=1", "CIBUILDWHEEL_BUILD_IDENTIFIER=$TFBUILD_TARGET")
+
+
+def read_cibuildwheel(root: Path, own: Config, environ: Mapping[str, str]) -> Config:
+    sources = Sources([root / own.resolve().package, root], environ)
+    return _Reader(sources, root, own).read() if sources else Config()
+
+
+def _identifier(python: str, arch: str) -> str:
+    return f"{Python(python).abi}-manylinux_{arch}"
+
+
+class _Reader:
+    def __init__(self, sources: Sources, root: Path, own: Config) -> None:
+        self._sources, self._root, self._own = sources, root, own
+        self._ours = own.resolve()
+        self._notes: list[str] = []
+
+    def read(self) -> Config:
+        archs = self._architectures()
+        ids = self._selected(
+            self._ours.arch or tuple(each for each in archs if each in CONDA_SUBDIRS)
+        )
+        self._note_skipped(archs)
+        common: dict[str, object] = {"select": ids or ["none"]}
+        if self._sources.values("archs"):
+            common["arch"] = [each for each in archs if each in CONDA_SUBDIRS]
+        if self._sources.values("output-dir"):
+            common["output-dir"] = self._sources.values("output-dir")[-1]
+        assignments = [
+            assign(specs()[name], value, "cibuildwheel's settings")
+            for name, value in common.items()
+        ]
+        assignments += self._per_target({each: self._translated(each) for each in ids})
+        keys = self._sources.keys()
+        if unused := [
+            key for key in keys if key not in _CARRIED_OVER and not _IRRELEVANT.fullmatch(key)
+        ]:
+            self._note(f"these have no effect here: {', '.join(unused)}")
+        return Config(tuple(assignments), notes=tuple(dict.fromkeys(self._notes)))
+
+    def _note(self, text: str) -> None:
+        self._notes.append(f"cibuildwheel: {text}")
+
+    def _patterns(self, key: str) -> list[str]:
+        groups = (each if isinstance(each, list) else [each] for each in self._sources.values(key))
+        return [word for group in groups for each in group for word in str(each).split()]
+
+    def _wants(self, identifier: str) -> bool:
+        return matches(self._patterns("build") or "*", identifier) and not matches(
+            self._patterns("skip"), identifier
+        )
+
+    def _architectures(self) -> list[str]:
+        native = [host_arch()]
+        groups = {
+            "auto": native,
+            "auto64": native,
+            "native": native,
+            "auto32": ["i686"],
+            "all": _ALL_ARCHS,
+        }
+        names = [
+            name.lower() for each in self._patterns("archs") for name in each.split(",") if name
+        ]
+        archs = (
+            arch
+            for name in names or ["auto"]
+            for arch in groups.get(name, [ARCH_ALIASES.get(name, name)])
+        )
+        return list(dict.fromkeys(archs))
+
+    def _selected(self, archs: tuple[str, ...]) -> list[str]:
+        """A Python or architecture that tfbuild's own settings name is built even if these leave it out."""
+        wanted = {
+            pair for pair in product(PYTHONS, CONDA_SUBDIRS) if self._wants(_identifier(*pair))
+        }
+        some_pythons = {python for python, _ in wanted} or set(PYTHONS)
+        for arch in set(self._ours.arch) - {arch for _, arch in wanted}:
+            wanted |= set(product(some_pythons, [arch]))
+        some_archs = {arch for _, arch in wanted}.intersection(archs) or set(archs)
+        for python in set(self._ours.py) - {python for python, arch in wanted if arch in archs}:
+            wanted |= set(product([python], some_archs))
+        reachable = archs if not self._own.variants else tuple(CONDA_SUBDIRS)
+        return [
+            _identifier(python, arch)
+            for arch in reachable
+            for python in PYTHONS
+            if (python, arch) in wanted
+        ]
+
+    def _note_skipped(self, archs: list[str]) -> None:
+        enabled = self._patterns("enable")
+        if "cpython-freethreading" in enabled:
+            self._note(
+                "enable: cpython-freethreading is retired; free-threaded Pythons are built by default"
+            )
+
+        def any_wanted(pythons: tuple[str, ...], libcs: tuple[str, ...], chosen: list[str]) -> bool:
+            return any(
+                self._wants(f"{python}-{libc}_{arch}")
+                for python, libc, arch in product(pythons, libcs, chosen)
+            )
+
+        ours, many = [Python(name).abi for name in PYTHONS], ("manylinux",)
+        skipped = ["musllinux"] * any_wanted(_THEIR_PYTHONS, ("musllinux",), archs)
+        skipped += [
+            each for each in _THEIR_PYTHONS if each not in ours and any_wanted((each,), many, archs)
+        ]
+        for group, pythons in _OTHER_INTERPRETERS.items():
+            if {group, "all"} & set(enabled) and any_wanted(pythons, many, archs):
+                skipped.append("GraalPy" if group == "graalpy" else "PyPy")
+        skipped += [
+            each
+            for each in archs
+            if each not in CONDA_SUBDIRS and any_wanted(_THEIR_PYTHONS, many, [each])
+        ]
+        if skipped:
+            self._note(
+                f"skipped, as tfbuild does not build them: {', '.join(dict.fromkeys(skipped))}"
+            )
+
+    def _per_target(self, translated: dict[str, dict[str, Any]]) -> Iterator[Assignment]:
+        """One assignment where all targets agree; otherwise one for each value."""
+        for name in dict.fromkeys(name for each in translated.values() for name in each):
+            groups: dict[str, list[str]] = {}
+            for identifier, settings in translated.items():
+                groups.setdefault(repr(settings.get(name)), []).append(identifier)
+            for ids in groups.values():
+                if value := translated[ids[0]].get(name):
+                    origin = self._sources.origin(name, ids[0]) or "cibuildwheel's settings"
+                    yield assign(
+                        specs()[name], value, origin, select=tuple(ids) if len(groups) > 1 else ()
+                    )
+
+    def _translated(self, identifier: str) -> dict[str, Any]:
+        sources = self._sources
+        settings: dict[str, Any] = {key: sources.words(key, identifier) for key in _LISTS}
+        settings["test-command"] = sources.command("test-command", identifier)
+        settings["glibc"] = self._glibc(identifier)
+        settings["exclude"] = self._excludes(identifier)
+        settings["config-settings"] = self._config_settings(identifier)
+        settings["environment"] = [*_MARKERS, *self._environment("environment", identifier)]
+        settings["test-environment"] = self._environment("test-environment", identifier)
+        # Under cibuildwheel, before-all leaves its work in the project, as only before-build does here.
+        first, second, testing = (
+            self._hook(key, identifier) for key in ("before-all", "before-build", "before-test")
+        )
+        if first.commands:
+            self._note("before-all runs before each build; tfbuild's own before-all would run once")
+        settings["before-build"] = [f"({' && '.join(first.commands)})"] * bool(
+            first.commands
+        ) + second.commands
+        settings["build-requires"] = first.requirements + second.requirements
+        settings["before-test"] = testing.commands
+        settings["test-requires"] += testing.requirements
+        has_tests = settings["test-command"] and not matches(
+            self._patterns("test-skip"), identifier
+        )
+        if not has_tests and not self._ours.test_command:
+            return {name: value for name, value in settings.items() if "test" not in name}
+        return settings
+
+    def _hook(self, key: str, identifier: str) -> shell.Hook:
+        if self._own.origins(key):
+            return shell.Hook()
+        hook = shell.read_hook(
+            self._sources.command(key, identifier), self._root, self._ours.package
+        )
+        prefix = "test-" if key == "before-test" else ""
+        if not any(self._own.origins(prefix + name) for name in ("library", "tool")):
+            for command in hook.system_installs:
+                self._note(
+                    f"{key} does not run `{' '.join(command.split())}`; name conda-forge packages "
+                    f"in `{prefix}library` or `{prefix}tool` instead"
+                )
+        return hook
+
+    def _glibc(self, identifier: str) -> str:
+        key = f"manylinux-{identifier.partition('manylinux_')[2]}-image"
+        image = "".join(map(str, self._sources.values(key, identifier)[-1:])).strip()
+        known = _GLIBC_OF_IMAGE | _RETIRED_IMAGES
+        glibc = next((version for name, version in known.items() if name in image), "")
+        if image and image not in _GLIBC_OF_IMAGE and not self._own.origins("glibc"):
+            self._note(
+                f"skipped the image {image}; using tfbuild's toolchain for glibc {glibc or self._ours.glibc}"
+            )
+        return glibc
+
+    def _excludes(self, identifier: str) -> list[str]:
+        if not self._sources.values("repair-wheel-command", identifier):
+            return []
+        excludes, does_more = shell.repair_excludes(
+            " && ".join(self._sources.command("repair-wheel-command", identifier))
+        )
+        if does_more:
+            self._note(
+                "only --exclude is taken from repair-wheel-command; tfbuild repairs and verifies each wheel"
+            )
+        return excludes
+
+    def _config_settings(self, identifier: str) -> dict[str, object]:
+        kind = specs()["config-settings"].kind
+        merged: dict[str, object] = {}
+        for value in self._sources.values("config-settings", identifier):
+            origin = self._sources.origin("config-settings", identifier)
+            merged |= kind.show(assign(specs()["config-settings"], value, origin).value)  # type: ignore[call-overload]
+        return merged
+
+    def _environment(self, key: str, identifier: str) -> list[str]:
+        try:
+            return [
+                entry
+                for value in self._sources.values(key, identifier)
+                for entry in shell.environment(value)
+            ]
+        except ValueError as error:
+            raise UsageError(
+                f"{self._sources.origin(key, identifier)}: {key}: {error}", "quote the value"
+            ) from None

@@ -1,0 +1,30 @@
+"""Which settings each command takes as flags, by topic or by name."""
+
+from tfbuild.settings.model import Spec
+
+_BUILDING = ("matrix", "build", "check", "test", "lock", "run")
+_NETWORK = ("index-url", "channel-mirror", "offline")
+_EVERYTHING = (*_BUILDING, "generate")
+TAKES = {
+    "wheel": _BUILDING,
+    "test": (
+        *("test", "lock", "run", "package", "py", "cibuildwheel", "waive"),
+        *("environment", "environment-pass", "emulated-cpu", "allow-network"),
+    ),
+    "run": _BUILDING,
+    "verify": ("check", "cuda-arch", "cpu-level", *_NETWORK),
+    "lock": _BUILDING,
+    "rebuild": ("run", "index", "action_env"),
+    "doctor": ("executor", "jobs", *_NETWORK),
+    "cache": ("cache-size",),
+    "init": _EVERYTHING,
+    "configure": ("py", "arch", "cuda", "cpu-level"),
+    "config": _EVERYTHING,
+    "generate": _EVERYTHING,
+    "image": (*_BUILDING, "image-repository"),
+}
+INHERIT_BUILD = ("wheel", "test", "run", "config")
+
+
+def takes(command: str, spec: Spec) -> bool:
+    return spec.topic in TAKES[command] or spec.name in TAKES[command]
