@@ -17,7 +17,7 @@ wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -56,7 +56,7 @@ corpus: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/kernels.py
-	$(BIN)/python benchmarks/builds.py
+	PYTHONPATH=tests:tests/corpus $(BIN)/python benchmarks/builds.py
 
 build/googletest:
 	@test -d $(GOOGLETEST) || { echo "Install Debian's googletest, or set GOOGLETEST to its source."; exit 1; }

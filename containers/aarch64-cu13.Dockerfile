@@ -8,10 +8,10 @@
 
 # Runs builders/foreign.sh.
 FROM scratch AS foreign
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-aarch64-a8a6d5aab2e968c5f0bb579f /opt/gcc/aarch64
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -25,11 +25,11 @@ RUN ["/bin/bash", "/opt/builders/foreign.sh", \
 
 # Runs builders/driver.sh.
 FROM scratch AS driver-stub
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-aarch64-a8a6d5aab2e968c5f0bb579f /opt/gcc/aarch64
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
-COPY layers/cuda-aarch64-1f503b89398111317a94e2a0 /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
+COPY layers/cuda-aarch64-9e2840ed285948d853179e8b /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -43,19 +43,19 @@ RUN ["/bin/bash", "/opt/builders/driver.sh", \
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/system-manylinux_2_28_aarch64-4abe843453672c6a2ce2d67d /opt/system/manylinux_2_28_aarch64
-COPY layers/etc-foreign-4eb5fd3079e70389eecbf898 /etc
-COPY layers/emulator-46e42858dab4b1d2f83d3bab /opt/emulator
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_aarch64-86fe42be9219fd58417edd3e /opt/system/manylinux_2_28_aarch64
+COPY layers/etc-foreign-7868fb319ca88389e5ae816d /etc
+COPY layers/emulator-94afdb015c69fec042561311 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
-COPY layers/shell-df32bc483446fda8064ad0f2 /opt/tools
-COPY layers/python-cp39-aarch64-de1c362b04c1c6e3b0d13f48 /opt/python/cp39-aarch64
-COPY layers/python-cp310-aarch64-98084735f3d36e924bb8c3df /opt/python/cp310-aarch64
-COPY layers/python-cp311-aarch64-df025a80ba0fd165c8d56a4d /opt/python/cp311-aarch64
-COPY layers/python-cp312-aarch64-70331a02429fd868eccf1b5d /opt/python/cp312-aarch64
-COPY layers/python-cp313-aarch64-c7310e53adeaf6e3f67efc7b /opt/python/cp313-aarch64
-COPY layers/python-cp314-aarch64-d43b747ac036225a8e414731 /opt/python/cp314-aarch64
-COPY layers/python-cp314t-aarch64-c47133f69abbd276baafdfe0 /opt/python/cp314t-aarch64
+COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
+COPY layers/python-cp39-aarch64-0f2f50ef046439ba0edc7b60 /opt/python/cp39-aarch64
+COPY layers/python-cp310-aarch64-2115b4e3029d7a01a8e6b61b /opt/python/cp310-aarch64
+COPY layers/python-cp311-aarch64-28c2bb186ef1b4f603940ffb /opt/python/cp311-aarch64
+COPY layers/python-cp312-aarch64-3e0f8e6853f0c14595c93e27 /opt/python/cp312-aarch64
+COPY layers/python-cp313-aarch64-315f1159777fa7822951d1eb /opt/python/cp313-aarch64
+COPY layers/python-cp314-aarch64-8533520750b0d00f9ee994e2 /opt/python/cp314-aarch64
+COPY layers/python-cp314t-aarch64-595371aec914d1d6fb05c98b /opt/python/cp314t-aarch64
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY links/e03acfef /
 ENV HOME="/tmp" \
@@ -64,15 +64,15 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="539fd1180246e5ee"
+LABEL tfbuild.inputs="262ce322a7713929"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-aarch64-a8a6d5aab2e968c5f0bb579f /opt/gcc/aarch64
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -100,9 +100,9 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", \
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset-native
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -133,12 +133,12 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", \
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-aarch64-a8a6d5aab2e968c5f0bb579f /opt/gcc/aarch64
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY --from=devtoolset-native /opt/devtoolset /opt/devtoolset
-COPY layers/patchelf-source-a6619cc1a6d601ba6669047a /opt/patchelf-source
+COPY layers/patchelf-source-e07a0d3681f65e44d620351a /opt/patchelf-source
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -152,30 +152,30 @@ RUN ["/bin/bash", "/opt/builders/patchelf.sh", \
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/system-manylinux_2_28_aarch64-4abe843453672c6a2ce2d67d /opt/system/manylinux_2_28_aarch64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-aarch64-a8a6d5aab2e968c5f0bb579f /opt/gcc/aarch64
-COPY layers/etc-foreign-4eb5fd3079e70389eecbf898 /etc
-COPY layers/emulator-46e42858dab4b1d2f83d3bab /opt/emulator
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_aarch64-86fe42be9219fd58417edd3e /opt/system/manylinux_2_28_aarch64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
+COPY layers/etc-foreign-7868fb319ca88389e5ae816d /etc
+COPY layers/emulator-94afdb015c69fec042561311 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/cuda-aarch64-1f503b89398111317a94e2a0 /opt/cuda
+COPY layers/cuda-aarch64-9e2840ed285948d853179e8b /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
-COPY layers/python-cp39-x86_64-84c1216a461f2d3888ec4f46 /opt/python/cp39-x86_64
-COPY layers/python-cp39-aarch64-de1c362b04c1c6e3b0d13f48 /opt/python/cp39-aarch64
-COPY layers/python-cp310-x86_64-15eb3ca0375b594892d721c9 /opt/python/cp310-x86_64
-COPY layers/python-cp310-aarch64-98084735f3d36e924bb8c3df /opt/python/cp310-aarch64
-COPY layers/python-cp311-x86_64-0553fe6e587aded49d9a0747 /opt/python/cp311-x86_64
-COPY layers/python-cp311-aarch64-df025a80ba0fd165c8d56a4d /opt/python/cp311-aarch64
-COPY layers/python-cp312-x86_64-21727a50892183f06d2b7744 /opt/python/cp312-x86_64
-COPY layers/python-cp312-aarch64-70331a02429fd868eccf1b5d /opt/python/cp312-aarch64
-COPY layers/python-cp313-x86_64-9a0129d7736611eec455570f /opt/python/cp313-x86_64
-COPY layers/python-cp313-aarch64-c7310e53adeaf6e3f67efc7b /opt/python/cp313-aarch64
-COPY layers/python-cp314-x86_64-35fbc49fca61f5b0caae1920 /opt/python/cp314-x86_64
-COPY layers/python-cp314-aarch64-d43b747ac036225a8e414731 /opt/python/cp314-aarch64
-COPY layers/python-cp314t-x86_64-ab175add674a45f21dfc24d8 /opt/python/cp314t-x86_64
-COPY layers/python-cp314t-aarch64-c47133f69abbd276baafdfe0 /opt/python/cp314t-aarch64
+COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
+COPY layers/python-cp39-aarch64-0f2f50ef046439ba0edc7b60 /opt/python/cp39-aarch64
+COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
+COPY layers/python-cp310-aarch64-2115b4e3029d7a01a8e6b61b /opt/python/cp310-aarch64
+COPY layers/python-cp311-x86_64-2bc7f469f0cd1b28481a848c /opt/python/cp311-x86_64
+COPY layers/python-cp311-aarch64-28c2bb186ef1b4f603940ffb /opt/python/cp311-aarch64
+COPY layers/python-cp312-x86_64-2afc3a9d0b339d57af85f4a1 /opt/python/cp312-x86_64
+COPY layers/python-cp312-aarch64-3e0f8e6853f0c14595c93e27 /opt/python/cp312-aarch64
+COPY layers/python-cp313-x86_64-845c6f69c5596e59e45482f5 /opt/python/cp313-x86_64
+COPY layers/python-cp313-aarch64-315f1159777fa7822951d1eb /opt/python/cp313-aarch64
+COPY layers/python-cp314-x86_64-0542c4eea93fed09a4d5dbea /opt/python/cp314-x86_64
+COPY layers/python-cp314-aarch64-8533520750b0d00f9ee994e2 /opt/python/cp314-aarch64
+COPY layers/python-cp314t-x86_64-4f7db1c3079dc7d29092a0de /opt/python/cp314t-x86_64
+COPY layers/python-cp314t-aarch64-595371aec914d1d6fb05c98b /opt/python/cp314t-aarch64
 COPY --from=patchelf /opt/patchelf /opt/patchelf
 COPY --from=patchelf /opt/patchelf/bin/patchelf /opt/tools/bin/patchelf
 COPY links/15a2403a /
@@ -197,5 +197,5 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
-LABEL tfbuild.inputs="eccdbe887108665a"
+LABEL tfbuild.inputs="96380a5eaeb9f422"
 CMD ["/bin/bash"]

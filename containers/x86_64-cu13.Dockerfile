@@ -8,10 +8,10 @@
 
 # Runs builders/driver.sh.
 FROM scratch AS driver-stub
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
-COPY layers/cuda-x86_64-a51f4127df4890635f5db7cd /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
+COPY layers/cuda-x86_64-31c61a4aae7fc387853be943 /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -25,17 +25,17 @@ RUN ["/bin/bash", "/opt/builders/driver.sh", \
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/etc-2ec81908fc944698523d4490 /etc
-COPY layers/shell-df32bc483446fda8064ad0f2 /opt/tools
-COPY layers/python-cp39-x86_64-84c1216a461f2d3888ec4f46 /opt/python/cp39-x86_64
-COPY layers/python-cp310-x86_64-15eb3ca0375b594892d721c9 /opt/python/cp310-x86_64
-COPY layers/python-cp311-x86_64-0553fe6e587aded49d9a0747 /opt/python/cp311-x86_64
-COPY layers/python-cp312-x86_64-21727a50892183f06d2b7744 /opt/python/cp312-x86_64
-COPY layers/python-cp313-x86_64-9a0129d7736611eec455570f /opt/python/cp313-x86_64
-COPY layers/python-cp314-x86_64-35fbc49fca61f5b0caae1920 /opt/python/cp314-x86_64
-COPY layers/python-cp314t-x86_64-ab175add674a45f21dfc24d8 /opt/python/cp314t-x86_64
-COPY layers/python-cp315-x86_64-ba0bad2ae858dd9abc7e5d94 /opt/python/cp315-x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
+COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
+COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
+COPY layers/python-cp311-x86_64-2bc7f469f0cd1b28481a848c /opt/python/cp311-x86_64
+COPY layers/python-cp312-x86_64-2afc3a9d0b339d57af85f4a1 /opt/python/cp312-x86_64
+COPY layers/python-cp313-x86_64-845c6f69c5596e59e45482f5 /opt/python/cp313-x86_64
+COPY layers/python-cp314-x86_64-0542c4eea93fed09a4d5dbea /opt/python/cp314-x86_64
+COPY layers/python-cp314t-x86_64-4f7db1c3079dc7d29092a0de /opt/python/cp314t-x86_64
+COPY layers/python-cp315-x86_64-32703500f838f8b3d9b10ee0 /opt/python/cp315-x86_64
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
@@ -44,14 +44,14 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="456fb6cb4b52c07b"
+LABEL tfbuild.inputs="e47f6572f7313a6e"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -82,11 +82,11 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", \
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/patchelf-source-a6619cc1a6d601ba6669047a /opt/patchelf-source
+COPY layers/patchelf-source-e07a0d3681f65e44d620351a /opt/patchelf-source
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -100,21 +100,21 @@ RUN ["/bin/bash", "/opt/builders/patchelf.sh", \
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-d7197ed22a20ce60d88baf5b /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-41a776c4546ca4c86140440a /opt/tools
-COPY layers/gcc-x86_64-e707e8b6966cb49012eebb42 /opt/gcc/x86_64
-COPY layers/etc-2ec81908fc944698523d4490 /etc
+COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
+COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
+COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/cuda-x86_64-a51f4127df4890635f5db7cd /opt/cuda
+COPY layers/cuda-x86_64-31c61a4aae7fc387853be943 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
-COPY layers/python-cp39-x86_64-84c1216a461f2d3888ec4f46 /opt/python/cp39-x86_64
-COPY layers/python-cp310-x86_64-15eb3ca0375b594892d721c9 /opt/python/cp310-x86_64
-COPY layers/python-cp311-x86_64-0553fe6e587aded49d9a0747 /opt/python/cp311-x86_64
-COPY layers/python-cp312-x86_64-21727a50892183f06d2b7744 /opt/python/cp312-x86_64
-COPY layers/python-cp313-x86_64-9a0129d7736611eec455570f /opt/python/cp313-x86_64
-COPY layers/python-cp314-x86_64-35fbc49fca61f5b0caae1920 /opt/python/cp314-x86_64
-COPY layers/python-cp314t-x86_64-ab175add674a45f21dfc24d8 /opt/python/cp314t-x86_64
-COPY layers/python-cp315-x86_64-ba0bad2ae858dd9abc7e5d94 /opt/python/cp315-x86_64
+COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
+COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
+COPY layers/python-cp311-x86_64-2bc7f469f0cd1b28481a848c /opt/python/cp311-x86_64
+COPY layers/python-cp312-x86_64-2afc3a9d0b339d57af85f4a1 /opt/python/cp312-x86_64
+COPY layers/python-cp313-x86_64-845c6f69c5596e59e45482f5 /opt/python/cp313-x86_64
+COPY layers/python-cp314-x86_64-0542c4eea93fed09a4d5dbea /opt/python/cp314-x86_64
+COPY layers/python-cp314t-x86_64-4f7db1c3079dc7d29092a0de /opt/python/cp314t-x86_64
+COPY layers/python-cp315-x86_64-32703500f838f8b3d9b10ee0 /opt/python/cp315-x86_64
 COPY --from=patchelf /opt/patchelf /opt/patchelf
 COPY --from=patchelf /opt/patchelf/bin/patchelf /opt/tools/bin/patchelf
 COPY links/dd3d08e7 /
@@ -136,5 +136,5 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
-LABEL tfbuild.inputs="392e09ee9049cf70"
+LABEL tfbuild.inputs="0ada13cfa3edf94c"
 CMD ["/bin/bash"]

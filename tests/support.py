@@ -6,7 +6,9 @@ import hashlib
 import http.server
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -241,3 +243,25 @@ def pip_install(folder, *arguments):
     ]
     subprocess.run(command, check=True, env=environment(PIP_CONSTRAINT=""))
     return python
+
+
+def hear_interrupts():
+    """A test runner started in the background passes on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def cibuildwheel_ids(folder, env=None):
+    """The CPython manylinux builds that cibuildwheel plans, but for 3.15t, which is not served."""
+    command = [
+        sys.executable,
+        "-m",
+        "cibuildwheel",
+        "--platform=linux",
+        "--print-build-identifiers",
+    ]
+    ids = subprocess.check_output(
+        command, cwd=folder, env=environment(**env or {}), text=True
+    ).split()
+    return sorted(
+        each for each in ids if re.fullmatch(r"cp(?!315t)\w+-manylinux_(x86_64|aarch64)", each)
+    )

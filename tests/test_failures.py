@@ -6,18 +6,13 @@ import pty
 import shlex
 import signal
 import subprocess
-import time
 import uuid
 from pathlib import Path
 
 import pytest
 
-from support import TFBUILD, environment, module, tfbuild, write
-from tfbuild.cache import Cache, default_root
-from tfbuild.network import Network
-from tfbuild.toolchain.layers import Layers
-from tfbuild.toolchain.pins import Pins
-from tfbuild.toolchain.store import Store
+from servers import wait_until
+from support import TFBUILD, environment, hear_interrupts, module, tfbuild, write
 
 
 @pytest.mark.parametrize(
@@ -105,14 +100,6 @@ def processes_named(word):
     return found
 
 
-def wait_until(condition):
-    for _ in range(6000):
-        if condition():
-            return
-        time.sleep(0.05)
-    raise AssertionError("it never happened")
-
-
 @pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_an_interrupted_build_leaves_nothing_behind(project, ending, status):
     word = uuid.uuid4().hex
@@ -129,10 +116,6 @@ def test_an_interrupted_build_leaves_nothing_behind(project, ending, status):
     assert demo.wheel().target["status"] == "passed"
 
 
-def hear_interrupts():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 def test_two_runs_share_a_cache_at_once(project):
     demo = project()
     command = [*TFBUILD, "wheel", "--py=3.11", "-o"]
@@ -143,15 +126,6 @@ def test_two_runs_share_a_cache_at_once(project):
     assert [run.wait() for run in runs] == [0, 0]
     first, second = (next(each.glob("*.whl")).read_bytes() for each in outputs)
     assert first == second
-
-
-@pytest.fixture(scope="module")
-def bubblewrap():
-    """The host's own filesystem under a private mount and user namespace."""
-    with Cache(default_root()) as cache:
-        layer = Layers("x86_64", Pins(cache, Network()).of).sandbox()
-        program = Store(cache, Network()).folder_of(layer) / "bin/bwrap"
-    return [program, "--unshare-user", "--dev-bind", "/", "/"]
 
 
 @pytest.mark.parametrize("full", ["cache", "output"])

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support import REPOSITORY, TFBUILD, environment, members, pip_install, require, tfbuild
+from support import REPOSITORY, TFBUILD, environment, pip_install, require, tfbuild
 
 PROGRAM = """
 #include <stdio.h>
@@ -39,18 +39,22 @@ def make(*arguments, **env):
     return done.stdout
 
 
-def test_both_architectures_and_all_cuda_flavours_give_six_tested_wheels(tmp_path):
-    matrix = ("--py=3.11", "--arch=x86_64,aarch64", "--cuda=none,12,13")
-    targets = tfbuild("wheel", *matrix, "--locked", "--json", "-o", tmp_path, cwd=REPOSITORY).json[
-        "targets"
-    ]
-    assert len(list(tmp_path.glob("*.whl"))) == 6
-    for target in targets:
-        assert target["tests"]["cases"]["passed"] > 100
-        assert bool(target["build"]["gpu_architectures"]) == bool(target["cuda"])
-        assert {"tfkernels/_core.pyi", "tfkernels/py.typed"} <= members(
-            tmp_path / target["wheel"]
-        ).keys()
+def test_the_cuda_wheel_holds_gpu_code_and_runs_without_a_driver(tmp_path):
+    command = (
+        "wheel",
+        "--py=3.11",
+        "--cuda=13",
+        "--cuda-arch=7.5",
+        "--locked",
+        "--json",
+        "-o",
+        tmp_path,
+    )
+    target = tfbuild(*command, cwd=REPOSITORY).target
+    assert target["build"]["gpu_architectures"] == ["compute_75", "sm_75"]
+    assert (
+        target["wheel"].startswith("tfkernels_cu13-") and target["tests"]["cases"]["passed"] > 100
+    )
 
 
 def test_plain_pip_installs_the_wheel_and_it_computes_here_and_on_a_cpu_without_avx(tmp_path):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from real import CORPUS, download, flags, index_files, sdist, unpacked
-from support import GIT, REPOSITORY, pip_install, tfbuild
+from support import GIT, REPOSITORY, cibuildwheel_ids, pip_install, tfbuild
 
 each_project = pytest.mark.parametrize("name", CORPUS)
 
@@ -113,3 +113,18 @@ def test_an_extension_calls_pyarrows_own_libarrow(project):
     check = "--test-command=python -c 'import demo; assert demo.answer() == \"int64\"'"
     run = demo.wheel("--arch=x86_64,aarch64", check)
     assert [target["build"]["bundled"] for target in run.json["targets"]] == [[], []]
+
+
+@each_project
+def test_its_cibuildwheel_table_selects_the_same_targets(name, tmp_path):
+    folder = unpacked(name, tmp_path / "source")
+    assert sorted(tfbuild("wheel", "--dry-run", "--json", cwd=folder).ids) == cibuildwheel_ids(
+        folder
+    )
+
+
+@pytest.mark.parametrize("name", ["kiwisolver", "contourpy", "markupsafe"])
+def test_it_runs_its_own_configured_tests_with_no_flag_but_py(name, tmp_path):
+    target = tfbuild("wheel", sdist(name), "--py=3.12", "--json", cwd=tmp_path).target
+    assert target["status"] == "passed"
+    assert target["tests"]["attempts"] == bool(target["settings"]["test-command"])

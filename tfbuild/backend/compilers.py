@@ -84,7 +84,8 @@ def _lines(path: Path) -> list[str]:
 def _offer_downloads_to_cmake(space: Workspace) -> None:
     """FetchContent takes a download that has its name. Every CMake run reads a toolchain file."""
     lines = (
-        f'set(FETCHCONTENT_SOURCE_DIR_{each.name.upper()} "{paths.DOWNLOADS}/{each.name}" CACHE PATH "")\n'
+        f"set(FETCHCONTENT_SOURCE_DIR_{each.name.upper()} "
+        f'"{paths.DOWNLOADS}/{each.name}" CACHE PATH "")\n'
         for each in space.target.settings.download
         if each.unpack
     )

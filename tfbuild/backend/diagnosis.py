@@ -20,13 +20,15 @@ _CAUSES = (
         "the build uses {0}; remove it or set cpu-level. To keep it, waive native-cpu",
     ),
     (
-        r"Killed signal terminated|virtual memory exhausted|out of memory|MemoryError|Cannot allocate memory",
+        r"Killed signal terminated|virtual memory exhausted"
+        r"|out of memory|MemoryError|Cannot allocate memory",
         "the build ran out of memory; lower -j",
     ),
     (
         r"Temporary failure in name resolution|Could not resolve host|Network is unreachable"
         r"|Name or service not known|Couldn't resolve host",
-        "there is no network here; pin the file with the `download` setting, or pass --allow-network",
+        "there is no network here; pin the file with the `download` setting, or pass "
+        "--allow-network",
     ),
     (
         r"\b(yum|dnf|apt-get|apt|apk): (?:command )?not found",
@@ -52,7 +54,8 @@ _CAUSES = (
         "A cross build that imports its own module needs --emulate-build",
     ),
     (
-        r"Could NOT find (\w+)|configuration file provided by \"(\w+)\"|Dependency \"?([\w.+-]+)\"? not found"
+        r"Could NOT find (\w+)|configuration file provided by \"(\w+)\""
+        r"|Dependency \"?([\w.+-]+)\"? not found"
         r"|No package '(\S+)' found",
         "{0} was not found; " + _LIBRARY,
     ),
@@ -66,7 +69,7 @@ def _ending(log: Path) -> str:
 
 
 def tail(log: Path) -> str:
-    """The log's last lines, after the compiler's errors if a backend's traceback has buried them."""
+    """The log's last lines, after any compiler errors that a traceback has buried."""
     lines = [line[:400] for line in _ending(log).rstrip().splitlines()]
     buried = [line for line in lines[:-_TAIL_LINES] if re.search(r"\berror: ", line)][:5]
     return "\n".join([*buried, *["..."] * bool(buried), *lines[-_TAIL_LINES:]])

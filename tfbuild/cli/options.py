@@ -18,7 +18,7 @@ from tfbuild.settings.load import load_config
 from tfbuild.settings.model import Spec, specs
 from tfbuild.settings.readers import CONFIG, Flag
 
-_HEADINGS = {
+HEADINGS = {
     "matrix": "Targets",
     "build": "Building",
     "check": "Checking",
@@ -65,7 +65,7 @@ only_option = click.option(
 )
 
 
-class _SettingOption(click.Option):
+class SettingOption(click.Option):
     def __init__(self, spec: Spec, name: str, sets: str = "", hidden: bool = False) -> None:
         self.spec, self.sets = spec, sets
         spellings = dict.fromkeys(
@@ -87,12 +87,12 @@ class _SettingOption(click.Option):
         )
 
 
-def _options(spec: Spec) -> Iterator[_SettingOption]:
+def _options(spec: Spec) -> Iterator[SettingOption]:
     if not spec.is_switch:
-        yield _SettingOption(spec, spec.name)
+        yield SettingOption(spec, spec.name)
         return
-    yield _SettingOption(spec, spec.name, "true", hidden=spec.default)
-    negated = _SettingOption(spec, spec.negation, "false", hidden=not spec.default)
+    yield SettingOption(spec, spec.name, "true", hidden=spec.default)
+    negated = SettingOption(spec, spec.negation, "false", hidden=not spec.default)
     negated.help = f"Do not {spec.help[0].lower()}{spec.help[1:]}"
     yield negated
 
@@ -116,7 +116,7 @@ class SettingsCommand(click.Command):
         remaining = super().parse_args(ctx, args)
         flags = []
         for option in order:
-            if isinstance(option, _SettingOption):
+            if isinstance(option, SettingOption):
                 value = option.sets or values[str(option.name)].pop(0)
                 flags.append(Flag(option.spec, value, "the command line"))
         ctx.params["flags"] = flags
@@ -127,7 +127,7 @@ class SettingsCommand(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for option in self.get_params(ctx):
             heading = (
-                _HEADINGS[option.spec.topic] if isinstance(option, _SettingOption) else "Options"
+                HEADINGS[option.spec.topic] if isinstance(option, SettingOption) else "Options"
             )
             if record := option.get_help_record(ctx):
                 sections.setdefault(heading, []).append(record)

@@ -49,7 +49,8 @@ def _show(path: Path, findings: list[Finding]) -> None:
     click.echo(f"{path.name}: {'ok' if _is_ok(findings) else 'rejected'}")
     for each in findings:
         click.echo(
-            f"  {click.style(each.severity, fg=_COLOURS[each.severity])}: {each.message} [{each.check}]"
+            f"  {click.style(each.severity, fg=_COLOURS[each.severity])}: {each.message} "
+            f"[{each.check}]"
         )
         if each.hint:
             click.echo(f"    hint: {each.hint}")

@@ -22,7 +22,8 @@ _REMEDIES = (
     "use --executor docker, or allow user namespaces. "
     "Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
     "Elsewhere: sudo sysctl user.max_user_namespaces=15000. "
-    "In Docker: --security-opt with seccomp=unconfined, apparmor=unconfined and systempaths=unconfined"
+    "In Docker: --security-opt with seccomp=unconfined, apparmor=unconfined and "
+    "systempaths=unconfined"
 )
 
 

@@ -68,7 +68,8 @@ def _check(settings: Settings) -> None:
             )
     if not settings.install_from:
         events.note(
-            "workflows install tfbuild from the repository variable TFBUILD_INSTALL_FROM, unless install-from is set"
+            "workflows install tfbuild from the repository variable TFBUILD_INSTALL_FROM, unless "
+            "install-from is set"
         )
 
 

@@ -243,7 +243,7 @@ def _pip_tools(
 
 
 def _pip_tools_for(session: Session, target: Target) -> Path:
-    """pip-tools on the target's Python: the release that tfbuild depends on, or the last that runs."""
+    """The release that tfbuild depends on, or the last that runs on the target's Python."""
     from importlib.metadata import version
 
     native = Platform(session.host, TOOLS_GLIBC)

@@ -88,7 +88,7 @@ class Updater:
         wanted = {
             each.name: each for target in targets for each in package_sets(target, host_arch())
         }
-        # Sets for other machines and targets stay; a `library` that is gone from the settings does not.
+        # Sets for other machines and targets stay; a `library` that was dropped does not.
         kept = {
             name: pins
             for name, pins in self._locks.toolchain.items()

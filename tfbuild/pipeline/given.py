@@ -30,7 +30,7 @@ def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
     platform = strictest_platform(name)
     glibc = platform and covering_glibc(platform.glibc)
     if not platform or not glibc or platform.arch not in CONDA_SUBDIRS:
-        hint = f"tfbuild tests manylinux wheels for {' and '.join(CONDA_SUBDIRS)}, up to glibc {GLIBCS[-1]}"
+        hint = f"it must be manylinux for {' and '.join(CONDA_SUBDIRS)}, up to glibc {GLIBCS[-1]}"
         raise UsageError(f"{wheel.name} cannot be tested here", hint)
     record = wheel.parent / FOLDER / "manifest.json"
     built = (

@@ -112,8 +112,10 @@ def refuse_too_new(job: Job) -> None:
                 least = min(needs)
                 raise Error(
                     f"library {origin.component.name} {origin.component.version} needs "
-                    f"{', '.join(version for _, version in least)}, which {policy.platform.tag} does not allow",
-                    f"{glibc_advice(policy.platform.arch, least)}; or pick an older version, or build it in before-all",
+                    f"{', '.join(version for _, version in least)}, which {policy.platform.tag} "
+                    "does not allow",
+                    f"{glibc_advice(policy.platform.arch, least)}; or pick an older version, or "
+                    "build it in before-all",
                 )
 
 

@@ -101,7 +101,8 @@ def _rename(job: Job, tree: Path, file_name: str, findings: list[Finding]) -> st
     if name != old.distribution and (
         files := list(identity.metadata_lookups(tree, old.distribution))
     ):
-        message = f"{some(files)} looks up {old.distribution} in importlib.metadata, but the wheel is {name}"
+        message = f"{some(files)} looks up {old.distribution} in importlib.metadata"
+        message += f", but the wheel is {name}"
         findings.append(warning("metadata", message, "find the name with packages_distributions()"))
     return identity.rename(tree, file_name, name, version)
 

@@ -104,7 +104,7 @@ def _disagreements(release: Release, repository: Repository) -> Iterator[Problem
         if repository.is_pypi and "+" in name.version:
             yield Problem(
                 wheel,
-                'has a local version, which PyPI refuses; use variant-mark = "name", or build at a tag',
+                "has a local version, which PyPI refuses; see variant-mark",
             )
     wheels = (path for path in release.files() if path.suffix == ".whl")
     for path, finding in check_agreement(

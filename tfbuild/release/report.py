@@ -46,7 +46,8 @@ class Report:
             if self.problems
             else "all passed"
         )
-        return f"{', '.join(names) or 'tfbuild'}: {outcome}, {len(wheels)} wheel{'s' * (len(wheels) != 1)}"
+        count = f"{len(wheels)} wheel{'s' * (len(wheels) != 1)}"
+        return f"{', '.join(names) or 'tfbuild'}: {outcome}, {count}"
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:

@@ -105,7 +105,7 @@ class _Reader:
         return list(dict.fromkeys(archs))
 
     def _selected(self, archs: tuple[str, ...]) -> list[str]:
-        """A Python or architecture that tfbuild's own settings name is built even if these leave it out."""
+        """A Python or architecture that our own settings name is built in any case."""
         wanted = {
             pair for pair in product(PYTHONS, CONDA_SUBDIRS) if self._wants(_identifier(*pair))
         }
@@ -127,7 +127,8 @@ class _Reader:
         enabled = self._patterns("enable")
         if "cpython-freethreading" in enabled:
             self._note(
-                "enable: cpython-freethreading is retired; free-threaded Pythons are built by default"
+                "enable: cpython-freethreading is retired; free-threaded Pythons are built by "
+                "default"
             )
 
         def any_wanted(pythons: tuple[str, ...], libcs: tuple[str, ...], chosen: list[str]) -> bool:
@@ -176,7 +177,7 @@ class _Reader:
         settings["config-settings"] = self._config_settings(identifier)
         settings["environment"] = [*_MARKERS, *self._environment("environment", identifier)]
         settings["test-environment"] = self._environment("test-environment", identifier)
-        # Under cibuildwheel, before-all leaves its work in the project, as only before-build does here.
+        # Their before-all leaves its work in the project, as only our before-build does.
         first, second, testing = (
             self._hook(key, identifier) for key in ("before-all", "before-build", "before-test")
         )
@@ -217,7 +218,8 @@ class _Reader:
         glibc = next((version for name, version in known.items() if name in image), "")
         if image and image not in _GLIBC_OF_IMAGE and not self._own.origins("glibc"):
             self._note(
-                f"skipped the image {image}; using tfbuild's toolchain for glibc {glibc or self._ours.glibc}"
+                f"skipped the image {image}; using tfbuild's toolchain for glibc "
+                f"{glibc or self._ours.glibc}"
             )
         return glibc
 
@@ -229,7 +231,8 @@ class _Reader:
         )
         if does_more:
             self._note(
-                "only --exclude is taken from repair-wheel-command; tfbuild repairs and verifies each wheel"
+                "only --exclude is taken from repair-wheel-command; tfbuild repairs and verifies "
+                "each wheel"
             )
         return excludes
 

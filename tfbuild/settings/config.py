@@ -1,4 +1,4 @@
-"""All that the sources said, in order of precedence, and how it folds into one target's settings."""
+"""All that the sources said, in order of precedence, folded into one target's settings."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -219,7 +219,7 @@ class Settings:
     index_url: str = setting(
         "run", _TEXT, "", "URL", "A mirror of PyPI. Default: the one set for uv or pip.")
     channel_mirror: str = setting(
-        "run", _TEXT, "", "URL", "A server that mirrors conda-forge. Default: conda's channel_alias.")
+        "run", _TEXT, "", "URL", "A mirror of conda-forge. Default: conda's channel_alias.")
     executor: str = setting(
         "run", Scalar(values.one_of("auto", "sandbox", "docker")), "auto", "NAME",
         "sandbox, docker, or auto: the sandbox if this machine allows it.")

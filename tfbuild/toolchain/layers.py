@@ -97,7 +97,7 @@ class Layers:
         )
 
     def patchelf(self, gcc: str, platform: Platform) -> Layer:
-        """Compiled from source for the images. The sandbox has the same version from conda-forge."""
+        """Compiled for the images. The sandbox has the same version from conda-forge."""
         native = platform if platform.arch == self.host else Platform(self.host, sets.TOOLS_GLIBC)
         packages = {"patchelf source": (sets.PATCHELF_SOURCE,)}
         source = Layer(

@@ -21,7 +21,7 @@ from tfbuild.toolchain.root import Layer
 from tfbuild.toolchain.sets import TOOLS_GLIBC
 from tfbuild.toolchain.solve import channel_url
 
-_VANISHED = "the pinned file has left the channel; run `tfbuild lock --upgrade`, or use a mirror that has it"
+_VANISHED = "the pinned file is gone; run `tfbuild lock --upgrade`, or use a mirror that has it"
 
 
 class Store:

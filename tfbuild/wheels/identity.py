@@ -67,7 +67,8 @@ def add_dependencies(tree: Path, requirements: Sequence[str]) -> None:
 def metadata_lookups(tree: Path, name: str) -> Iterator[str]:
     """Python files that seem to ask importlib.metadata about the distribution `name`."""
     spelled = re.sub(r"[-_.]", "[-_.]", name)
-    call = rf"\b\w*(version|distribution|metadata|files|requires)\(\s*(['\"]{spelled}['\"]|__name__|__package__)"
+    argument = rf"['\"]{spelled}['\"]|__name__|__package__"
+    call = rf"(version|distribution|metadata|requires)\(\s*({argument})"
     for member in sorted(walk(tree)):
         if member.endswith(".py"):
             text = (tree / member).read_text(errors="replace")

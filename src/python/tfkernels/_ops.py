@@ -8,9 +8,9 @@ from typing import TypeVar, cast
 
 from tfkernels import _core
 from tfkernels._tape import Backward, record
-from tfkernels._tensor import Array, Tensor, Value, handles
+from tfkernels._tensor import Tensor, Value, handles
 
-V = TypeVar("V", Array, Tensor)
+V = TypeVar("V", bound=Value)
 
 
 def _apply(

@@ -42,7 +42,7 @@ class GradientTape:
 
     def watch(self, *values: Value | Sequence[Value]) -> None:
         for value in values:
-            for each in value if isinstance(value, (list, tuple)) else [value]:
+            for each in value if isinstance(value, Sequence) else [value]:
                 handles("watch", each)
                 self._tracked[id(each)] = each
 
@@ -57,13 +57,7 @@ class GradientTape:
         if not isinstance(sources, Sequence):
             return self.gradient(target, [sources])[0]
         found = self._backpropagate(target)
-        results: list[Value | None] = []
-        for source in sources:
-            handle = found.get(id(source))
-            results.append(
-                handle and (Tensor(handle) if isinstance(source, Tensor) else handle.view())
-            )
-        return results
+        return [_like(each, found[id(each)]) if id(each) in found else None for each in sources]
 
     def _backpropagate(self, target: Value) -> dict[int, _core.Tensor]:
         (handle,) = handles("gradient", target)
@@ -81,6 +75,10 @@ class GradientTape:
                         earlier = found.get(id(operand))
                         found[id(operand)] = _core.add(earlier, gradient) if earlier else gradient
         return found
+
+
+def _like(source: Value, gradient: _core.Tensor) -> Value:
+    return Tensor(gradient) if isinstance(source, Tensor) else gradient.view()
 
 
 def record(

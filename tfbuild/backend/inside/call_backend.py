@@ -65,7 +65,7 @@ def _load(request: dict[str, Any]) -> Any:
 
 
 def _requirements(backend: Any, request: dict[str, Any]) -> list[str]:
-    """Asks in a forked process: the import is paid once, and the build starts from a clean state."""
+    """Asks in a forked process: the import is paid once, and the build starts clean."""
     kind = "sdist" if request["hook"] == "build_sdist" else "wheel"
     ask = getattr(backend, f"get_requires_for_build_{kind}", None)
     if ask is None:

@@ -71,7 +71,7 @@ class Engine:
                 return False
 
     def build(self, image: Image, stage: str, repository: str) -> str:
-        """Returns the image's name. Its tag is a digest of the inputs, so one that exists will do."""
+        """Returns the image's name. Its tag digests the inputs, so one that exists will do."""
         name, cache = f"{repository}:{image.tag(stage)}", self._store.cache
         # One at a time, as images share their first layers in the engine's cache.
         with cache.lock("images"):

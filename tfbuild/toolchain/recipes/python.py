@@ -1,4 +1,4 @@
-"""The recipe for CPython: the same clean flags for every version, and no libraries to stumble on."""
+"""The recipe for CPython: the same clean flags for each version, and no stray libraries."""
 
 import ast
 from pathlib import Path

@@ -1,0 +1,156 @@
+"""tfbuild beside cibuildwheel, and at scale: `builds.py [ROUNDS [PART...]]`.
+
+The peer needs root, and Debian's docker.io and mmdebstrap. The sides take turns in each round.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections import defaultdict
+from pathlib import Path
+
+import real
+from peer import UV, Peer, call, make_image
+from servers import docker_engine
+from support import Project, environment
+
+TFBUILD = Path(sys.executable).with_name("tfbuild")
+SIX, TWO = ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14"), ("3.11", "3.12")
+
+
+def medians(rounds, cases):
+    seconds = defaultdict(list)
+    for _ in range(rounds):
+        for name, case in cases.items():
+            start = time.perf_counter()
+            case()
+            seconds[name].append(time.perf_counter() - start)
+    for name, times in seconds.items():
+        print(
+            f"| {name} | {statistics.median(times):.3f} s | {min(times):.3f} to {max(times):.3f} |",
+            flush=True,
+        )
+
+
+def ours(source, name, pythons, *flags):
+    command = (
+        TFBUILD,
+        "wheel",
+        "--no-cibuildwheel",
+        "--py",
+        ",".join(pythons),
+        *real.flags(name),
+        *flags,
+    )
+    call(*command, "-o", source.with_name("wheels"), cwd=source)
+
+
+def against_the_peer(folder, rounds):
+    brotli, kiwi = (real.unpacked(name, folder / name) for name in ("brotli", "kiwisolver"))
+    of_brotli, of_kiwi = real.CORPUS["brotli"], real.CORPUS["kiwisolver"]
+
+    def after_an_edit(build):
+        with (kiwi / "py/kiwisolver/__init__.py").open("a") as file:
+            file.write(f"# {uuid.uuid4()}\n")
+        build()
+
+    with docker_engine() as host:
+        make_image(folder, SIX, environment(DOCKER_HOST=host))
+        peer = Peer(host, folder / "objects")
+        ours(brotli, "brotli", SIX)  # fetches all that is needed
+        ours(kiwi, "kiwisolver", TWO)
+        medians(
+            rounds,
+            {
+                "kiwisolver, cold: peer tuned": lambda: peer.build(
+                    kiwi, TWO, of_kiwi, tuned=True, cold=True
+                ),
+                "kiwisolver, cold: peer": lambda: peer.build(kiwi, TWO, of_kiwi),
+                "kiwisolver, cold: tfbuild": lambda: ours(kiwi, "kiwisolver", TWO, "--no-cache"),
+                "kiwisolver, one edit: peer tuned": lambda: after_an_edit(
+                    lambda: peer.build(kiwi, TWO, of_kiwi, tuned=True)
+                ),
+                "kiwisolver, one edit: tfbuild": lambda: after_an_edit(
+                    lambda: ours(kiwi, "kiwisolver", TWO)
+                ),
+                "kiwisolver, unchanged: peer tuned": lambda: peer.build(
+                    kiwi, TWO, of_kiwi, tuned=True
+                ),
+                "kiwisolver, unchanged: tfbuild": lambda: ours(kiwi, "kiwisolver", TWO),
+                "brotli, 6 Pythons, cold: peer": lambda: peer.build(brotli, SIX, of_brotli),
+                "brotli, 6 Pythons, cold: tfbuild": lambda: ours(
+                    brotli, "brotli", SIX, "--no-cache"
+                ),
+                "brotli, 1 Python, cold: tfbuild": lambda: ours(
+                    brotli, "brotli", ["3.11"], "--no-cache"
+                ),
+            },
+        )
+
+
+def overhead(folder, rounds):
+    source = real.unpacked("markupsafe", folder / "markupsafe")
+    call(UV, "venv", "-p", sys.executable, folder / "venv")
+    call(UV, "pip", "install", "--compile-bytecode", "-p", folder / "venv", "setuptools")
+
+    def bare():
+        copy = real.unpacked("markupsafe", folder / uuid.uuid4().hex)
+        code = "import setuptools.build_meta as backend; backend.build_wheel('dist')"
+        return lambda: call(folder / "venv/bin/python", "-c", code, cwd=copy)
+
+    fresh = [bare() for _ in range(3 * rounds)]
+    ours(source, "markupsafe", ["3.11"])
+    cases = {
+        "markupsafe: the bare backend": lambda: fresh.pop()(),
+        "markupsafe: tfbuild, with tests": lambda: ours(
+            source, "markupsafe", ["3.11"], "--no-cache"
+        ),
+    }
+    medians(3 * rounds, cases)
+    medians(
+        10 * rounds,
+        {
+            "import click": lambda: call(sys.executable, "-c", "import click"),
+            "tfbuild --help": lambda: call(TFBUILD, "--help"),
+        },
+    )
+
+
+def measured(project):
+    """The seconds in all, and the peak memory of tfbuild's own process."""
+    start, peak = time.perf_counter(), 0
+    command = [TFBUILD, "wheel", "--py=3.11", "--no-cache"]
+    with subprocess.Popen(
+        command, cwd=project.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
+            peak = int(status.split()[0]) if status else peak
+            time.sleep(0.05)
+    assert process.returncode == 0
+    return f"{time.perf_counter() - start:.1f} s | {peak / 1000:.0f} MB"
+
+
+def scale(folder, _):
+    for megabytes in (100, 1000):
+        script = f"""head -c {megabytes}000000 /dev/urandom > blob
+            ld -r -b binary -z noexecstack blob -o blob.o; rm blob; module demo.c blob.o"""
+        project = Project(folder / f"wheel-{megabytes}", script)
+        print(f"| a {megabytes} MB wheel | {measured(project)} |", flush=True)
+    for count in (5000, 50000):
+        files = {f"tree/{number // 100}/{number}.txt": os.urandom(2000) for number in range(count)}
+        print(
+            f"| {count} source files | {measured(Project(folder / f'tree-{count}', files=files))} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parts = {"overhead": overhead, "peer": against_the_peer, "scale": scale}
+    for part in sys.argv[2:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[part](Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 3)

@@ -1,0 +1,109 @@
+"""Writes the manual's references from the code. With --check, only compares."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from tfbuild.cli import root
+from tfbuild.cli.options import HEADINGS, SettingOption
+from tfbuild.files import write_together
+from tfbuild.settings.model import Spec, specs
+from tfbuild.settings.reference import schema
+from tfbuild.wheels.findings import CHECKS
+
+NOTE = "<!-- Written by `make generate`. -->"
+
+
+def setting_row(spec: Spec) -> str:
+    default = f"`{json.dumps(spec.kind.show(spec.default))}`" if spec.default else ""
+    value = "switch" if spec.is_switch else f"`{spec.metavar}`{', a list' * spec.kind.repeats}"
+    return f"| `{spec.name}` | {value} | {default} | {spec.help} |"
+
+
+def settings() -> str:
+    lines = [NOTE, "# Every setting", "", "[Settings](settings.md) tells where they go."]
+    for topic, heading in HEADINGS.items():
+        lines += [
+            "",
+            f"## {heading}",
+            "",
+            "| setting | value | default | meaning |",
+            "|" + " --- |" * 4,
+        ]
+        lines += [setting_row(spec) for spec in specs().values() if spec.topic == topic]
+    lines += [
+        "",
+        "## Checks that `waive` can name",
+        "",
+        "| check | what must hold |",
+        "| --- | --- |",
+    ]
+    return "\n".join([*lines, *(f"| `{name}` | {text} |" for name, text in CHECKS.items()), ""])
+
+
+def command_lines(name: str, command: click.Command, parent: click.Context | None) -> list[str]:
+    context = click.Context(command, parent, name)
+    if isinstance(command, click.Group):
+        children = (
+            (each, command.get_command(context, each)) for each in command.list_commands(context)
+        )
+        return [
+            line
+            for each, child in children
+            if child
+            for line in command_lines(each, child, context)
+        ]
+    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+    *text, example = (" ".join(part.split()) for part in (command.help or "").strip().split("\n\n"))
+    lines = [
+        "",
+        f"## `{usage}`",
+        "",
+        " ".join(text),
+        "",
+        "```sh",
+        example.removeprefix("Example: "),
+        "```",
+        "",
+    ]
+    own = (each for each in command.params if not isinstance(each, SettingOption))
+    lines += [
+        f"- `{flag}`: {meaning}"
+        for flag, meaning in filter(None, (each.get_help_record(context) for each in own))
+    ]
+    topics = dict.fromkeys(
+        HEADINGS[each.spec.topic] for each in command.params if isinstance(each, SettingOption)
+    )
+    return lines + [f"- [Settings](reference-settings.md) from: {', '.join(topics)}."] * bool(
+        topics
+    )
+
+
+def commands() -> str:
+    status = "Exit status: 0 done; 1 a build, check or test failed, or `--check` found drift; "
+    status += "2 bad usage or settings; 130 interrupted. stdout is data, and stderr is progress."
+    return (
+        "\n".join(
+            [NOTE, "# Every command", "", status, *command_lines("tfbuild", root, None)]
+        ).rstrip()
+        + "\n"
+    )
+
+
+def main() -> None:
+    here = Path(__file__).parent
+    pages = {
+        here / "reference-settings.md": settings(),
+        here / "reference-commands.md": commands(),
+        here / "tfbuild.schema.json": json.dumps(schema(), indent=1) + "\n",
+    }
+    if "--check" not in sys.argv:
+        write_together(pages)
+    elif stale := [path.name for path, text in pages.items() if path.read_text() != text]:
+        sys.exit(f"out of date: {', '.join(stale)}; run `make generate`")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""The kernel library's wider matrix. Run by `make corpus`."""
+
+from support import REPOSITORY, members, tfbuild
+from tfbuild.platforms import PYTHONS
+
+
+def test_both_architectures_and_all_cuda_flavours_give_six_tested_wheels(tmp_path):
+    matrix = ("--py=3.11", "--arch=x86_64,aarch64", "--cuda=none,12,13")
+    targets = tfbuild("wheel", *matrix, "--locked", "--json", "-o", tmp_path, cwd=REPOSITORY).json[
+        "targets"
+    ]
+    assert len(list(tmp_path.glob("*.whl"))) == 6
+    for target in targets:
+        assert target["tests"]["cases"]["passed"] > 100
+        assert bool(target["build"]["gpu_architectures"]) == bool(target["cuda"])
+        assert {"tfkernels/_core.pyi", "tfkernels/py.typed"} <= members(
+            tmp_path / target["wheel"]
+        ).keys()
+
+
+def test_the_cpu_wheel_builds_for_every_python(tmp_path):
+    targets = tfbuild("wheel", "--locked", "--json", "-o", tmp_path, cwd=REPOSITORY).json["targets"]
+    assert [each["python"] for each in targets if each["tests"]["cases"]["passed"] > 100] == list(
+        PYTHONS
+    )
