@@ -143,10 +143,8 @@ def scale(folder, _):
         print(f"| a {megabytes} MB wheel | {measured(project)} |", flush=True)
     for count in (5000, 50000):
         files = {f"tree/{number // 100}/{number}.txt": os.urandom(2000) for number in range(count)}
-        print(
-            f"| {count} source files | {measured(Project(folder / f'tree-{count}', files=files))} |",
-            flush=True,
-        )
+        project = Project(folder / f"tree-{count}", files=files)
+        print(f"| {count} source files | {measured(project)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ def make_image(folder, pythons, env):
     (root / "usr/local/bin/auditwheel").symlink_to("/opt/python/cp311-x86_64/bin/auditwheel")
     shutil.copy(UV, root / "usr/local/bin")
     call("tar", "-C", root, "-cf", folder / "image.tar", ".")
-    settings = "PATH=/usr/local/bin:/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels UV_OFFLINE=1 UV_FIND_LINKS=/wheels"
+    settings = "PATH=/usr/local/bin:/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels"
+    settings += " UV_OFFLINE=1 UV_FIND_LINKS=/wheels"
     call("docker", "import", "-c", f"ENV {settings}", folder / "image.tar", IMAGE, env=env)
     shutil.rmtree(root)
 

@@ -46,6 +46,7 @@ FROM scratch AS test
 COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
 COPY layers/system-manylinux_2_28_aarch64-86fe42be9219fd58417edd3e /opt/system/manylinux_2_28_aarch64
 COPY layers/etc-foreign-7868fb319ca88389e5ae816d /etc
+COPY layers/ldconfig-1991f65f18b087eae9963ade /sbin
 COPY layers/emulator-94afdb015c69fec042561311 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
@@ -64,7 +65,7 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="262ce322a7713929"
+LABEL tfbuild.inputs="55d060417b493ab4"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -157,6 +158,7 @@ COPY layers/system-manylinux_2_28_aarch64-86fe42be9219fd58417edd3e /opt/system/m
 COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
 COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
 COPY layers/etc-foreign-7868fb319ca88389e5ae816d /etc
+COPY layers/ldconfig-1991f65f18b087eae9963ade /sbin
 COPY layers/emulator-94afdb015c69fec042561311 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
@@ -197,5 +199,5 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
-LABEL tfbuild.inputs="96380a5eaeb9f422"
+LABEL tfbuild.inputs="6d05aa6505aec7ff"
 CMD ["/bin/bash"]

@@ -28,6 +28,7 @@ FROM scratch AS test
 COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
 COPY layers/system-manylinux_2_28_aarch64-86fe42be9219fd58417edd3e /opt/system/manylinux_2_28_aarch64
 COPY layers/etc-foreign-7868fb319ca88389e5ae816d /etc
+COPY layers/ldconfig-1991f65f18b087eae9963ade /sbin
 COPY layers/emulator-94afdb015c69fec042561311 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
@@ -45,7 +46,7 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="916d98bee1bd4a74"
+LABEL tfbuild.inputs="04957d569843dce7"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -138,6 +139,7 @@ COPY layers/system-manylinux_2_28_aarch64-86fe42be9219fd58417edd3e /opt/system/m
 COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
 COPY layers/gcc-aarch64-497dfe8deb528c252760dd2c /opt/gcc/aarch64
 COPY layers/etc-foreign-7868fb319ca88389e5ae816d /etc
+COPY layers/ldconfig-1991f65f18b087eae9963ade /sbin
 COPY layers/emulator-94afdb015c69fec042561311 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
@@ -171,5 +173,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1" \
     PYTHONHASHSEED="0"
-LABEL tfbuild.inputs="772dd676e303590b"
+LABEL tfbuild.inputs="61e62fdb8d0943cd"
 CMD ["/bin/bash"]

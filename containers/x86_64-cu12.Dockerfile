@@ -27,6 +27,7 @@ RUN ["/bin/bash", "/opt/builders/driver.sh", \
 FROM scratch AS test
 COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
 COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
 COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
 COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
 COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
@@ -44,7 +45,7 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="d6668b75a574365b"
+LABEL tfbuild.inputs="f7ef0988180a511d"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -104,6 +105,7 @@ COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/ma
 COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
 COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
 COPY layers/cuda-x86_64-e4f27b8f194e9ac69bdb40c2 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
@@ -136,5 +138,5 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="12.9"
-LABEL tfbuild.inputs="552a34d5c2abef56"
+LABEL tfbuild.inputs="e395f55d7eab6a2c"
 CMD ["/bin/bash"]

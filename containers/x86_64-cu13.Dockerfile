@@ -27,6 +27,7 @@ RUN ["/bin/bash", "/opt/builders/driver.sh", \
 FROM scratch AS test
 COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
 COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
 COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
 COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
 COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
@@ -44,7 +45,7 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="e47f6572f7313a6e"
+LABEL tfbuild.inputs="b9184c4db8338481"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -104,6 +105,7 @@ COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/ma
 COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
 COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
 COPY layers/cuda-x86_64-31c61a4aae7fc387853be943 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
@@ -136,5 +138,5 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
-LABEL tfbuild.inputs="0ada13cfa3edf94c"
+LABEL tfbuild.inputs="342f88a8cc1042ab"
 CMD ["/bin/bash"]

@@ -10,6 +10,7 @@
 FROM scratch AS test
 COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
 COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
 COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
 COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
 COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
@@ -26,7 +27,7 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="700a0a1a786f5ed8"
+LABEL tfbuild.inputs="f125502edfad7e4f"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -86,6 +87,7 @@ COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/ma
 COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
 COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
 COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
+COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
 COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
 COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
@@ -111,5 +113,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1" \
     PYTHONHASHSEED="0"
-LABEL tfbuild.inputs="508506bbd564b9a7"
+LABEL tfbuild.inputs="c3fd38f9a879170b"
 CMD ["/bin/bash"]

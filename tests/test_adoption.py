@@ -134,3 +134,15 @@ def test_the_kernel_librarys_example_runs(tmp_path):
     assert (
         tfbuild("run", "--wheel", wheel, "python", input=code, cwd=REPOSITORY).stdout == "(3, 2)\n"
     )
+
+
+def test_init_finds_setup_pys_test_extra_and_tests_inside_the_package(tmp_path):
+    setup = "import setuptools; setuptools.setup(name='pkg', packages=['pkg'], extras_require={'tests': ['six']})"
+    write(tmp_path, {"setup.py": setup, "pkg/test_it.py": ""})
+    tfbuild("init", "--py=3.11", cwd=tmp_path)
+    table = tomllib.loads((tmp_path / "pyproject.toml").read_text())["tool"]["tfbuild"]
+    assert (table["test-extras"], table["test-command"]) == (
+        ["tests"],
+        "python -m pytest --pyargs pkg",
+    )
+    assert "six==" in (tmp_path / "requirements/requirements_lock_3_11.txt").read_text()

@@ -64,11 +64,12 @@ def test_allow_network_is_recorded_and_never_reused(project, probe):
 @pytest.mark.parametrize("glibc", ["2.17", "2.28", "2.34"])
 def test_the_test_root_is_bare_and_on_the_tags_glibc(project, glibc):
     check = f"""
-        import ctypes, getpass, locale, os, shutil, socket, sqlite3, ssl, zoneinfo
+        import ctypes.util, getpass, locale, os, shutil, socket, sqlite3, ssl, zoneinfo
         assert os.confstr("CS_GNU_LIBC_VERSION") == "glibc {glibc}"
         assert not any(map(shutil.which, ("gcc", "cc", "cmake", "ld")))
         assert locale.setlocale(locale.LC_ALL, "") == "C.UTF-8"
         assert getpass.getuser() and socket.gethostbyname("localhost") and zoneinfo.ZoneInfo("Asia/Tokyo")
+        assert ctypes.util.find_library("m") == "libm.so.6"
         assert ctypes.CDLL("libstdc++.so.6") and ctypes.CDLL("libz.so.1") and not os.listdir()
     """
     demo = project(files={"check.py": check})

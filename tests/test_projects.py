@@ -320,3 +320,14 @@ def test_a_download_with_the_wrong_hash_stops_the_build(project, tmp_path):
         "data.txt has sha256"
         in project().wheel(f"--download={url}#sha256={'1' * 64}", status=1).stderr
     )
+
+
+def test_a_module_in_a_shipped_test_package_need_only_load(project):
+    script = "mkdir -p $OUT/pkg/$SUB; echo import absent > $OUT/pkg/$SUB/__init__.py; OUT=$OUT/pkg/$SUB module demo.c"
+    demo = project(script)
+    assert demo.wheel("--action_env=SUB=tests").target["tests"]["modules"] == ["pkg.tests.demo"]
+    assert "absent is not installed" in demo.wheel("--action_env=SUB=core", status=1).stderr
+    assert (
+        demo.wheel("--action_env=SUB=core", "--skip-import=pkg.core.*").target["tests"]["modules"]
+        == []
+    )

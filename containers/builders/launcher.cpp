@@ -137,16 +137,19 @@ Words GccCommand(const std::string& name, const Words& arguments) {
   const bool links = Links(arguments);
   if (OLD_STRING_ABI) command.push_back("-D_GLIBCXX_USE_CXX11_ABI=0");
   // First, or another prefix's libstdc++ wins in silence.
-  if (links) command.push_back("-L/opt/devtoolset/lib");
+  if (links) Append(command, {"-L/opt/devtoolset/lib", "-Wl,-rpath-link,/opt/devtoolset/lib"});
   Append(command, arguments);
   for (const std::string prefix : {"/usr/local", "/opt/libraries"}) {
     if (Exists(prefix + "/include")) Append(command, {"-isystem", prefix + "/include"});
     for (const auto& folder : {prefix + "/lib", prefix + "/lib64"}) {
-      if (links && Exists(folder)) Append(command, {"-L" + folder, "-Wl,-rpath," + folder});
+      if (!links || !Exists(folder)) continue;
+      Append(command, {"-L" + folder, "-Wl,-rpath," + folder, "-Wl,-rpath-link," + folder});
     }
   }
   // Programs that the build runs find libgomp here. Repair removes such rpaths.
   if (links && Exists(GCC_LIB "/libgomp.so.1")) command.push_back("-Wl,-rpath," GCC_LIB);
+  // The linker looks for a library's own needs only here and in the sysroot.
+  if (links) command.push_back("-Wl,-rpath-link," GCC_LIB ":" GCC_LIB "/../../..");
   if (HasPrefix(arguments, {"-flto"}) && !HasPrefix(arguments, {"-frandom-seed"})) {
     command.push_back("-frandom-seed=tfbuild" + SourceFile(arguments));
   }

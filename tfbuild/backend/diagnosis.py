@@ -9,7 +9,7 @@ from tfbuild.plan import Target
 
 _TAIL_LINES = 25
 _SEARCHED_BYTES = 1 << 20
-_LIBRARY = "name its conda-forge package with --library, or build it in before-all"
+_LIBRARY = "name its conda-forge package in `library` (--library), or build it in before-all"
 _CAUSES = (
     (
         r"No space left on device",
@@ -50,8 +50,7 @@ _CAUSES = (
     ),
     (
         r"No module named '?([\w.]+)",
-        "{0} is not installed; add it to the dependencies, build-requires or test-requires. "
-        "A cross build that imports its own module needs --emulate-build",
+        "{0} is not installed; add it to the dependencies, build-requires or test-requires",
     ),
     (
         r"Could NOT find (\w+)|configuration file provided by \"(\w+)\""
@@ -75,8 +74,10 @@ def tail(log: Path) -> str:
     return "\n".join([*buried, *["..."] * bool(buried), *lines[-_TAIL_LINES:]])
 
 
-def hint_for(failure: Error, log: Path) -> str:
+def hint_for(failure: Error, log: Path, *, cross_build: bool = False) -> str:
     text = _ending(log).rpartition("\n--- ")[2]
+    if cross_build and re.search(r"^(ModuleNotFound|Import)Error: ", text, re.MULTILINE):
+        return f"{hint_for(failure, log)}; a build that imports ARM64 code needs --emulate-build"
     for pattern, hint in _CAUSES:
         if found := list(re.finditer(pattern, text)):
             return hint.format(next(filter(None, found[-1].groups()), ""))

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -35,22 +36,30 @@ def suggested(request: Request) -> dict[str, object]:
 
 
 def _tests(project: Project) -> Iterator[tuple[str, object]]:
-    places = (
-        f"{folder}{name}"
-        for folder in dict.fromkeys((f"{project.package}/", "./"))
-        for name in _TEST_NAMES
-    )
-    found = next(
-        (each for each in places if any((project.source.root / each).rglob("*test*.py"))), None
-    )
-    if found is None:
+    where = _test_location(project)
+    if where is None:
         return
-    group = next((name for name in _TEST_NAMES if name in project.groups), None)
-    extra = next((name for name in _TEST_NAMES if name in (project.extras or ())), None)
-    if group or extra:
-        yield ("test-groups", [group]) if group else ("test-extras", [extra])
+    if group := next((name for name in _TEST_NAMES if name in project.groups), None):
+        yield "test-groups", [group]
+    elif extra := next((name for name in _TEST_NAMES if name in project.extra_names), None):
+        yield "test-extras", [extra]
     yield "test-requires", ["pytest"]
-    yield "test-command", f"python -m pytest {{project}}/{found.removeprefix('./')}"
+    yield "test-command", f"python -m pytest {where}"
+
+
+def _test_location(project: Project) -> str | None:
+    """A folder beside the code, or the installed package if that holds its tests."""
+    root = project.source.root
+    for folder in (base / name for base in (project.folder, root) for name in _TEST_NAMES):
+        if any(folder.rglob("*test*.py")):
+            return "{project}/" + shlex.quote(str(folder.relative_to(root)))
+    package = project.name.replace("-", "_")
+    folders = (project.folder / package, project.folder / "src" / package)
+    return (
+        f"--pyargs {package}"
+        if package and any(any(each.rglob("test_*.py")) for each in folders)
+        else None
+    )
 
 
 def _own_source() -> str:

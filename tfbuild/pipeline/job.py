@@ -74,9 +74,8 @@ class Job:
             self._stage, error.message, error.hint, error.exit_status, kept_wheel=self.kept_wheel
         )
         if isinstance(error, StepFailed):
-            failure.hint, failure.log_tail = (
-                diagnosis.hint_for(error, self.log),
-                diagnosis.tail(self.log),
-            )
+            cross_build = self.toolchain.emulated and self._stage == "build"
+            failure.hint = diagnosis.hint_for(error, self.log, cross_build=cross_build)
+            failure.log_tail = diagnosis.tail(self.log)
         self.result.status, self.result.failure = "failed", failure
         events.note(f"failed at {self._stage}", self.target.id)

@@ -15,6 +15,7 @@ from tfbuild.executors.gpu import find_gpu
 from tfbuild.pipeline import junit
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Tests
+from tfbuild.settings.config import matches
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Root
 from tfbuild.wheels import layout
@@ -118,10 +119,15 @@ def _install(wheel: Wheel, space: Workspace) -> None:
 
 def _import_modules(space: Workspace, wheel: Wheel, tests: Tests) -> None:
     settings = space.target.settings
-    names = (layout.module_name(member, elf) for member, elf in wheel.elves.items())
-    tests.modules = sorted(set(filter(None, names)))
+    named = {layout.module_name(member, elf): member for member, elf in sorted(wheel.elves.items())}
+    files = {
+        name: layout.installed_path(member)
+        for name, member in named.items()
+        if name and not matches(settings.skip_import, name)
+    }
+    tests.modules = sorted(files)
     waived = "flush-to-zero" in settings.waive
-    request = {"modules": tests.modules, "before": settings.before_import, "may_flush": waived}
+    request = {"modules": files, "before": settings.before_import, "may_flush": waived}
     (space.step / "imports.json").write_text(json.dumps(request))
     flushed = space.step / "flushed"
     try:

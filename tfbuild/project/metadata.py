@@ -30,6 +30,7 @@ class Project:
     # None where only the backend can tell.
     dependencies: tuple[str, ...] | None
     extras: dict[str, tuple[str, ...]] | None
+    extra_names: tuple[str, ...]  # as far as they can be read
     groups: dict[str, Any]
 
     @property
@@ -80,6 +81,7 @@ def read_project(source: Source, package: str) -> Project:
         build_requires=_requirements(build.get("requires", ["setuptools"]), f"{origin} requires"),
         dependencies=None if "dependencies" in dynamic else dependencies,
         extras=None if "optional-dependencies" in dynamic else extras,
+        extra_names=(*extras, *legacy.get("extras_require", ())),
         groups={canonicalize_name(name): entries for name, entries in groups.items()},
     )
 
@@ -100,20 +102,25 @@ def _specifier(text: object) -> SpecifierSet:
         raise UsageError(f"requires-python {text!r} is not valid", 'write it as ">=3.10"') from None
 
 
-def _setuptools_facts(folder: Path) -> dict[str, object]:
+def _setuptools_facts(folder: Path) -> dict[str, Any]:
     """Literal facts in setup.cfg and setup.py. What cannot be read is left to the build."""
-    facts: dict[str, object] = {}
+    facts: dict[str, Any] = {}
     config = configparser.RawConfigParser(strict=False)
     try:
         config.read(folder / "setup.cfg", encoding="utf-8-sig")
         facts["name"] = config.get("metadata", "name", fallback=None)
         facts["python_requires"] = config.get("options", "python_requires", fallback=None)
+        if config.has_section("options.extras_require"):
+            facts["extras_require"] = config.options("options.extras_require")
         tree = ast.parse((folder / "setup.py").read_bytes())
     except (OSError, SyntaxError, ValueError, configparser.Error):
         return facts
     for call in ast.walk(tree):
         if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "setup":
             for keyword in call.keywords:
-                if keyword.arg in facts and isinstance(keyword.value, ast.Constant):
+                if keyword.arg == "extras_require" and isinstance(keyword.value, ast.Dict):
+                    keys = (key for key in keyword.value.keys if isinstance(key, ast.Constant))
+                    facts[keyword.arg] = [str(key.value) for key in keys]
+                elif keyword.arg in facts and isinstance(keyword.value, ast.Constant):
                     facts[keyword.arg] = facts[keyword.arg] or keyword.value.value
     return facts

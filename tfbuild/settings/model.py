@@ -197,6 +197,8 @@ class Settings:
         "test", Command(), "", "CMD", "Runs in the test root before the tests.")
     before_import: str = setting(
         "test", _TEXT, "", "STATEMENT", "Python that runs before each module's import test.")
+    skip_import: tuple[str, ...] = setting(
+        "test", _PATTERNS, (), "PATTERN", "A module that cannot be imported on its own.")
     test_attempts: int = setting(
         "test", Scalar(values.count, _NUMBER), 1, "N",
         "How often to try the test command. A pass on retry is reported as flaky.")

@@ -9,6 +9,7 @@ from tfbuild.platforms import Platform, Python
 from tfbuild.toolchain import paths, sets
 from tfbuild.toolchain.cuda import Cuda, cuda_of
 from tfbuild.toolchain.layers import Layers, base_env, links
+from tfbuild.toolchain.ldconfig import ldconfig
 from tfbuild.toolchain.packages import Package, PackageSet
 from tfbuild.toolchain.root import Layer, Root
 
@@ -142,6 +143,7 @@ class Toolchain:
     def _foundation(self, native: Platform, target: Platform) -> list[Layer]:
         layers = self.layers
         parts = [layers.etc(self.emulated), layers.system(native), layers.system(target)]
+        parts.append(ldconfig(target.arch))
         if self.emulated:
             parts += [
                 layers.emulator(),

@@ -14,7 +14,16 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 def _import(module: str, request: dict[str, Any]) -> None:
     if request["before"]:
         exec(request["before"], {})
-    importlib.import_module(module)
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        # A shipped test package may need what only its tests declare. Its file must still load.
+        is_foreign = (error.name or "").partition(".")[0] != module.partition(".")[0]
+        if not (is_foreign and {"test", "tests", "testing"}.intersection(module.split(".")[:-1])):
+            raise
+        print(f"{module} is only loaded, as its package needs {error.name}")
+        site = importlib.import_module("sysconfig").get_path("platlib")
+        importlib.import_module("ctypes").CDLL(os.path.join(site, request["modules"][module]))
     if sys.float_info.min / 2 * 2 == 0:
         with open(os.path.join(_HERE, "flushed"), "a") as file:
             print(f"importing {module} turns on flush-to-zero for the whole process", file=file)
