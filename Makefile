@@ -55,6 +55,7 @@ corpus: $(READY)
 	$(BIN)/pytest -v tests/corpus/test_*.py
 
 bench: $(READY)
+	$(BIN)/python -m compileall -q tfbuild
 	$(BIN)/python benchmarks/kernels.py
 	PYTHONPATH=tests:tests/corpus $(BIN)/python benchmarks/builds.py
 
@@ -67,6 +68,6 @@ build/googletest:
 $(READY): pyproject.toml requirements/dev_lock.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q uv
-	$(BIN)/uv pip install -q -p $(BIN)/python --require-hashes -r requirements/dev_lock.txt
+	$(BIN)/uv pip install -q -p $(BIN)/python --compile-bytecode --require-hashes -r requirements/dev_lock.txt
 	$(BIN)/uv pip install -q -p $(BIN)/python --no-deps -e .
 	touch $@

@@ -65,7 +65,8 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="98feae33bcf95ce5"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="29547d9b7624d029"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -199,5 +200,6 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="12.9"
-LABEL tfbuild.inputs="7b10e06499075a01"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="d141dad5572294b2"
 CMD ["/bin/bash"]

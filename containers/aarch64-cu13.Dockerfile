@@ -65,7 +65,8 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="55d060417b493ab4"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="4bc9a6c4d618786d"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -199,5 +200,6 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
-LABEL tfbuild.inputs="6d05aa6505aec7ff"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="b98c99dd33b86232"
 CMD ["/bin/bash"]

@@ -46,7 +46,8 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="04957d569843dce7"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="7bfdb4d7970cae47"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -173,5 +174,6 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1" \
     PYTHONHASHSEED="0"
-LABEL tfbuild.inputs="61e62fdb8d0943cd"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="4d4ea8d729fbf2ce"
 CMD ["/bin/bash"]

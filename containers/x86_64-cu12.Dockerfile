@@ -45,7 +45,8 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="f7ef0988180a511d"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="1fefdbfde3fc062e"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -138,5 +139,6 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="12.9"
-LABEL tfbuild.inputs="e395f55d7eab6a2c"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="83d3c9a9b823e59d"
 CMD ["/bin/bash"]

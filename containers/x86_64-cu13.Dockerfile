@@ -45,7 +45,8 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="b9184c4db8338481"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="317c3f53e22e7b45"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -138,5 +139,6 @@ ENV HOME="/tmp" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
-LABEL tfbuild.inputs="342f88a8cc1042ab"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="a3918b85cee45626"
 CMD ["/bin/bash"]

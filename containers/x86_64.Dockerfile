@@ -27,7 +27,8 @@ ENV HOME="/tmp" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
-LABEL tfbuild.inputs="f125502edfad7e4f"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="b290810a236fa4c9"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -113,5 +114,6 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1" \
     PYTHONHASHSEED="0"
-LABEL tfbuild.inputs="c3fd38f9a879170b"
+RUN ["/bin/chmod", "1777", "/tmp"]
+LABEL tfbuild.inputs="9fcfc54cda8dfba0"
 CMD ["/bin/bash"]

@@ -60,7 +60,8 @@ def environment(**changes):
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name == "TFBUILD_CACHE_DIR" or not name.startswith(("TFBUILD_", "CIBW_", "PYTEST_"))
+        if name == "TFBUILD_CACHE_DIR"
+        or not name.startswith(("TFBUILD_", "CIBW_", "PYTEST_", "PYTHONDONTWRITE"))
     }
     return kept | {name: str(value) for name, value in changes.items()}
 

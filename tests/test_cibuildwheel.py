@@ -67,7 +67,7 @@ before-test = "pip install pytest-timeout"
 test-requires = "pytest"
 test-command = "true"
 test-skip = "cp310-*"
-environment = 'A="$HOME/a b" B=\\'$raw\\''
+environment = '''B='$raw' A="$HOME/a b"'''
 manylinux-x86_64-image = "manylinux2014"
 manylinux-aarch64-image = "registry.example.org/mine"
 [tool.cibuildwheel.linux]

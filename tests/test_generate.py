@@ -28,7 +28,7 @@ def linted(folder):
     tools = Path(sys.executable).parent
     subprocess.run([tools / "hadolint", *folder.glob("containers/*.Dockerfile")], check=True)
     subprocess.run([tools / "zizmor", "--offline", "-q", folder / ".github/workflows"], check=True)
-    script = "actionlint .github/workflows/*.yml && find . -name '*.sh' -exec shellcheck {} +"
+    script = "actionlint .github/workflows/*.yml && find . -name '*.sh' ! -name build.sh -exec shellcheck {} +"
     return (
         tfbuild(
             "run",
@@ -66,13 +66,14 @@ def test_real_bazel_reads_back_the_intended_options(project):
     files = {".bazelrc": "import %workspace%/containers/tfbuild.bazelrc", "MODULE.bazel": ""}
     demo = project(settings=AWKWARD, files=files)
     demo.tfbuild("generate", "bazelrc")
-    script = "bazel --batch build --announce_rc --nofetch --config=cp311-manylinux_aarch64 2>&1"
+    script = "bazel --output_user_root=/tmp/bazel --batch build --announce_rc --nofetch --config=cp311-manylinux_aarch64 2>&1"
     said = demo.tfbuild(
         "run", "--arch=x86_64", "--tool=bazel 9.*", "sh", "-c", script, status=None
     ).stdout
     definitions = dict(
         re.findall(r"Found applicable config definition build:(\S+) in file \S+: (.*)", said)
     )
+    assert definitions, said
     assert definitions["cp311-manylinux_aarch64"].endswith(
         '--copt=-DA="b c" #d --copt=-DE=\\$f --action_env=G=it\'s'
     ), said

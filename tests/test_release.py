@@ -150,7 +150,7 @@ def redo(built, jobs, *flags, status=0):
 
 def killed(built, jobs):
     path = jobs / "3.14/.tfbuild/manifest.json"
-    path.write_text(path.read_text().replace('"passed"', '"pending"'))
+    path.write_text(path.read_text().replace('"passed"', '"pending"', 1))
 
 
 SPOILERS = {

@@ -12,7 +12,7 @@ from tfbuild.files import walk, write_atomically
 NAME = "listing.json"
 
 
-class Item(msgspec.Struct, array_like=True):
+class Item(msgspec.Struct, array_like=True, gc=False):
     name: str
     size: int
     executable: bool
@@ -39,13 +39,13 @@ def is_intact(entry: Path) -> bool:
     try:
         items = read(entry)
         moved = False
+        data = f"{entry}/data/"
         for item in items:
-            path = f"{entry}/data/{item.name}"
-            status = os.lstat(path)
-            if (status.st_size, _executable(status)) != (item.size, item.executable):
+            status = os.lstat(data + item.name)
+            if status.st_size != item.size or _executable(status) != item.executable:
                 return False
             if status.st_mtime_ns != item.modified:
-                if _checksum(path, status) != item.checksum:
+                if _checksum(data + item.name, status) != item.checksum:
                     return False
                 item.modified, moved = status.st_mtime_ns, True
     except (OSError, msgspec.DecodeError):

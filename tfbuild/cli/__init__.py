@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits. Commands load when they are called."""
 
+import gc
 import importlib
 import os
 import signal
@@ -75,6 +76,8 @@ def _status() -> int:
 
 
 def main() -> None:
+    # Start-up makes many objects and no garbage.
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = _status()
     try:

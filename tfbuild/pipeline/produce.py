@@ -1,7 +1,9 @@
 """A target's stages in order, each skipped when the cache has its result."""
 
+import importlib
 import posixpath
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tfbuild import events
@@ -33,17 +35,19 @@ def _make_wheel(job: Job, inputs: results.Inputs) -> tuple[Path, Build]:
     from tfbuild.backend import compilers
     from tfbuild.backend.building import build_space
     from tfbuild.pipeline.build import asked_git, build
-    from tfbuild.pipeline.check import check_wheel, require_clean
     from tfbuild.pipeline.libraries import refuse_too_new
-    from tfbuild.pipeline.repair import repair
 
     session, target, cuda = job.session, job.target, job.toolchain.cuda
     session.snapshot(target).freeze()
     session.executor.prepare(job.toolchain.build_root)
     refuse_too_new(job)
     with build_space(session, target, job.requirements.for_build(), job.log) as space:
-        with job.stage("build"):
+        with job.stage("build"), ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(_load_later_stages)
             raw = build(job, space)
+        from tfbuild.pipeline.check import check_wheel, require_clean
+        from tfbuild.pipeline.repair import repair
+
         with job.stage("repair"):
             repaired = repair(job, space, raw)
         with job.stage("verify"):
@@ -73,6 +77,14 @@ def _make_wheel(job: Job, inputs: results.Inputs) -> tuple[Path, Build]:
         return results.keep_wheel(
             job, inputs, repaired.path, record, saw_settings=ships_settings or asked_git(space)
         )
+
+
+def _load_later_stages() -> None:
+    """Imports while the backend runs, when this process only waits."""
+    for name in ("repair", "check", "testing"):
+        importlib.import_module(f"tfbuild.pipeline.{name}")
+    for name in ("elftools.elf.elffile", "installer.destinations", "installer.sources"):
+        importlib.import_module(name)
 
 
 def test_wheel(job: Job, path: Path, sha256: str) -> None:

@@ -66,7 +66,7 @@ def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tu
 def _pack(tree: Path, stem: str, path: Path, epoch: int) -> None:
     def normalised(member: tarfile.TarInfo) -> tarfile.TarInfo:
         mode = 0o755 if member.mode & 0o100 else 0o644
-        return member.replace(mtime=epoch, mode=mode, uid=0, gid=0, uname="", gname="")
+        return member.replace(mtime=epoch, mode=mode, uid=0, gid=0, uname="", gname="", deep=False)
 
     with (
         path.open("wb") as file,

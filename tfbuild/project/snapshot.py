@@ -8,13 +8,14 @@ import re
 import shutil
 import stat
 import threading
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable
 from fnmatch import translate
 from pathlib import Path
 
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError
-from tfbuild.files import digest, read_toml, walk
+from tfbuild.files import digest, read_text, read_toml, walk
 from tfbuild.project.git import Git, Repository, list_project
 from tfbuild.project.source import Source
 
@@ -96,6 +97,8 @@ class Snapshot:
                 for name, fingerprint in self.files.items():
                     if _fingerprint(f"{folder}/{name}") != fingerprint:
                         raise Error(f"{name} changed as the build began", "run it again")
+                for name in self.matching(["pyproject.toml", "*/pyproject.toml"]):
+                    _drop_byte_order_mark(folder / name)
                 for repository in self.repositories:
                     repository.write(folder, self._git())
                 self._frozen = folder
@@ -106,6 +109,14 @@ class Snapshot:
         _copy(frozen, folder, self.files if only is None else only)
         for repository in self.repositories if only is None else ():
             shutil.copytree(frozen / repository.path / ".git", folder / repository.path / ".git")
+
+
+def _drop_byte_order_mark(path: Path) -> None:
+    """Backends and test runners read only plain UTF-8."""
+    if not path.is_symlink() and path.read_bytes().startswith(
+        (BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)
+    ):
+        path.write_bytes(read_text(path).encode())
 
 
 def _skipper(root: Path, folders: Iterable[Path]) -> Callable[[str], bool]:

@@ -7,9 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-
 from tfbuild.errors import Error
 
 MAGIC = b"\x7fELF"
@@ -24,7 +21,7 @@ _MACHINES = {
 }
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _STB_LOCAL, _STB_WEAK = 0, 2
-_MALFORMED = (ELFError, struct.error, ValueError, OverflowError, AssertionError, LookupError)
+_MALFORMED = (struct.error, ValueError, OverflowError, AssertionError, LookupError)
 
 
 class BadElf(Error):
@@ -60,6 +57,10 @@ class Elf:
 
 def read_elf(path: Path) -> Elf | None:
     """None for anything but a program or shared object for a CPU."""
+    # A tenth of a second, which a run that reads no ELF file should not pay.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
     with path.open("rb") as file:
         if file.read(4) != MAGIC:
             return None
@@ -67,13 +68,15 @@ def read_elf(path: Path) -> Elf | None:
             parsed = ELFFile(file)
             if parsed["e_type"] in ("ET_DYN", "ET_EXEC") and parsed["e_machine"] in _MACHINES:
                 return _Reader(parsed, path.stat().st_size).read()
-        except (*_MALFORMED, OSError, AttributeError, TypeError) as error:
+        except (ELFError, *_MALFORMED, OSError, AttributeError, TypeError) as error:
             raise BadElf(f"{path.name} is a damaged ELF file: {error}") from None
     return None
 
 
 def confine_rpath(path: Path) -> None:
     """Turns DT_RPATH into DT_RUNPATH, which libraries loaded later do not inherit."""
+    from elftools.elf.elffile import ELFFile
+
     with path.open("r+b") as file:
         section = ELFFile(file).get_section_by_name(".dynamic")
         assert section is not None
