@@ -16,6 +16,7 @@ from tfbuild.toolchain.store import Store
 
 IMAGE = "peer"
 UV = Path(sys.executable).with_name("uv")
+TOOLS = ("auditwheel", "patchelf")
 BUILD_REQUIRES = ("setuptools", "wheel", "pkgconfig", "cppy", "setuptools-scm")
 
 
@@ -34,7 +35,7 @@ def make_image(folder, pythons, env):
     call(
         "mmdebstrap",
         "--variant=apt",
-        "--include=g++,ccache,patchelf,git,pkg-config",
+        "--include=g++,ccache,git,pkg-config",
         "bookworm",
         root,
     )
@@ -46,7 +47,7 @@ def make_image(folder, pythons, env):
                 Store(cache, Network()).folder_of(layer), root / layer.path[1:], symlinks=True
             )
             (prefix.parent / f"{python.abi}-{python.abi}").symlink_to(prefix.name)
-            extra = ("auditwheel",) if python.name == "3.11" else ()
+            extra = TOOLS if python.name == "3.11" else ()
             program = prefix / "bin/python3"
             call(
                 UV,
@@ -75,7 +76,8 @@ def make_image(folder, pythons, env):
             )
             for script in (path for path in prefix.glob("bin/*") if path.read_bytes()[:2] == b"#!"):
                 script.write_text(script.read_text().replace(str(root), ""))
-    (root / "usr/local/bin/auditwheel").symlink_to("/opt/python/cp311-x86_64/bin/auditwheel")
+    for tool in TOOLS:
+        (root / "usr/local/bin" / tool).symlink_to(f"/opt/python/cp311-x86_64/bin/{tool}")
     shutil.copy(UV, root / "usr/local/bin")
     call("tar", "-C", root, "-cf", folder / "image.tar", ".")
     settings = "PATH=/usr/local/bin:/usr/bin:/bin PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels"

@@ -157,22 +157,31 @@ def test_a_cache_restored_at_another_path_still_hits(project, tmp_path):
 
 def test_pruning_takes_the_least_recently_used_and_spares_a_running_builds(tmp_path):
     def left():
-        return sorted(path.name for path in (tmp_path / "layers").iterdir())
+        return sorted(path.name[0] for path in (tmp_path / "layers").iterdir())
 
     with Cache(tmp_path) as cache:
         for days, name in enumerate("abcd", 1):
             entry = cache.get(
-                "layers", name, lambda folder: (folder / "file").write_bytes(bytes(100))
+                "layers", name * 24, lambda folder: (folder / "file").write_bytes(bytes(100))
             )
             os.utime(entry.with_name("listing.json"), (time.time() - days * 86400,) * 2)
     with Cache(tmp_path) as building, Cache(tmp_path) as pruning:
-        assert building.find("layers", "d")
+        assert building.find("layers", "d" * 24)
         prune(pruning, 300)
         assert left() == ["a", "b", "d"]
         prune(pruning, 300, max_age=1.5 * 86400)
         assert left() == ["a", "d"]
         prune(pruning, 0)
         assert left() == ["d"]
+
+
+def test_a_cache_in_a_folder_of_other_things_leaves_them_alone(tmp_path):
+    others = [tmp_path / name for name in ("runs/monday", "downloads/film", "tests/unit")]
+    for folder in others:
+        folder.mkdir(parents=True)
+    with Cache(tmp_path) as cache:
+        prune(cache, 0, max_age=0)
+    assert all(folder.exists() for folder in others)
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ from support import TFBUILD, environment, hear_interrupts, module, tfbuild, writ
         ),
         ("[tool.tfbuild]\nlibrary = 1979-05-27", [], ["library: expected text"]),
         ("", ["--waive=rpaths"], ["did you mean rpath?"]),
+        ("[project]\nname = '/tmp/a b'", [], ["'/tmp/a b' is not a valid project name"]),
         ("[build-system]\nrequires = 'setuptools'", [], ["expected a list"]),
     ],
 )

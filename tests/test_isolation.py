@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import module
+from tfbuild.toolchain import paths
 
 PROBE = """
 import os, socket, sys
@@ -100,6 +101,13 @@ def test_a_build_writes_nothing_into_the_project_and_never_sees_the_output(proje
     ]
     assert demo.files(".git") == before
     assert sorted(Path(path).suffix for path in demo.output.iterdir()) == ["", ".whl"]
+
+
+def test_a_link_left_by_a_build_does_not_lead_tfbuild_to_the_host(project, tmp_path):
+    (outside := tmp_path / "outside").write_text("mine")
+    made = project(f"module demo.c; ln -s {outside} {paths.STEP}/repair.sh")
+    made.wheel()
+    assert outside.read_text() == "mine"
 
 
 def test_run_gives_the_pinned_toolchain_and_the_commands_status(project):

@@ -16,7 +16,7 @@ from tfbuild.cache import Cache
 from tfbuild.errors import Error
 from tfbuild.files import format_size
 
-# PyTorch's largest wheels unpack to under 15 GB in under 30,000 files.
+# Room for GPU frameworks' wheels, but a bound on what a hostile archive can fill.
 MAX_BYTES = 32 * 10**9
 MAX_MEMBERS = 250_000
 _MAX_INDEX_BYTES = 64 << 20

@@ -5,14 +5,17 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from tfbuild.errors import Cancelled, Error
 
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 _running: set[int] = set()
@@ -92,7 +95,18 @@ def on_cancel(stop: Callable[[], None]) -> Iterator[None]:
         _stoppers.discard(stop)
 
 
-def cancel_all() -> None:
+def map_in_threads(work: Callable[[_T], _R], items: Iterable[_T], threads: int) -> list[_R]:
+    """An error or Ctrl-C ends every running process, so that no thread is waited for long."""
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            return list(pool.map(work, items))
+        except BaseException:
+            _cancel_all()
+            pool.shutdown(cancel_futures=True)
+            raise
+
+
+def _cancel_all() -> None:
     _cancelled.set()
     for stop in list(_stoppers):
         stop()

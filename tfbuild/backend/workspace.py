@@ -1,6 +1,7 @@
 """One step's private folders, mounted in a root, and running commands there."""
 
 import shutil
+import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +11,7 @@ from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.base import Command
+from tfbuild.files import walk
 from tfbuild.network import fetch
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform
@@ -99,7 +101,15 @@ class Workspace:
         command = Command(
             entered, cwd, None if attached else self.log, settings.allow_network, self.gpu
         )
-        return self.session.executor.run(self.root, command)
+        status = self.session.executor.run(self.root, command)
+        self._drop_links()
+        return status
+
+    def _drop_links(self) -> None:
+        """tfbuild reads and writes the step folder from outside, where links lead to the host."""
+        for name in list(walk(self.step)):
+            if not stat.S_ISREG((self.step / name).lstat().st_mode):
+                (self.step / name).unlink()
 
     def run(self, what: str, argv: Sequence[str], cwd: str = paths.PROJECT) -> None:
         self.say(f"--- {what}")

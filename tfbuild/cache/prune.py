@@ -25,6 +25,7 @@ _ENTRY_KINDS = (
     "wheels",
 )
 _FOREIGN_KINDS = ("repodata", "uv")  # kept by other tools, and removed whole
+_DIGEST = "[0-9a-f]" * 24  # ends every key
 _AUTOMATIC_INTERVAL = 600
 
 
@@ -38,7 +39,7 @@ class Item:
 
 def items(cache: Cache) -> Iterator[Item]:
     for kind in _ENTRY_KINDS:
-        for entry in cache.root.glob(f"{kind}/*"):
+        for entry in cache.root.glob(f"{kind}/*{_DIGEST}"):
             try:
                 size = sum(item.size for item in listing.read(entry))
                 yield Item(kind, entry, size, (entry / listing.NAME).stat().st_mtime)

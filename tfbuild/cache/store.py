@@ -12,6 +12,8 @@ from tfbuild import events, process
 from tfbuild.cache import listing
 from tfbuild.files import remove
 
+_RUN = "tfbuild-"  # the cache may be in a folder that has a `runs` of its own
+
 
 def default_root() -> Path:
     if chosen := os.environ.get("TFBUILD_CACHE_DIR"):
@@ -53,10 +55,10 @@ class Cache:
         for name in ("locks", "runs"):
             (self.root / name).mkdir(parents=True, exist_ok=True)
         with self.lock("runs"):
-            self.run_folder = Path(tempfile.mkdtemp(dir=self.root / "runs"))
+            self.run_folder = Path(tempfile.mkdtemp(prefix=_RUN, dir=self.root / "runs"))
             self._stack.enter_context(locked(self.run_folder / "alive"))
             self.began = (self.run_folder / "alive").stat().st_mtime
-            dead = [run for run in (self.root / "runs").iterdir() if not is_alive(run)]
+            dead = [run for run in self.root.glob(f"runs/{_RUN}*") if not is_alive(run)]
         for run in dead:
             remove(run)
         return self

@@ -4,8 +4,8 @@ import click
 
 from tfbuild import events
 from tfbuild.cli import options
-from tfbuild.cli.test import open_for_wheels
 from tfbuild.locks.requirements import Requirements
+from tfbuild.pipeline.given import open_for_wheels
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.request import open_request
 from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root

@@ -1,8 +1,8 @@
 """The lock updater. It works everything out first, so that all files change or none."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -24,6 +24,7 @@ from tfbuild.locks.lockfile import Lock
 from tfbuild.locks.resolvers import resolve
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
+from tfbuild.process import map_in_threads
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain.packages import Package, PackageSet, PinTable, render_pins, shipped_pins
 from tfbuild.toolchain.solve import solve
@@ -64,11 +65,8 @@ class Updater:
                 f"{locks.path} holds the locks of {locks.owner}", "pass another --lock-dir"
             )
         toolchain = self._toolchain(targets, whole)
-        with (
-            Session(self._project, self._settings, self._cache, toolchain) as session,
-            ThreadPoolExecutor(session.jobs + 1) as pool,
-        ):
-            results = list(pool.map(lambda target: self._resolve(session, target), targets))
+        with Session(self._project, self._settings, self._cache, toolchain) as session:
+            results = map_in_threads(partial(self._resolve, session), targets, session.jobs + 1)
         new = self._merged(targets, results)
         moves = [move for path, lock in new.items() for move in self._moves(path, lock)]
         moves += _toolchain_moves(locks.toolchain, toolchain)

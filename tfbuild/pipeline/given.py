@@ -1,10 +1,13 @@
 """Testing wheels that were built earlier, or elsewhere."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import tfbuild
+from tfbuild import events
 from tfbuild.backend.session import Session
+from tfbuild.cache import Cache
 from tfbuild.errors import UsageError
 from tfbuild.files import sha256_of
 from tfbuild.locks.folder import LockFolder
@@ -14,14 +17,42 @@ from tfbuild.pipeline.check import covering_glibc
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, read_manifest
 from tfbuild.pipeline.matrix import side_by_side
+from tfbuild.pipeline.request import check_waivers, open_request
 from tfbuild.pipeline.sharing import serves
 from tfbuild.pipeline.testing import test
 from tfbuild.plan import Target, make_target, split_variant
-from tfbuild.platforms import CONDA_SUBDIRS, GLIBCS, PYTHONS, Platform, Python
+from tfbuild.platforms import CONDA_SUBDIRS, GLIBCS, PYTHONS, Platform, Python, host_arch
 from tfbuild.settings.config import Config
+from tfbuild.settings.load import load_config
+from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import check_buildable
 from tfbuild.wheels.verify import strictest_platform
 from tfbuild.wheels.wheel import parse_name, read_metadata, read_wheel
+
+
+def open_for_wheels(
+    name: str, wheels: Sequence[Path], source: Path | None, flags: list[Flag], cache: Cache
+) -> tuple[Session, LockFolder | None, list[tuple[Path, Target]]]:
+    """The project in the current folder lends its settings only to wheels of its own."""
+    is_project = any(map(os.path.isfile, ("pyproject.toml", "setup.py")))
+    request = open_request(source or Path(), name, flags, cache) if source or is_project else None
+    if (
+        request
+        and not source
+        and not all(request.project.name in parse_name(each.name).distribution for each in wheels)
+    ):
+        events.note(f"not using the settings of {request.project.name}; `--project .` would")
+        request = None
+    config = (
+        request.config if request else load_config(cache.run_folder, {}, name, flags, os.environ)
+    )
+    check_waivers(config.resolve())
+    pairs = [
+        (wheel, target) for wheel in wheels for target in targets_of(wheel, config, host_arch())
+    ]
+    if request:
+        return request.session([target for _, target in pairs]), request.locks, pairs
+    return Session(None, config.resolve(), cache), None, pairs
 
 
 def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:

@@ -4,7 +4,6 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tfbuild
@@ -24,13 +23,7 @@ from tfbuild.wheels.wheel import read_metadata
 
 def side_by_side(session: Session, jobs: Sequence[Job], work: Callable[[Job], None]) -> None:
     """Compilers and tests queue for the cores, so one job more than cores keeps them all busy."""
-    with ThreadPoolExecutor(session.jobs + (session.jobs > 1)) as pool:
-        try:
-            list(pool.map(work, jobs))
-        except BaseException:
-            process.cancel_all()
-            pool.shutdown(cancel_futures=True)
-            raise
+    process.map_in_threads(work, jobs, session.jobs + (session.jobs > 1))
 
 
 class Matrix:

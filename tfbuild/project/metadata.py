@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidName, canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
 from tfbuild.project.source import Source, read_pyproject
@@ -74,7 +74,7 @@ def read_project(source: Source, package: str) -> Project:
     return Project(
         source=source,
         package=package,
-        name=canonicalize_name(str(table.get("name") or legacy.get("name") or "")),
+        name=_name(str(table.get("name") or legacy.get("name") or "").strip(), origin),
         requires_python=_specifier(table.get("requires-python") or legacy.get("python_requires")),
         backend=str(build.get("build-backend", _LEGACY_BACKEND)),
         backend_path=tuple(build.get("backend-path", ())),
@@ -84,6 +84,14 @@ def read_project(source: Source, package: str) -> Project:
         extra_names=(*extras, *legacy.get("extras_require", ())),
         groups={canonicalize_name(name): entries for name, entries in groups.items()},
     )
+
+
+def _name(text: str, origin: str) -> str:
+    try:
+        return canonicalize_name(text, validate=bool(text))
+    except InvalidName:
+        hint = "use ASCII letters and digits, with - _ or . between them"
+        raise UsageError(f"{origin}: {text!r} is not a valid project name", hint) from None
 
 
 def _requirements(entries: object, origin: str) -> tuple[str, ...]:

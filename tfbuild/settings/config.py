@@ -10,7 +10,7 @@ from tfbuild import events
 from tfbuild.errors import UsageError
 from tfbuild.settings.model import Settings, Spec
 
-Mode = Literal["replace", "append", "prepend"]
+Mode = Literal["replace", "append"]
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,6 @@ class Config:
             earlier = chosen.get(each.spec.attribute, each.spec.default)
             if each.mode == "append":
                 chosen[each.spec.attribute] = each.spec.kind.merge(earlier, each.value)
-            elif each.mode == "prepend":
-                chosen[each.spec.attribute] = each.spec.kind.merge(each.value, earlier)
             else:
                 chosen[each.spec.attribute] = each.value
         return Settings(**chosen)

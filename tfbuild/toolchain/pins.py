@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfbuild.cache import Cache
-from tfbuild.errors import Error
 from tfbuild.files import digest
 from tfbuild.network import Network, offline_error
 from tfbuild.toolchain.packages import Package, PackageSet, read_pins, render_pins, shipped_pins
@@ -16,16 +15,12 @@ class Pins:
         cache: Cache,
         network: Network,
         locked: Mapping[str, tuple[Package, ...]] | None = None,
-        *,
-        strict: bool = False,
     ) -> None:
-        self._cache, self._network, self._strict = cache, network, strict
+        self._cache, self._network = cache, network
         self._known = dict(locked or {})
 
     def of(self, wanted: PackageSet) -> tuple[Package, ...]:
         if wanted.name not in self._known:
-            if self._strict:
-                raise Error(f"toolchain.lock lacks {wanted.name}", "run `tfbuild lock`")
             self._known[wanted.name] = shipped_pins().get(wanted.name) or self._remembered(wanted)
         return self._known[wanted.name]
 

@@ -87,7 +87,7 @@ def confine_rpath(path: Path) -> None:
 
 
 class _Reader:
-    """pyelftools finds the tables. The long ones are unpacked here, some fifty times faster."""
+    """pyelftools finds the tables. The long ones are unpacked here, as it is slow at that."""
 
     def __init__(self, parsed: Any, size: int) -> None:
         self._parsed, self._size = parsed, size
