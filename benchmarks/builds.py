@@ -81,6 +81,11 @@ def against_the_peer(folder, rounds):
                     kiwi, TWO, of_kiwi, tuned=True
                 ),
                 "kiwisolver, unchanged: tfbuild": lambda: ours(kiwi, "kiwisolver", TWO),
+            },
+        )
+        medians(
+            max(1, rounds // 3),  # the peer takes minutes over these
+            {
                 "brotli, 6 Pythons, cold: peer": lambda: peer.build(brotli, SIX, of_brotli),
                 "brotli, 6 Pythons, cold: tfbuild": lambda: ours(
                     brotli, "brotli", SIX, "--no-cache"

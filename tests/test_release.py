@@ -150,7 +150,9 @@ def redo(built, jobs, *flags, status=0):
 
 def killed(built, jobs):
     path = jobs / "3.14/.tfbuild/manifest.json"
-    path.write_text(path.read_text().replace('"passed"', '"pending"', 1))
+    manifest = json.loads(path.read_text())
+    manifest["targets"][0]["status"] = "pending"
+    path.write_text(json.dumps(manifest))
 
 
 SPOILERS = {

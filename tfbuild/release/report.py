@@ -144,7 +144,7 @@ class Report:
             if groups := self.groups(outcome):
                 yield f"\n### {heading}\n"
                 yield from (
-                    f"- {_escaped(each.title)}: {_escaped(', '.join(each.places))}"
+                    f"- {_escaped(', '.join(each.places))}: {_escaped(each.title)}"
                     for each in groups[:100]
                 )
 
