@@ -7,6 +7,7 @@ import http.server
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -266,3 +267,12 @@ def cibuildwheel_ids(folder, env=None):
     return sorted(
         each for each in ids if re.fullmatch(r"cp(?!315t)\w+-manylinux_(x86_64|aarch64)", each)
     )
+
+
+def make(*arguments, **env):
+    command = ["make", f"TFBUILD={shlex.join(TFBUILD)}", *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=REPOSITORY, env=environment(**env), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    return done.stdout

@@ -1,5 +1,6 @@
 """Real projects, unchanged. Run by `make corpus`."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -118,13 +119,18 @@ def test_an_extension_calls_pyarrows_own_libarrow(project):
 @each_project
 def test_its_cibuildwheel_table_selects_the_same_targets(name, tmp_path):
     folder = unpacked(name, tmp_path / "source")
-    assert sorted(tfbuild("wheel", "--dry-run", "--json", cwd=folder).ids) == cibuildwheel_ids(
-        folder
-    )
+    ours = sorted(tfbuild("wheel", "--dry-run", "--json", cwd=folder).ids)
+    # cibuildwheel 4 builds this group by default, and refuses a table that still names it.
+    for path in folder.glob("pyproject.toml"):
+        path.write_text(re.sub(r'"cpython-freethreading",?', "", path.read_text()))
+    assert ours == cibuildwheel_ids(folder)
 
 
 @pytest.mark.parametrize("name", ["kiwisolver", "contourpy", "markupsafe"])
 def test_it_runs_its_own_configured_tests_with_no_flag_but_py(name, tmp_path):
-    target = tfbuild("wheel", sdist(name), "--py=3.12", "--json", cwd=tmp_path).target
-    assert target["status"] == "passed"
-    assert target["tests"]["attempts"] == bool(target["settings"]["test-command"])
+    targets = tfbuild("wheel", sdist(name), "--py=3.12", "--json", cwd=tmp_path).json["targets"]
+    assert {target["status"] for target in targets} == {"passed"}
+    assert all(
+        target["tests"]["attempts"] == bool(target["settings"]["test-command"])
+        for target in targets
+    )

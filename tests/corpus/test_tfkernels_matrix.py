@@ -1,6 +1,6 @@
 """The kernel library's wider matrix. Run by `make corpus`."""
 
-from support import REPOSITORY, members, tfbuild
+from support import REPOSITORY, make, members, tfbuild
 from tfbuild.platforms import PYTHONS
 
 
@@ -23,3 +23,7 @@ def test_the_cpu_wheel_builds_for_every_python(tmp_path):
     assert [each["python"] for each in targets if each["tests"]["cases"]["passed"] > 100] == list(
         PYTHONS
     )
+
+
+def test_the_cxx_tests_pass_on_arm64_and_under_sanitizers():
+    assert make("cpp-tests", "sanitize", "ARCH=aarch64").count("100% tests passed") == 2
