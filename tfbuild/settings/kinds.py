@@ -80,9 +80,6 @@ class Command(Scalar):
         lines = value if isinstance(value, list) else [value]
         return " && ".join(filter(None, map(stripped, lines)))
 
-    def merge(self, first: str, second: str) -> str:
-        return self.parse([first, second])
-
 
 @dataclass(frozen=True)
 class List(Scalar):
