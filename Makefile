@@ -9,9 +9,10 @@ DIST ?= dist
 GOOGLETEST ?= /usr/src/googletest
 NATIVE_SOURCES = $(shell find src tfbuild tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
 CPP_TESTS = $(TFBUILD) run --py 3.11 --include build/googletest
+FUZZ_SECONDS ?= 180
 SANITIZERS := -fsanitize=address,undefined
 
-.PHONY: wheel test lint lock generate pins cpp-tests sanitize libtfkernels corpus bench
+.PHONY: wheel test lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
 
 wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
@@ -58,6 +59,13 @@ bench: $(READY)
 	$(BIN)/python -m compileall -q tfbuild
 	$(BIN)/python benchmarks/kernels.py
 	PYTHONPATH=tests:tests/corpus $(BIN)/python benchmarks/builds.py
+
+fuzz: $(READY)
+	$(BIN)/uv pip install -q -p $(BIN)/python --target build/fuzz 'atheris==3.*'
+	for parser in elf fatbin bazelrc lock toolchain requirements; do \
+		PYTHONPATH=build/fuzz $(BIN)/python tests/fuzz/fuzz.py $$parser \
+			-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/$$parser- || exit 1; \
+	done
 
 build/googletest:
 	@test -d $(GOOGLETEST) || { echo "Install Debian's googletest, or set GOOGLETEST to its source."; exit 1; }

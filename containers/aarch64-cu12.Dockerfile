@@ -66,7 +66,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="29547d9b7624d029"
+LABEL tfbuild.inputs="2d474d935a9a7d9c"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -201,5 +201,5 @@ ENV HOME="/tmp" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="12.9"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="d141dad5572294b2"
+LABEL tfbuild.inputs="63c82695ab94e7f1"
 CMD ["/bin/bash"]

@@ -66,7 +66,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="4bc9a6c4d618786d"
+LABEL tfbuild.inputs="9dcffeaae7ae393b"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -201,5 +201,5 @@ ENV HOME="/tmp" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="b98c99dd33b86232"
+LABEL tfbuild.inputs="3a6ddb6326436f73"
 CMD ["/bin/bash"]

@@ -47,7 +47,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="7bfdb4d7970cae47"
+LABEL tfbuild.inputs="9ce60ae004f847ca"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -175,5 +175,5 @@ ENV HOME="/tmp" \
     CCACHE_DISABLE="1" \
     PYTHONHASHSEED="0"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="4d4ea8d729fbf2ce"
+LABEL tfbuild.inputs="3f8ac21e9b2559c2"
 CMD ["/bin/bash"]

@@ -46,7 +46,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="1fefdbfde3fc062e"
+LABEL tfbuild.inputs="c645c26b3cfcd4d7"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -140,5 +140,5 @@ ENV HOME="/tmp" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="12.9"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="83d3c9a9b823e59d"
+LABEL tfbuild.inputs="572584ad607a7785"
 CMD ["/bin/bash"]

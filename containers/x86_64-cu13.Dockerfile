@@ -46,7 +46,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="317c3f53e22e7b45"
+LABEL tfbuild.inputs="bb24192d7c45b218"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -140,5 +140,5 @@ ENV HOME="/tmp" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="13.2"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="a3918b85cee45626"
+LABEL tfbuild.inputs="562cae9da53d27c1"
 CMD ["/bin/bash"]

@@ -115,5 +115,5 @@ ENV HOME="/tmp" \
     CCACHE_DISABLE="1" \
     PYTHONHASHSEED="0"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="9fcfc54cda8dfba0"
+LABEL tfbuild.inputs="3d7133aecf041f65"
 CMD ["/bin/bash"]

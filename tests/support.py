@@ -74,9 +74,11 @@ def tfbuild(*arguments, cwd=None, env=None, status=0, program=TFBUILD, **options
         env=environment(**env or {}),
         capture_output=True,
         text=True,
+        errors="replace",
         **({} if "input" in options else {"stdin": subprocess.DEVNULL}) | options,
     )
     assert not any(line.startswith("Traceback") for line in done.stderr.splitlines()), done.stderr
+    assert "internal error" not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stderr + done.stdout[:300]
     return Run(done.returncode, done.stdout, done.stderr)
 
@@ -173,6 +175,9 @@ version = "1.0"
         (wheel,) = self.wheels()
         return members(wheel)
 
+    def members_of_each(self):
+        return list(map(members, self.wheels()))
+
     def files(self, folder):
         paths = (self.folder / folder).rglob("*")
         return {path.name: path.read_bytes() for path in paths if path.is_file()}
@@ -245,6 +250,14 @@ def pip_install(folder, *arguments):
     ]
     subprocess.run(command, check=True, env=environment(PIP_CONSTRAINT=""))
     return python
+
+
+def processes_named(word):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            found += [path] * path.read_bytes().startswith(word.encode())
+    return found
 
 
 def hear_interrupts():

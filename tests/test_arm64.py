@@ -36,6 +36,30 @@ def test_a_build_is_told_one_story_and_can_run_what_it_compiles(project, python)
     )
 
 
+@pytest.mark.parametrize("python", ["3.11", "3.14t"])
+def test_cmake_names_a_module_for_the_target_without_asking_the_interpreter(project, python):
+    files = {
+        "pyproject.toml": """
+            [build-system]
+            requires = ["scikit-build-core"]
+            build-backend = "scikit_build_core.build"
+            [project]
+            name = "demo"
+            version = "1.0"
+        """,
+        "CMakeLists.txt": """
+            cmake_minimum_required(VERSION 3.24)
+            project(demo C)
+            find_package(Python REQUIRED COMPONENTS Development.Module)
+            python_add_library(demo MODULE WITH_SOABI demo.c)
+            install(TARGETS demo DESTINATION .)
+        """,
+    }
+    demo = project(files=files)
+    demo.wheel("--arch=aarch64", answers(42), py=python)
+    assert f"demo.cpython-{python.replace('.', '')}-aarch64-linux-gnu.so" in demo.members()
+
+
 def test_setuptools_runs_numpy_natively_but_compiles_against_the_targets(project):
     files = {
         "pyproject.toml": '[build-system]\nrequires = ["setuptools", "numpy"]',

@@ -77,12 +77,12 @@ def test_unchanged_work_is_skipped_and_failures_are_not_kept(project):
     shutil.rmtree(demo.output)
     run = demo.wheel()
     assert work(run) == [] and "unchanged" in run.stderr and len(demo.wheels()) == 1
-    demo.replace("pyproject.toml", '"true"', '"false"')
-    assert work(demo.wheel(status=1)) == work(demo.wheel(status=1)) == ["test"]
+    for _ in range(2):
+        assert work(demo.wheel("--test-command=false", status=1)) == ["test"]
 
 
 @pytest.mark.parametrize(
-    "script", ["cp pyproject.toml $OUT", "git describe --always --dirty > $OUT/state"]
+    "script", ["wc pyproject.toml > $OUT/size", "env -i git describe --always --dirty > $OUT/state"]
 )
 def test_a_build_that_can_see_the_settings_file_is_redone_when_it_changes(project, script):
     demo = project(f"{script}; module demo.c", 'test-command = "true"')
@@ -105,9 +105,10 @@ def test_code_without_python_headers_compiles_once_for_pythons_that_start_togeth
     files = sources()
     files["core.c"] += "".join(f"int f{n}(int x) {{ return x * {n} % 7; }}\n" for n in range(1500))
     demo = project(COMPILE, files=files, name=f"demo{uuid.uuid4().hex}")
+    demo.commit()
     assert objects(demo.wheel("-j3", py="3.11,3.14,3.14t")) == [4, 2]
-    other = shutil.copytree(demo.folder, tmp_path / "other checkout")
-    write(other, {"notes.txt": ""})
+    demo.git("clone", "-q", ".", tmp_path / "other checkout")
+    other = write(tmp_path / "other checkout", {"notes.txt": ""})
     assert objects(tfbuild("wheel", "--py=3.11", "--json", cwd=other)) == [0, 2]
 
 

@@ -184,3 +184,21 @@ def test_fat_binaries_are_read_whole_and_survive_damage():
         assert list(fatbin.scan(io.BytesIO(data), 0, len(data))) == expected
         data[chance.randrange(len(data))] = chance.randrange(256)
         assert len(list(fatbin.scan(io.BytesIO(data), 0, len(data)))) <= len(wanted)
+
+
+def test_a_header_and_a_macro_that_only_the_host_pass_sees_are_inputs(project):
+    kernel = """
+        #ifndef __CUDA_ARCH__
+        #include "host.h"
+        extern "C" int launch() { return HEADER + MACRO; }
+        #endif
+        __global__ void nothing() {}
+    """
+    files = SOURCES | {"kernel.cu": kernel, "host.h": "#define HEADER 1"}
+    demo = project(NVCC.format("-DMACRO=$MACRO") + STATIC, 'cuda = 12\ncuda-arch = "sm_80"', files)
+    demo.wheel("--action_env=MACRO=10", answers(11))
+    demo.write({"host.h": "#define HEADER 2"})
+    demo.wheel("--action_env=MACRO=10", answers(12))
+    demo.wheel("--action_env=MACRO=20", answers(22))
+    demo.write({"notes.txt": ""})
+    assert demo.wheel("--action_env=MACRO=20").target["build"]["objects_reused"] == 1

@@ -8,7 +8,16 @@ import docker
 import pytest
 
 from servers import image_registry, wait_until
-from support import REPOSITORY, TFBUILD, answers, environment, hear_interrupts, require, tfbuild
+from support import (
+    REPOSITORY,
+    TFBUILD,
+    Project,
+    answers,
+    environment,
+    hear_interrupts,
+    require,
+    tfbuild,
+)
 
 pytestmark = pytest.mark.xdist_group("docker")
 
@@ -51,6 +60,15 @@ def test_a_container_is_isolated_and_gets_the_projects_libraries(project, engine
         status=3,
     )
     assert run.stdout.startswith("patchelf 0.") and run.stderr.endswith("e\n")
+
+
+def test_a_container_has_the_repository_above_the_project_and_a_time_limit(engine, tmp_path):
+    inner = Project(tmp_path / "inner", "cat ../above; module demo.c", 'executor = "docker"')
+    (tmp_path / "above").write_text("")
+    inner.git("init", "-q", "..")
+    inner.git("add", "-A")
+    run = inner.wheel("--timeout=15", "--test-command=sleep 600", env=engine, status=1)
+    assert run.target["failure"]["message"] == "the test command timed out after 15 s"
 
 
 def test_plain_docker_build_works_on_the_context(project, engine, tmp_path):

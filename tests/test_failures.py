@@ -7,12 +7,11 @@ import shlex
 import signal
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
 from servers import wait_until
-from support import TFBUILD, environment, hear_interrupts, module, tfbuild, write
+from support import TFBUILD, environment, hear_interrupts, module, processes_named, tfbuild, write
 
 
 @pytest.mark.parametrize(
@@ -93,12 +92,18 @@ def test_one_python_failing_its_test_keeps_the_other_wheel(project):
     ]
 
 
-def processes_named(word):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            found += [path] * path.read_bytes().startswith(word.encode())
-    return found
+@pytest.mark.parametrize(
+    "flag", ["--test-command=false", "--before-build=false", "--linkopt=-Wl,-z,execstack"]
+)
+def test_a_failed_target_sets_its_earlier_wheel_aside(project, flag):
+    demo = project()
+    demo.wheel(py="3.11,3.14")
+    failing, other = demo.wheels()
+    demo.wheel(py="3.14")
+    assert f"moved the {failing.name} of an earlier run" in demo.wheel(flag, status=1).stderr
+    assert demo.wheels() == [other] and list(demo.files("wheelhouse/.tfbuild/previous")) == [
+        failing.name
+    ]
 
 
 @pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
@@ -138,6 +143,7 @@ def test_a_full_disk_is_named(project, bubblewrap, tmp_path, full):
     env = {"TFBUILD_CACHE_DIR" if full == "cache" else "TFBUILD_OUTPUT_DIR": small}
     run = demo.wheel(program=program, env=env, status=1)
     assert "No space left on device" in run.stderr and "free some space" in run.stderr
+    assert ("cache prune" in run.stderr) == (full == "cache") and str(small) in run.stderr
 
 
 def test_denied_user_namespaces_are_explained(project, bubblewrap, tmp_path):

@@ -132,11 +132,11 @@ def test_another_wheels_libraries_are_reached_where_it_keeps_them(project, tmp_p
     with serving(tmp_path / "index") as url:
         assert "does not depend on it" in demo.wheel(f"--index-url={url}", status=2).stderr
         demo.replace("pyproject.toml", 'version = "1.0"', 'version = "1.0"\ndependencies = ["foo"]')
-        target = demo.wheel(f"--index-url={url}").target
         assert (
             "ImportError"
             in demo.wheel(f"--index-url={url}", "--before-import=from os import x", status=1).stderr
         )
+        target = demo.wheel(f"--index-url={url}").target
     assert (target["build"]["bundled"], target["tests"]["modules"]) == ([], ["space.own.demo"])
     assert elves(demo)[MODULE].rpath == ("$ORIGIN/../foo/deep",)
 

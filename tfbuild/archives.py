@@ -1,6 +1,7 @@
 """Opening archives that nobody has vouched for."""
 
 import lzma
+import os
 import posixpath
 import shutil
 import stat
@@ -19,8 +20,12 @@ from tfbuild.files import format_size
 # Room for GPU frameworks' wheels, but a bound on what a hostile archive can fill.
 MAX_BYTES = 32 * 10**9
 MAX_MEMBERS = 250_000
+MAX_DEPTH = 100
+MAX_NAME_LENGTH = 2000
 _MAX_INDEX_BYTES = 64 << 20
+_MAX_TAR_INDEX_BYTES = 400 * 10**6
 _MAX_HEADER_BYTES = 1 << 20
+_ZIP_TIME = 946684800
 SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 _CORRUPTION = (
     zipfile.BadZipFile,
@@ -29,8 +34,10 @@ _CORRUPTION = (
     lzma.LZMAError,
     EOFError,
     NotImplementedError,
-    UnicodeDecodeError,
     struct.error,
+    ValueError,
+    OverflowError,
+    RecursionError,
 )
 
 
@@ -46,6 +53,9 @@ class _Budget:
     def admit(self, name: str, size: int) -> None:
         if name.startswith("/") or ".." in name.replace("\\", "/").split("/"):
             raise BadArchive(self._path, f"member {name} leaves the archive's folder")
+        if name.count("/") > MAX_DEPTH or len(name) > MAX_NAME_LENGTH:
+            limits = f"{MAX_DEPTH} folders or {MAX_NAME_LENGTH:,} characters"
+            raise BadArchive(self._path, f"member {name[:60]}... is over the limit of {limits}")
         self._bytes += size
         self._members += 1
         if self._bytes > MAX_BYTES:
@@ -87,6 +97,10 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
                 budget.admit(member.filename, member.file_size)
                 if member.flag_bits & 1 or member.header_offset < 0:
                     raise BadArchive(path, f"member {member.filename} is encrypted or corrupt")
+                # zipfile unpacks the other kinds in memory, whatever size they come to.
+                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    message = f"member {member.filename} is neither stored nor deflated"
+                    raise BadArchive(path, message, "pack it with the usual compression")
             yield archive
 
 
@@ -100,6 +114,7 @@ def extract_zip(path: Path, folder: Path) -> None:
             with archive.open(member) as source, target.open("wb") as output:
                 shutil.copyfileobj(source, output, 1 << 20)
             target.chmod(0o755 if member.external_attr >> 16 & stat.S_IXUSR else 0o644)
+            os.utime(target, (_ZIP_TIME, _ZIP_TIME))  # builds must not see how long this took
 
 
 class _BoundedTarInfo(tarfile.TarInfo):
@@ -114,8 +129,12 @@ def _extract_tar(path: Path, folder: Path) -> None:
     budget = _Budget(path)
     with _reading(path), tarfile.open(path, "r:*", tarinfo=_BoundedTarInfo) as archive:
         links: set[str] = set()
+        header_bytes = 0
         for member in archive:
             budget.admit(member.name, member.size)
+            header_bytes += member.offset_data - member.offset  # tarfile keeps them all in memory
+            if header_bytes > _MAX_TAR_INDEX_BYTES:
+                raise _too_many(path)
             name = posixpath.normpath(member.name)
             # Nothing is written through a link, whatever the filter makes of where it leads.
             for written in (name, *([member.linkname] if member.islnk() else [])):

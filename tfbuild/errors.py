@@ -1,6 +1,5 @@
 """Errors that say what went wrong and what to do next. Only `cli` prints them."""
 
-import errno
 from collections.abc import Iterable
 
 
@@ -33,13 +32,3 @@ def nearest(word: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word, choices, n=1):
         return f"did you mean {close[0]}?"
     return f"choose from {', '.join(choices)}" if 0 < len(choices) <= 16 else ""
-
-
-def from_os_error(error: OSError) -> Error:
-    place = f"{error.filename}: " if error.filename else ""
-    hint = ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        hint = "free some space, run `tfbuild cache prune`, or move the cache (TFBUILD_CACHE_DIR)"
-    elif error.errno in (errno.EACCES, errno.EROFS):
-        hint = "the output folder (-o) and the cache (TFBUILD_CACHE_DIR) must be writable"
-    return Error(f"{place}{error.strerror or error}", hint)

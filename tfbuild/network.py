@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +14,8 @@ from urllib.parse import unquote, urlsplit
 from tfbuild import events, process
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.files import format_size, sha256_of
+from tfbuild.files import format_size, sha256_of, writing_to
+from tfbuild.redaction import redact, register_server
 
 T = TypeVar("T")
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
@@ -23,6 +23,7 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _ATTEMPTS = 4
 RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
 UNREACHABLE_HINT = "check the network, the mirror settings, HTTPS_PROXY and SSL_CERT_FILE"
+LOGIN_HINT = "the server refuses access; check the URL and the credentials"
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,10 @@ def ca_bundle() -> str | None:
 
 
 def proxy_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.upper() in _PROXY_VARIABLES}
-
-
-def redact(text: str) -> str:
-    """Hides the user name and password of every URL."""
-    return re.sub(r"(\w://)[^/\s]*@", r"\1****@", text)
+    found = {name: value for name, value in os.environ.items() if name.upper() in _PROXY_VARIABLES}
+    for url in found.values():
+        register_server(url)
+    return found
 
 
 def offline_error(missing: str) -> Error:
@@ -88,9 +87,9 @@ def download(url: str, path: Path, vanished: str) -> str:
 
     def attempt() -> str:
         hasher = hashlib.sha256()
-        with path.open("wb") as file, _get(url) as response:
+        with writing_to(path), path.open("wb") as file, _get(url) as response:
             if not response.ok:
-                raise Error(f"{redact(url)}: HTTP {response.status_code}", vanished)
+                raise _refusal(url, response.status_code, vanished)
             for block in response.raw.stream(1 << 20, decode_content=False):
                 process.check_cancelled()
                 file.write(block)
@@ -107,13 +106,15 @@ def read_page(url: str) -> tuple[str, str] | None:
     def attempt() -> tuple[str, str] | None:
         with _get(url) as response:
             if not response.ok and response.status_code != 404:
-                raise Error(
-                    f"{redact(url)}: HTTP {response.status_code}",
-                    "check the URL and the credentials",
-                )
+                raise _refusal(url, response.status_code, "check the URL")
             return (str(response.url), str(response.text)) if response.ok else None
 
     return retrying(attempt, f"read {url}")
+
+
+def _refusal(url: str, status: int, vanished: str) -> Error:
+    hints = {401: LOGIN_HINT, 403: LOGIN_HINT, 404: vanished, 410: vanished}
+    return Error(f"{redact(url)}: HTTP {status}", hints.get(status, ""))
 
 
 def retrying(attempt: Callable[[], T], what: str) -> T:

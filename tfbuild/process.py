@@ -23,6 +23,10 @@ _stoppers: set[Callable[[], None]] = set()
 _cancelled = threading.Event()
 
 
+class TimedOut(Exception):
+    """A command was stopped at its time limit."""
+
+
 @dataclass(frozen=True)
 class Finished:
     status: int
@@ -42,8 +46,12 @@ def run(
     feed: bytes | None = None,
     log: Path | None = None,
     attached: bool = False,
+    timeout: float | None = None,
 ) -> Finished:
-    """Runs with only `env`. Output is captured, appended to `log`, or left to the terminal."""
+    """Runs with only `env`. Output is captured, appended to `log`, or left to the terminal.
+
+    Raises TimedOut once the process has been killed for taking over `timeout` seconds.
+    """
     check_cancelled()
     with ExitStack() as stack:
         output: IO[bytes] | int = stack.enter_context(log.open("ab")) if log else subprocess.PIPE
@@ -63,7 +71,8 @@ def run(
         _running.add(child.pid)
         try:
             check_cancelled()
-            stdout, stderr = child.communicate(feed)
+            with time_limit(timeout, child.kill):
+                stdout, stderr = child.communicate(feed)
         finally:
             _running.discard(child.pid)
             child.kill()
@@ -85,6 +94,29 @@ def output_of(
 
 
 @contextmanager
+def time_limit(seconds: float | None, stop: Callable[[], None]) -> Iterator[None]:
+    """Calls `stop` if the block takes too long, and raises TimedOut when the block then ends."""
+    if not seconds:
+        yield
+        return
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        stop()
+
+    timer = threading.Timer(seconds, expire)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+    if expired.is_set():
+        raise TimedOut
+
+
+@contextmanager
 def on_cancel(stop: Callable[[], None]) -> Iterator[None]:
     """For work that goes on outside this process's children."""
     _stoppers.add(stop)
@@ -101,18 +133,19 @@ def map_in_threads(work: Callable[[_T], _R], items: Iterable[_T], threads: int) 
         try:
             return list(pool.map(work, items))
         except BaseException:
-            _cancel_all()
+            cancel_all()
             pool.shutdown(cancel_futures=True)
             raise
 
 
-def _cancel_all() -> None:
+def cancel_all() -> None:
+    """Kills every child, and has each thread unwind at its next check. It does not wait."""
     _cancelled.set()
-    for stop in list(_stoppers):
-        stop()
     for pid in list(_running):
         with suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
+    for stop in list(_stoppers):
+        threading.Thread(target=stop, daemon=True).start()
 
 
 def check_cancelled() -> None:

@@ -39,3 +39,9 @@ def _text(path: Path) -> str:
         return path.read_text()
     except OSError:
         return ""
+
+
+def out_of_memory_kills() -> int:
+    """How many processes the kernel has killed for memory since the machine started."""
+    counts = dict(line.split() for line in _text(Path("/proc/vmstat")).splitlines())
+    return int(counts.get("oom_kill", 0))

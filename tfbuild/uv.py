@@ -2,16 +2,18 @@
 
 import configparser
 import os
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tfbuild import process
+from tfbuild import disk, process
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
 from tfbuild.files import read_toml
-from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle, proxy_variables, redact
+from tfbuild.network import LOGIN_HINT, UNREACHABLE_HINT, Network, ca_bundle, proxy_variables
 from tfbuild.platforms import Platform
+from tfbuild.redaction import redact, register_server, register_setting
 
 _PASSED_PREFIXES = ("UV_INDEX_", "UV_HTTP_", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_INSECURE_HOST")
 _PASSED = ("HOME", "NETRC", "SSL_CERT_DIR", "SSL_CLIENT_CERT")
@@ -34,7 +36,9 @@ def platform_option(platform: Platform) -> str:
 def default_index(network: Network) -> str:
     """The mirror that the user has set for tfbuild, uv or pip, if any."""
     chosen = (network.index_url, *(os.environ.get(name) for name in _INDEX_VARIABLES))
-    return next(filter(None, chosen), "") or _configured_index()
+    url = next(filter(None, chosen), "") or _configured_index()
+    register_server(url)
+    return url
 
 
 def _configured_index() -> str:
@@ -49,7 +53,7 @@ def _configured_index() -> str:
     paths: list[str | Path] = ["/etc/pip.conf", "/etc/xdg/pip/pip.conf", home / ".pip/pip.conf"]
     try:
         pip.read([*paths, folder / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")])
-    except configparser.Error as error:
+    except (configparser.Error, UnicodeDecodeError) as error:
         raise Error(f"cannot read pip's settings: {redact(str(error))}") from None
     return pip.get("global", "index-url", fallback="")
 
@@ -62,6 +66,8 @@ def client_environment() -> dict[str, str]:
         if (name in _PASSED or name.startswith(_PASSED_PREFIXES))
         and name not in ("UV_INDEX_URL", "UV_INDEX_STRATEGY")
     }
+    for name, value in env.items():
+        register_setting(name, value)
     if bundle := ca_bundle():
         env |= {"SSL_CERT_FILE": bundle, "PIP_CERT": bundle}
     return env | proxy_variables()
@@ -94,17 +100,30 @@ def client_error(what: str, complaint: str, network: Network) -> Error:
         line for line in complaint.splitlines() if not line.startswith(("Using ", "warning: Req"))
     ]
     lines = [line.removeprefix("error: ") for line in lines]
-    flat = " ".join(complaint.lower().split())
-    if "hash mismatch" in flat:
-        hint = "the index serves other bytes than were locked; relock only if you trust them"
-    elif network.offline:
-        hint = "the cache lacks what is named above; run once without --offline"
-    elif any(sign in flat for sign in ("error sending request", "connection", "certificate")):
-        hint = UNREACHABLE_HINT
-    elif "no usable wheels" in flat or "no wheels" in flat or "source distribution" in flat:
-        hint = "only wheels are installed; build that one with tfbuild and serve it from an `index`"
-    elif what.startswith("install"):
-        hint = "if a pinned file has left the index, run `tfbuild lock --upgrade-package NAME`"
-    else:
-        hint = "loosen one of these requirements, or leave this Python out with --py"
+    hint = _hint(what, " ".join(complaint.split()), network)
     return Error(redact(f"cannot {what}:\n" + "\n".join(lines)), hint)
+
+
+def _hint(what: str, complaint: str, network: Network) -> str:
+    """Empty unless the client's own words show the cause."""
+
+    def says(pattern: str) -> bool:
+        return bool(re.search(pattern, complaint, re.IGNORECASE))
+
+    if disk.FULL.search(complaint):
+        return disk.FULL_CACHE_HINT
+    if says("hash mismatch"):
+        return "the index serves other bytes than were locked; relock only if you trust them"
+    if network.offline and says("network (was|connectivity is) disabled|in the cache"):
+        return "the cache lacks what is named above; run once without --offline"
+    if says("401 Unauthorized|403 Forbidden"):
+        return LOGIN_HINT
+    if says("error sending request|connection|certificate|HTTP status server error"):
+        return UNREACHABLE_HINT
+    if says("no usable wheels|no wheels|source distribution"):
+        return "only wheels are installed; build that one with tfbuild and serve it from an `index`"
+    if not says("no solution found|404 Not Found|ResolutionImpossible|no matching distribution"):
+        return ""
+    if what.startswith("install"):
+        return "if a pinned file has left the index, run `tfbuild lock --upgrade-package NAME`"
+    return "loosen one of these requirements, or leave this Python out with --py"

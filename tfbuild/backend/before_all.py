@@ -7,9 +7,11 @@ from pathlib import Path
 
 from tfbuild import events
 from tfbuild.backend import compilers, environments, variables
+from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.session import Session
-from tfbuild.backend.workspace import StepFailed, Workspace
-from tfbuild.files import digest
+from tfbuild.backend.workspace import Workspace
+from tfbuild.files import MAX_TEXT_BYTES, digest, read_start
+from tfbuild.own_code import own_code
 from tfbuild.plan import Target
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.toolchain import paths
@@ -28,12 +30,15 @@ def prefix(session: Session, target: Target, log: Path) -> Path:
     root, snapshot = session.toolchain(target).before_all_root, session.snapshot(target)
     files, shown = _input_files(target, snapshot), target.settings.show()
     key = digest(
+        own_code(),
+        session.project_id(target),  # it is compiled with that project's objects
         root.key,
         target.variant,
         {name: shown[name] for name in _SETTINGS},
         variables.passed_in(target.settings, session.environ, build=True),
         session.source_date_epoch,
         snapshot.digest_of(files),
+        snapshot.order_of(files),
     )
 
     def make(folder: Path) -> None:
@@ -45,16 +50,30 @@ def prefix(session: Session, target: Target, log: Path) -> Path:
                 space.venv, BEFORE_ALL_PYTHON, paths.python(BEFORE_ALL_PYTHON, session.host)
             )
             compilers.configure(space)
-            compilers.use_cache(space, files, target.settings.download)
             installed = space.writable(paths.PREFIX)
             try:
                 space.shell("before-all", target.settings.before_all)
             except StepFailed as failure:
-                raise StepFailed(failure.message, _HINT) from None
+                if _misses_a_project_file(failure, snapshot, files):
+                    failure.hint = _HINT
+                raise
+            installed.chmod(0o755)
             installed.rename(folder / "prefix")
-            (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))))
+            (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))), "utf-8")
 
     return session.results(target).get("prefixes", key, make)
+
+
+def _misses_a_project_file(failure: StepFailed, snapshot: Snapshot, given: list[str]) -> bool:
+    """Whether it complained of a file or folder that the project has and it was not given."""
+    complaints = re.findall(
+        r".*(?:No such file|not found|No rule|does not (?:exist|appear)|No module).*",
+        failure.log_excerpt,
+    )
+    words = set(re.findall(r"[\w+@-][\w.+@-]*", " ".join(complaints)))
+    words |= {f"{word}.py" for word in words}
+    hidden = snapshot.files.keys() - set(given)
+    return any(not words.isdisjoint(name.split("/")) for name in hidden)
 
 
 def _input_files(target: Target, snapshot: Snapshot) -> list[str]:
@@ -70,11 +89,13 @@ def _input_files(target: Target, snapshot: Snapshot) -> list[str]:
         # In a script, a bare word that happens to be a folder's name is seldom meant as one.
         is_command = len(texts) == 1
         folders = [name for name in names if is_command or "/" in name or name + "/" in words]
-        named = (names & snapshot.files.keys()) | set(snapshot.matching(map(glob.escape, folders)))
-        scripts = [name for name in named - chosen if name in names and name.endswith(_SCRIPTS)]
+        files = {posixpath.normpath(snapshot.subfolder + name) for name in names}
+        named = (files & snapshot.files.keys()) | set(snapshot.matching(map(glob.escape, folders)))
+        scripts = [name for name in named - chosen if name in files and name.endswith(_SCRIPTS)]
         chosen |= named
-        for name in scripts:
+        for name in sorted(scripts):
             path = snapshot.freeze() / name
-            if not path.is_symlink():
-                texts.append((posixpath.dirname(name) or ".", path.read_text(errors="replace")))
+            if path.is_file() and not path.is_symlink():
+                place = posixpath.relpath("/" + posixpath.dirname(name), "/" + snapshot.subfolder)
+                texts.append((place, read_start(path, MAX_TEXT_BYTES).decode(errors="replace")))
     return sorted(chosen)

@@ -1,8 +1,8 @@
 """Telling the compiler launcher what to do in a workspace, and reading what it saw."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
+from tfbuild.backend import objects
 from tfbuild.backend.workspace import Workspace
 from tfbuild.files import digest
 from tfbuild.toolchain import paths
@@ -16,7 +16,7 @@ _JOB_VARIABLES = (
 _CMAKE_FILE = "downloads.cmake"
 
 
-def configure(space: Workspace) -> None:
+def configure(space: Workspace, *, by_hand: bool = False) -> None:
     session, target, settings = space.session, space.target, space.target.settings
     level = [f"-march={target.cpu_level}"] if target.cpu_level else []
     tell(space, "copt", [*level, *settings.copt])
@@ -26,7 +26,10 @@ def configure(space: Workspace) -> None:
     if "native-cpu" not in settings.waive:
         tell(space, "portable", [])
     tell(space, "trace", [])
-    space.mount(paths.JOBS, session.jobs_folder, writable=True)
+    space.mount(paths.JOBS, session.jobs_folder)
+    space.mount(f"{paths.JOBS}/twins", session.jobs_folder / "twins", writable=True)
+    space.mount(paths.OBJECTS, objects.open_folder(session, target, by_hand=by_hand), writable=True)
+    _use_cache(space, host_flags=[*level, *settings.copt])
     space.export(dict.fromkeys(_JOB_VARIABLES, str(session.jobs)))
     space.export(
         {"SOURCE_DATE_EPOCH": str(session.source_date_epoch), "CMAKE_INSTALL_PREFIX": paths.PREFIX}
@@ -36,49 +39,43 @@ def configure(space: Workspace) -> None:
 
 
 def tell(space: Workspace, name: str, words: Iterable[str]) -> None:
-    (space.step / name).write_text("".join(word + "\0" for word in words))
+    space.write(name, "".join(word + "\0" for word in words))
 
 
-def use_cache(space: Workspace, *visible: object) -> None:
-    """`visible` stands for the files that exist in the root, whatever their content."""
-    session, toolchain = space.session, space.toolchain
-    # One project's build cannot plant objects in another's.
-    folder = session.results(space.target).root / "objects" / (session.project.name or "unnamed")
-    folder.mkdir(parents=True, exist_ok=True)
-    space.mount(paths.OBJECTS, folder, writable=True)
+def _use_cache(space: Workspace, host_flags: list[str]) -> None:
+    toolchain = space.toolchain
     common = {
         "CCACHE_DIR": paths.OBJECTS,
+        "CCACHE_CONFIGPATH": "/dev/null",  # not one that a build left in the folder
         "CCACHE_MAXSIZE": "0",  # `cache prune` keeps the size
         "CCACHE_TEMPDIR": "/tmp/.ccache",
         "CCACHE_NOINODECACHE": "1",
         "CCACHE_STATSLOG": f"{paths.STEP}/ccache.log",
-        # ccache's direct mode overlooks a new header that shadows an old one. It hashes this
-        # variable, which GCC ignores, so a changed set of files falls back on the preprocessor.
-        "OBJCPLUS_INCLUDE_PATH": "/" + digest(space.root.key, visible),
+        # Direct mode overlooks a new header that shadows an old one, so every file is preprocessed.
+        "CCACHE_NODIRECT": "1",
+        "CCACHE_PREFIX_CPP": f"{paths.DEVTOOLSET}/libexec/preprocess",
     }
     compilers = {"ccache": toolchain.gcc.key}
     if toolchain.toolkit:
-        # nvcc's host compiler gets its flags behind ccache's back.
-        host_flags = (space.step / "copt").read_text()
-        compilers["ccache-nvcc"] = digest(toolchain.gcc.key, toolchain.toolkit.key, host_flags)
+        # nvcc's host compiler, which may be a `tool`, gets its flags behind ccache's back.
+        tools = [layer.key for layer in space.root.layers if layer.path == paths.CHOSEN_TOOLS]
+        compilers["ccache-nvcc"] = digest(
+            toolchain.gcc.key, toolchain.toolkit.key, tools, host_flags
+        )
     for name, key in compilers.items():
         variables = common | {"CCACHE_COMPILERCHECK": f"string:{key}"}
         tell(space, name, (word for pair in variables.items() for word in pair))
 
 
 def trace(space: Workspace) -> set[str]:
-    return set(_lines(space.step / "trace"))
+    return set(space.read("trace").splitlines())
 
 
 def cache_use(space: Workspace) -> tuple[int, int]:
     """How many compilations were reused, and how many were not."""
-    lines = _lines(space.step / "ccache.log")
-    hits = lines.count("direct_cache_hit") + lines.count("preprocessed_cache_hit")
-    return hits, lines.count("cache_miss")
-
-
-def _lines(path: Path) -> list[str]:
-    return path.read_text(errors="replace").splitlines() if path.is_file() else []
+    lines = space.read("ccache.log").splitlines()
+    compiled = lines.count("cache_miss") + lines.count("preprocessor_error")
+    return lines.count("preprocessed_cache_hit"), compiled
 
 
 def _offer_downloads_to_cmake(space: Workspace) -> None:
@@ -89,5 +86,5 @@ def _offer_downloads_to_cmake(space: Workspace) -> None:
         for each in space.target.settings.download
         if each.unpack
     )
-    (space.step / _CMAKE_FILE).write_text("".join(lines))
+    space.write(_CMAKE_FILE, "".join(lines))
     space.export({"CMAKE_TOOLCHAIN_FILE": f"{paths.STEP}/{_CMAKE_FILE}"})

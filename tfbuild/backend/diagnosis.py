@@ -1,28 +1,29 @@
-"""Guessing, from a failed step's log, what to do about it."""
+"""What a failed step's log shows of the cause, and what to do about it."""
 
-import os
 import re
+import shutil
 from pathlib import Path
 
+from tfbuild import disk
+from tfbuild.backend import excerpt
+from tfbuild.cache import default_root
 from tfbuild.errors import Error
 from tfbuild.plan import Target
 
-_TAIL_LINES = 25
-_SEARCHED_BYTES = 1 << 20
+_SEARCHED_LINES = 2000
+_ROOM_FOR_A_LOG = 1 << 16
+_ROOM_FOR_A_BUILD = 4 * 10**9  # a compiler frees what it wrote when the disk fills
+_MEMORY = "the build ran out of memory; lower -j"
 _LIBRARY = "name its conda-forge package in `library` (--library), or build it in before-all"
 _CAUSES = (
-    (
-        r"No space left on device",
-        "the cache's disk is full; run `tfbuild cache prune` or set TFBUILD_CACHE_DIR",
-    ),
     (
         r"tfbuild: error: (\S+) would tie",
         "the build uses {0}; remove it or set cpu-level. To keep it, waive native-cpu",
     ),
     (
-        r"Killed signal terminated|virtual memory exhausted"
-        r"|out of memory|MemoryError|Cannot allocate memory",
-        "the build ran out of memory; lower -j",
+        r"virtual memory exhausted|: out of memory|^(?:E +)?[\w.]*MemoryError\b"
+        r"|[:\]] Cannot allocate memory",
+        _MEMORY,
     ),
     (
         r"Temporary failure in name resolution|Could not resolve host|Network is unreachable"
@@ -34,58 +35,90 @@ _CAUSES = (
         r"\b(yum|dnf|apt-get|apt|apk): (?:command )?not found",
         "there is no {0} here; name conda-forge packages in the `library` or `tool` setting",
     ),
-    (r"fatal error: (\S+): No such file", "the header {0} is missing; " + _LIBRARY),
+    (r"fatal error: (\S+\.h\w*|[\w/]+): No such file", "the header {0} is missing; " + _LIBRARY),
     (r"cannot find -l([\w.+-]+)", "the library {0} is missing; " + _LIBRARY),
     (
-        r"(\S+): cannot open shared object file",
+        r"(?<!\S)(\S+): cannot open shared object file",
         "{0} is neither in the wheel nor on a bare system; bundle it, or add a test-library",
     ),
     (
-        r"\b(?:pip3?): (?:command )?not found|No module named pip\b",
+        r"\b(?:pip3?): (?:command )?not found|No module named '?pip\b(?!\.)",
         "pip is not here; list what you need in build-requires or test-requires",
     ),
     (
-        r"([\w.+-]+): (?:command )?not found",
+        r"(?:sh|line \d+|: \d+): ([\w.+-]+): (?:command )?not found",
         "{0} is missing; add it with --tool, or --test-tool for tests",
     ),
     (
-        r"No module named '?([\w.]+)",
+        r"(?:Error|/python[\d.]*): No module named '?(\w+)(?![\w.])",
         "{0} is not installed; add it to the dependencies, build-requires or test-requires",
     ),
     (
-        r"Could NOT find (\w+)|configuration file provided by \"(\w+)\""
-        r"|Dependency \"?([\w.+-]+)\"? not found"
-        r"|No package '(\S+)' found",
+        r"^ +Could NOT find (\w+)|configuration file provided by \"(\w+)\""
+        r"|ERROR: Dependency \"?([\w.+-]+)\"? not found|No package '(\S+)' found",
         "{0} was not found; " + _LIBRARY,
     ),
 )
+# A failure that has its own reason, so that a cause seen before it was got past.
+_OWN_REASON = re.compile(
+    r":\d+(:\d+)?: (fatal )?error: |: ERROR: |undefined reference to |Fatal Python error"
+    r"|^(CMake Error|E +|[\w.]*Error\b|[\w.]*Exception\b)"
+)
+# These only pass on that something failed.
+_ECHO = re.compile(r"CalledProcessError|CompileError|LinkError|ExecError|^E\s*$")
 
 
-def _ending(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _SEARCHED_BYTES))
-        return file.read().decode(errors="replace")
+class StepFailed(Error):
+    """A command in the root failed. `log_excerpt` has the lines that tell why."""
+
+    def __init__(self, message: str, hint: str = "", log_excerpt: str = "") -> None:
+        super().__init__(message, hint)
+        self.log_excerpt = log_excerpt
 
 
-def tail(log: Path) -> str:
-    """The log's last lines, after any compiler errors that a traceback has buried."""
-    lines = [line[:400] for line in _ending(log).rstrip().splitlines()]
-    buried = [line for line in lines[:-_TAIL_LINES] if re.search(r"\berror: ", line)][:5]
-    return "\n".join([*buried, *["..."] * bool(buried), *lines[-_TAIL_LINES:]])
+def failed(
+    what: str, status: int, log: Path, start: int = 0, *, killed_for_memory: bool = False
+) -> StepFailed:
+    """For a command whose output begins at `start` in the log."""
+    lines = excerpt.read_lines(log, start)
+    message = f"{what} failed with exit status {status}"
+    if crash := excerpt.crash(lines):
+        message += f": {crash}"
+    last = lines[-_SEARCHED_LINES:]
+    was_killed = status == 137 or any(re.search("Killed|SIGKILL", line) for line in last)
+    hint = _MEMORY if killed_for_memory and was_killed else _full_disk(last, log) or cause(last)
+    return StepFailed(message, hint, excerpt.excerpt(lines))
 
 
-def hint_for(failure: Error, log: Path, *, cross_build: bool = False) -> str:
-    text = _ending(log).rpartition("\n--- ")[2]
-    if cross_build and re.search(r"^(ModuleNotFound|Import)Error: ", text, re.MULTILINE):
-        return f"{hint_for(failure, log)}; a build that imports ARM64 code needs --emulate-build"
-    for pattern, hint in _CAUSES:
-        if found := list(re.finditer(pattern, text)):
-            return hint.format(next(filter(None, found[-1].groups()), ""))
-    if failure.message.endswith(" 137"):
-        return "it was killed, most likely for lack of memory; lower -j"
-    return failure.hint
+def timed_out(what: str, seconds: float, log: Path | None = None, start: int = 0) -> StepFailed:
+    return StepFailed(
+        f"{what} timed out after {seconds:g} s",
+        "raise --timeout if it needs longer",
+        excerpt.excerpt(excerpt.read_lines(log, start)) if log else "",
+    )
 
 
-def explained(failure: Error, target: Target, log: Path) -> Error:
+def _full_disk(lines: list[str], log: Path) -> str:
+    cache = default_root()
+    if not log.is_relative_to(cache) and shutil.disk_usage(log).free < _ROOM_FOR_A_LOG:
+        return f"the disk of {log.parent} is full; free some space, or name another folder with -o"
+    for found in filter(None, map(disk.FULL.search, lines)):
+        if "quota" in found[0] or shutil.disk_usage(cache).free < _ROOM_FOR_A_BUILD:
+            return f"the cache's disk is full; {disk.FULL_CACHE_HINT}"
+    return ""
+
+
+def cause(lines: list[str]) -> str:
+    """The hint for the last thing that went wrong; empty if that is of no known kind."""
+    for line in reversed(lines):
+        for pattern, hint in _CAUSES:
+            if found := re.search(pattern, line):
+                return hint.format(next(filter(None, found.groups()), ""))
+        if _OWN_REASON.search(line) and not _ECHO.search(line):
+            return ""
+    return ""
+
+
+def explained(failure: StepFailed, target: Target) -> Error:
     """For commands that keep no log of their own."""
-    return Error(f"{target.id}: {failure.message}\n{tail(log)}", hint_for(failure, log))
+    return Error(f"{target.id}: {failure.message}\n{failure.log_excerpt}".strip(), failure.hint)

@@ -10,6 +10,7 @@ from tfbuild import events, uv
 from tfbuild.backend.session import Session
 from tfbuild.errors import UsageError
 from tfbuild.files import digest
+from tfbuild.installing import install_wheels
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform, Python
 from tfbuild.toolchain import paths
@@ -17,6 +18,7 @@ from tfbuild.toolchain.recipes.common import write
 from tfbuild.toolchain.recipes.python import compile_bytecode
 
 INTERPRETER = f"{paths.VENV}/bin/python"
+_FORMAT = 2  # entries before this one were not checked against RECORD
 # uv writes the second form when the interpreter's path is long or has spaces.
 _SHEBANG = re.compile(rb"#!/bin/sh\n'''exec'[^\n]*\n' '''\n|#![^\n]*/bin/python3\n")
 
@@ -63,7 +65,8 @@ def install(session: Session, target: Target, pins: Sequence[Pin], platform: Pla
                 _point_at_venv(script)
             compile_bytecode(base, folder, paths.REQUIREMENTS, "checked-hash")
 
-    return session.cache.get("environments", digest(pins_key(pins), python.key, platform), make)
+    key = digest(_FORMAT, pins_key(pins), python.key, platform)
+    return session.cache.get("environments", key, make)
 
 
 def _install_group(
@@ -83,12 +86,17 @@ def _install_group(
         env["UV_INDEX"] = f"{index}={urls[index]}"
     with session.cache.scratch() as scratch:
         (scratch / "pins.txt").write_text("\n".join(pin.line for pin in pins))
-        arguments: list[str | Path] = ["install", "-r", "pins.txt", "--require-hashes", "--no-deps"]
-        arguments += ["--prefix", folder, "--python", python / "bin/python3", "--link-mode=copy"]
+        arguments: list[str | Path] = ["-r", "pins.txt", "--python", python / "bin/python3"]
         arguments.append(uv.platform_option(platform))
         what = f"install requirements for Python {target.python.name} on {platform.tag}"
-        uv.pip(
-            arguments, cache=session.cache, network=session.network, cwd=scratch, what=what, env=env
+        install_wheels(
+            arguments,
+            ("--prefix", folder),
+            cache=session.cache,
+            network=session.network,
+            cwd=scratch,
+            what=what,
+            env=env,
         )
 
 

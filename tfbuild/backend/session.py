@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tfbuild.cache import Cache, locked
 from tfbuild.errors import UsageError
+from tfbuild.files import digest, user_path
 from tfbuild.network import Network
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.project.git import Git
 from tfbuild.project.metadata import Project
-from tfbuild.project.snapshot import FILE_TIME, Snapshot
+from tfbuild.project.snapshot import Snapshot
+from tfbuild.project.times import FILE_TIME
 from tfbuild.resources import available_jobs
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain.layers import Layers
@@ -52,7 +54,7 @@ class Session(ExitStack):
         self.layers = Layers(self.host, Pins(cache, self.network, pins).of)
         self.jobs = settings.jobs or available_jobs()
         self.environ = dict(os.environ)
-        self.output = Path(settings.output_dir).expanduser().resolve()
+        self.output = user_path(settings.output_dir)
         self.left_out = [self.output, cache.root]  # of the source that builds see
         self._made: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
@@ -76,7 +78,7 @@ class Session(ExitStack):
     @property
     def source_date_epoch(self) -> int:
         value = self.environ.get("SOURCE_DATE_EPOCH", "").strip() or str(FILE_TIME)
-        if not (value.isascii() and value.isdigit() and int(value) < 1 << 32):
+        if not (value.isascii() and value.isdigit() and len(value) < 20 and int(value) < 1 << 32):
             raise UsageError(f"SOURCE_DATE_EPOCH is {value!r}", "set it to seconds since 1970")
         return int(value)
 
@@ -117,6 +119,11 @@ class Session(ExitStack):
 
         return self.once(("snapshot", include), take)
 
+    def project_id(self, target: Target) -> str:
+        """Keeps projects apart in the cache. A name alone will not do: any project can claim it."""
+        snapshot = self.snapshot(target)
+        return digest(snapshot.origin, snapshot.subfolder, self.project.package, self.project.name)
+
     def _git(self) -> Git:
         import shutil
 
@@ -133,10 +140,15 @@ class Session(ExitStack):
 
     @property
     def jobs_folder(self) -> Path:
-        """Holds a lock file per core, which compilers and tests take in turn."""
+        """Holds a lock file per core, which compilers and tests take in turn.
+
+        Builds get it read-only, but for `twins`, which tfbuild never opens.
+        """
 
         def make() -> Path:
             folder = self.cache.folder()
+            (folder / "twins").mkdir()
+            (folder / "queue").touch()
             for number in range(self.jobs):
                 (folder / f"core-{number}").touch()
             return folder

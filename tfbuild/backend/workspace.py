@@ -1,29 +1,29 @@
 """One step's private folders, mounted in a root, and running commands there."""
 
+import os
 import shutil
 import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from tfbuild import archives
-from tfbuild.backend import environments, variables
+from tfbuild import archives, process, resources
+from tfbuild.backend import diagnosis, environments, variables
 from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.base import Command
-from tfbuild.files import walk
+from tfbuild.files import read_start, remove, writing_to
 from tfbuild.network import fetch
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform
+from tfbuild.redaction import redact_file
 from tfbuild.settings.values import Download
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Mount, Root
 
 _ENTRY = "enter.sh"
-
-
-class StepFailed(Error):
-    """A command in the root failed; the log tells why."""
+_MAX_ANSWER_BYTES = 16 * 10**6
+_STEP_DEPTH = 3  # output/NAME.dist-info/METADATA
 
 
 class Workspace:
@@ -42,7 +42,8 @@ class Workspace:
         }
         self.tmp = self.writable("/tmp")
         self.step = self.writable(paths.STEP)
-        self.project = self.writable(paths.PROJECT)
+        # On the host. They differ if the project is in a subfolder of its repository.
+        self.source = self.project = self.writable(paths.PROJECT)
         self.venv = self.writable(paths.VENV)
         self.export({"VIRTUAL_ENV": paths.VENV, "TFBUILD_DOWNLOADS": paths.DOWNLOADS})
         self.export(
@@ -63,7 +64,15 @@ class Workspace:
 
     def add_project(self, only: Iterable[str] | None = None) -> None:
         snapshot = self.session.snapshot(self.target)
-        snapshot.copy_to(self.project, only)
+        if snapshot.subfolder:
+            # Only from its place in the repository can a build reach what lies above it.
+            self.source = self.writable(paths.REPOSITORY)
+            self.project = self.source / snapshot.subfolder
+            self.mount(paths.PROJECT, self.project, writable=True)
+            inside = PurePosixPath(paths.REPOSITORY, snapshot.subfolder)
+            self.places["project"] = str(inside)
+            self.places["package"] = str(inside / self.target.settings.package)
+        snapshot.copy_to(self.source, only)
         for path, host in snapshot.mounts().items() if only is None else ():
             self.mount(path, host)
 
@@ -86,46 +95,94 @@ class Workspace:
             else:
                 shutil.copyfile(source, copy)
 
+    def write(self, name: str, text: str) -> None:
+        """Puts a file in the step's folder, in place of whatever the project's code left there."""
+        remove(self.step / name)
+        with writing_to(self.step / name):
+            (self.step / name).write_bytes(text.encode(errors="surrogateescape"))
+
+    def read(self, name: str) -> str:
+        """The start of a file that a command left in the step's folder; empty if there is none."""
+        path = self.step / name
+        return (
+            read_start(path, _MAX_ANSWER_BYTES).decode(errors="replace") if path.is_file() else ""
+        )
+
     def provide(self, script: Path) -> str:
         """Makes one of tfbuild's own scripts available, and returns its path in the root."""
-        shutil.copyfile(script, self.step / script.name)
+        self.write(script.name, script.read_text("utf-8"))
         return f"{paths.STEP}/{script.name}"
 
     def status_of(self, argv: Sequence[str], cwd: str, *, attached: bool = False) -> int:
-        """Runs with the variables of the project's settings."""
+        """Runs the project's code, with the variables and the time limit of its settings."""
         settings = self.target.settings
         exports = variables.exports(settings, self.session.environ, build=self.root.role == "build")
-        script = "\n".join(["set -e", *exports, 'exec "$@"', ""])
-        (self.step / _ENTRY).write_text(script, "utf-8", "surrogateescape")
-        entered = ("/bin/bash", f"{paths.STEP}/{_ENTRY}", *argv)
-        command = Command(
-            entered, cwd, None if attached else self.log, settings.allow_network, self.gpu
+        self.write(_ENTRY, "\n".join(["set -e", *exports, 'exec "$@"', ""]))
+        is_interactive = attached and os.isatty(0)
+        return self.execute(
+            Command(
+                ("/bin/bash", f"{paths.STEP}/{_ENTRY}", *argv),
+                cwd,
+                None if attached else self.log,
+                settings.allow_network,
+                self.gpu,
+                0 if is_interactive else self.session.settings.timeout,
+            )
         )
-        status = self.session.executor.run(self.root, command)
-        self._drop_links()
-        return status
 
-    def _drop_links(self) -> None:
-        """tfbuild reads and writes the step folder from outside, where links lead to the host."""
-        for name in list(walk(self.step)):
-            if not stat.S_ISREG((self.step / name).lstat().st_mode):
-                (self.step / name).unlink()
+    def execute(self, command: Command) -> int:
+        """Every command in this workspace starts here, so that nothing it leaves is trusted."""
+        if self.project != Path(os.path.realpath(self.project)) or not self.project.is_dir():
+            # Mounting it would follow the link on the host.
+            raise Error(f"the project's code removed {self.places['project']}, or made it a link")
+        start = self.log_size()
+        try:
+            return self.session.executor.run(self.root, command)
+        finally:
+            _keep_plain_files(self.step, _STEP_DEPTH)
+            if command.log and command.log.exists():
+                redact_file(command.log, start)
 
-    def run(self, what: str, argv: Sequence[str], cwd: str = paths.PROJECT) -> None:
+    def run(self, what: str, argv: Sequence[str], cwd: str = "") -> None:
+        """Raises diagnosis.StepFailed unless it succeeds. It starts in the project, by default."""
+        start, kills = self.log_size(), resources.out_of_memory_kills()
         self.say(f"--- {what}")
-        if status := self.status_of(argv, cwd):
-            raise StepFailed(f"{what} failed with exit status {status}")
+        try:
+            status = self.status_of(argv, cwd or self.places["project"])
+        except process.TimedOut:
+            raise diagnosis.timed_out(
+                what, self.session.settings.timeout, self.log, start
+            ) from None
+        if status:
+            ran_out = resources.out_of_memory_kills() > kills
+            raise diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
 
-    def shell(self, what: str, script: str, cwd: str = paths.PROJECT) -> None:
+    def shell(self, what: str, script: str, cwd: str = "") -> None:
         if script:
             self.run(what, ("/bin/bash", "-c", variables.fill(script, self.places)), cwd)
 
     def say(self, line: str) -> None:
-        with self.log.open("a") as log:
+        with writing_to(self.log), self.log.open("a") as log:
             log.write(line + "\n")
+
+    def log_size(self) -> int:
+        return self.log.stat().st_size if self.log.exists() else 0
 
     def locate(self, path: str) -> Path | None:
         return self.root.locate(path, self.session.executor.folder_of)
+
+
+def _keep_plain_files(folder: Path, depth: int) -> None:
+    """tfbuild opens these from outside, where a link leads to the host and a pipe never ends."""
+    folder.chmod(stat.S_IRWXU)
+    for path in list(folder.iterdir()):
+        mode = path.lstat().st_mode
+        if stat.S_ISREG(mode):
+            path.chmod(0o644)
+        elif stat.S_ISDIR(mode) and depth > 1:
+            _keep_plain_files(path, depth - 1)
+        else:
+            remove(path)
 
 
 def fetched(session: Session, download: Download) -> Path:

@@ -3,11 +3,12 @@
 import os
 import stat
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from tfbuild.files import walk, write_atomically
+from tfbuild.files import printable, walk, write_atomically
 
 NAME = "listing.json"
 
@@ -18,6 +19,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     executable: bool
     modified: int
     checksum: int
+    changed: int = 0  # the inode's time, which no program can set back
 
 
 def record(entry: Path) -> None:
@@ -25,34 +27,58 @@ def record(entry: Path) -> None:
     for name in walk(entry / "data"):
         path = f"{entry}/data/{name}"
         status = os.lstat(path)
-        checksum = _checksum(path, status)
-        items.append(Item(name, status.st_size, _executable(status), status.st_mtime_ns, checksum))
+        items.append(
+            Item(
+                printable(name),
+                status.st_size,
+                _executable(status),
+                status.st_mtime_ns,
+                _checksum(path, status),
+                status.st_ctime_ns,
+            )
+        )
     _write(entry, items)
 
 
 def read(entry: Path) -> list[Item]:
-    return msgspec.json.decode((entry / NAME).read_bytes(), type=list[Item])
+    try:
+        return msgspec.json.decode((entry / NAME).read_bytes(), type=list[Item])
+    except UnicodeDecodeError as error:
+        raise msgspec.DecodeError(str(error)) from None
 
 
 def is_intact(entry: Path) -> bool:
-    """Reads only files whose time has moved, as all do when a cache is restored."""
+    """Whether it has the files that it was made with, and no others.
+
+    Only files whose inode has changed are read, as all have when a cache is restored.
+    """
+    data, touched = f"{entry}/data/", False
     try:
         items = read(entry)
-        moved = False
-        data = f"{entry}/data/"
-        for item in items:
-            status = os.lstat(data + item.name)
-            if status.st_size != item.size or _executable(status) != item.executable:
+        for item, name in zip(items, walk(entry / "data"), strict=True):
+            status = os.lstat(data + name)
+            found = (printable(name), status.st_size, _executable(status))
+            if found != (item.name, item.size, item.executable):
                 return False
-            if status.st_mtime_ns != item.modified:
-                if _checksum(data + item.name, status) != item.checksum:
+            if (status.st_mtime_ns, status.st_ctime_ns) != (item.modified, item.changed):
+                if _checksum(data + name, status) != item.checksum:
                     return False
-                item.modified, moved = status.st_mtime_ns, True
-    except (OSError, msgspec.DecodeError):
+                _restore_time(data + name, item, status)
+                touched = True
+    except (OSError, ValueError, OverflowError, msgspec.DecodeError):
         return False
-    if moved:
+    if touched:
         _write(entry, items)
-    return (entry / "data").is_dir()
+    return True
+
+
+def _restore_time(path: str, item: Item, status: os.stat_result) -> None:
+    """Builds compare the times of an unpacked archive's files, so those are part of the entry."""
+    if status.st_mtime_ns != item.modified:
+        with suppress(PermissionError):  # another user's file
+            os.utime(path, ns=(item.modified, item.modified), follow_symlinks=False)
+    restored = os.lstat(path)
+    item.modified, item.changed = restored.st_mtime_ns, restored.st_ctime_ns
 
 
 def _write(entry: Path, items: list[Item]) -> None:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,7 +46,8 @@ def items(cache: Cache) -> Iterator[Item]:
             except (OSError, msgspec.DecodeError):
                 yield Item(kind, entry, sum(each.size for each in _files(kind, entry)), 0)
     # ccache touches an object when it reuses it, and takes a missing one for a miss.
-    yield from _files("objects", cache.root / "objects")
+    for path in cache.root.glob("objects/*"):
+        yield from _files("objects", path)
     for kind in _FOREIGN_KINDS:
         if files := list(_files(kind, cache.root / kind)):
             yield Item(
@@ -93,8 +94,7 @@ def _remove_if_idle(cache: Cache, item: Item) -> bool:
     if item.kind == "objects":
         if ".tmp" in item.path.name and cache.other_runs_began():
             return False
-        item.path.unlink(missing_ok=True)
-        return True
+        return _unlink_object(cache.root / "objects", item.path)
     if item.kind in _FOREIGN_KINDS:
         return cache.discard_if_alone(item.path)
     # A run touches an entry under this lock before it uses it.
@@ -104,3 +104,16 @@ def _remove_if_idle(cache: Cache, item: Item) -> bool:
             return False
         cache.discard(item.path)
     return True
+
+
+def _unlink_object(top: Path, path: Path) -> bool:
+    """Follows no link, as a running build could turn one of these folders into one."""
+    with ExitStack() as stack, suppress(OSError):
+        folder = os.open(top, os.O_RDONLY | os.O_DIRECTORY)
+        stack.callback(os.close, folder)
+        for name in path.relative_to(top).parts[:-1]:
+            folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            stack.callback(os.close, folder)
+        os.unlink(path.name, dir_fd=folder)
+        return True
+    return False

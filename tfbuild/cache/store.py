@@ -10,17 +10,23 @@ from pathlib import Path
 
 from tfbuild import events, process
 from tfbuild.cache import listing
+from tfbuild.errors import UsageError
 from tfbuild.files import remove
 
 _RUN = "tfbuild-"  # the cache may be in a folder that has a `runs` of its own
 
 
 def default_root() -> Path:
-    if chosen := os.environ.get("TFBUILD_CACHE_DIR"):
-        return Path(chosen).expanduser().resolve()
-    import platformdirs
+    try:
+        if chosen := os.environ.get("TFBUILD_CACHE_DIR"):
+            return Path(chosen).expanduser().resolve()
+        import platformdirs
 
-    return platformdirs.user_cache_path("tfbuild").resolve()
+        return platformdirs.user_cache_path("tfbuild").expanduser().resolve()
+    except RuntimeError as error:
+        raise UsageError(
+            f"there is no place for the cache: {error}", "set TFBUILD_CACHE_DIR to an absolute path"
+        ) from None
 
 
 def try_lock(descriptor: int) -> bool:
@@ -102,6 +108,7 @@ class Cache:
                     (staging / "data").mkdir()
                     make(staging / "data")
                     listing.record(staging)
+                    process.check_cancelled()  # a killed helper may have left it half made
                     entry.parent.mkdir(exist_ok=True)
                     staging.rename(entry)
                 self._checked.add(entry)
@@ -114,7 +121,9 @@ class Cache:
 
     def discard(self, path: Path) -> None:
         self._checked.discard(path)
-        if path.exists():
+        if os.path.lexists(path):
+            if path.is_dir() and not path.is_symlink():
+                path.chmod(0o700)  # moving a folder writes to it
             with self.scratch() as trash:
                 path.rename(trash / "entry")
 
@@ -137,7 +146,7 @@ class Cache:
     def _is_usable(self, entry: Path) -> bool:
         if entry in self._checked:
             return True
-        if not entry.exists():
+        if not os.path.lexists(entry):
             return False
         if not listing.is_intact(entry):
             events.warn(f"cache entry {entry.parent.name}/{entry.name} is damaged; making it again")

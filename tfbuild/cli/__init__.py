@@ -2,8 +2,8 @@
 
 import gc
 import importlib
+import io
 import os
-import signal
 import sys
 
 import click
@@ -57,28 +57,26 @@ def root() -> None:
 
 
 def _status() -> int:
-    from tfbuild.errors import Cancelled, Error, from_os_error
+    from tfbuild.cli import interrupts
+    from tfbuild.errors import Cancelled
 
     try:
+        interrupts.install()
         return int(root.main(prog_name="tfbuild", standalone_mode=False) or 0)
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
     except (click.Abort, KeyboardInterrupt, Cancelled):
         click.echo("interrupted", err=True)
-        return 130
-    except (Error, OSError) as raised:
-        from tfbuild.cli.console import show_error
+        return interrupts.STATUS
+    except Exception as error:
+        from tfbuild.cli.failure import report
 
-        failure = raised if isinstance(raised, Error) else from_os_error(raised)
-        show_error(failure.message, failure.hint)
-        return failure.exit_status
+        return report(error)
 
 
 def main() -> None:
     # Start-up makes many objects and no garbage.
     gc.set_threshold(100_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that are not UTF-8
     status = _status()
     try:
         sys.stdout.flush()

@@ -5,7 +5,8 @@ import click
 
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
-from tfbuild.network import redact
+from tfbuild.files import map_strings
+from tfbuild.redaction import redact
 from tfbuild.settings.readers import Flag
 from tfbuild.settings.reference import schema
 
@@ -27,12 +28,12 @@ def command(source: Path, as_json: bool, as_schema: bool, flags: list[Flag]) -> 
     with options.working() as cache:
         config = options.config_of(source, "config", flags, cache)
         config.report_notes()
-    shown = config.resolve().show()
+    shown = map_strings(redact, config.resolve().show())
     if as_json:
-        click.echo(redact(json.dumps(shown, indent=1)))
+        click.echo(json.dumps(shown, indent=1))
         return
     rows = [
-        (name, redact(json.dumps(value)), ", ".join(config.origins(name)) or "default")
+        (name, json.dumps(value), ", ".join(config.origins(name)) or "default")
         for name, value in shown.items()
     ]
     for each in config.assignments:
@@ -40,7 +41,7 @@ def command(source: Path, as_json: bool, as_schema: bool, flags: list[Flag]) -> 
             rows.append(
                 (
                     each.spec.name,
-                    redact(json.dumps(each.spec.kind.show(each.value))),
+                    json.dumps(map_strings(redact, each.spec.kind.show(each.value))),
                     f"{each.origin}, for {scope}",
                 )
             )

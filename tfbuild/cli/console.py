@@ -10,16 +10,27 @@ from typing import Any
 import click
 
 from tfbuild import events
+from tfbuild.redaction import redact
+
+_LONGEST_LINE = 2000
 
 
 def show_error(message: str, hint: str = "", *more: str) -> None:
-    lines = [click.style("error: ", fg="red", bold=True) + message.replace("\n", "\n  ")]
+    # A message may quote its input, which can be of any size.
+    message = "\n  ".join(map(_shortened, redact(message).split("\n")))
+    hint = _shortened(redact(hint))
+    lines = [click.style("error: ", fg="red", bold=True) + message]
     lines += [
         f"  {line}"
-        for line in (*more, hint and f"{click.style('hint:', fg='cyan')} {hint}")
+        for line in (*map(redact, more), hint and f"{click.style('hint:', fg='cyan')} {hint}")
         if line
     ]
     click.echo("\n".join(lines), err=True)
+
+
+def _shortened(line: str) -> str:
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else f"{line[:half]} ... {line[-half:]}"
 
 
 def show_table(rows: Sequence[Sequence[str]], *, err: bool = False) -> None:
@@ -45,7 +56,7 @@ class _Lines:
         self.lock = threading.RLock()
 
     def __call__(self, event: events.Event) -> None:
-        line = f"{event.subject}: {event.text}" if event.subject else event.text
+        line = redact(f"{event.subject}: {event.text}" if event.subject else event.text)
         with self.lock:
             if event.kind == "warning" and line not in self._warned:
                 self._warned.add(line)

@@ -9,7 +9,8 @@ import click
 
 from tfbuild.cli.console import show_error, show_table
 from tfbuild.files import format_size
-from tfbuild.pipeline.manifest import Manifest, Result, hide
+from tfbuild.pipeline.manifest import Manifest, Result
+from tfbuild.redaction import redact
 from tfbuild.settings.readers import Flag
 
 _CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
@@ -55,11 +56,13 @@ def _shell_command(result: Result, output: Path, source: Path | None, flags: Seq
         words += ["--wheel", _shown(output / result.failure.kept_wheel)]
     words += ["--py", result.python, "--arch", result.arch]
     for flag in flags:
-        name, _, value = flag.value.partition("=")
         if flag.spec.name in _CHOSEN_BY_TARGET or flag.spec.name in ("index-url", "channel-mirror"):
             continue
         if flag.spec.is_switch:
             words.append(f"--{flag.spec.name if flag.value == 'true' else flag.spec.negation}")
+        elif flag.spec.name in ("action_env", "environment") and redact(flag.value) != flag.value:
+            passing = "action_env" if flag.spec.name == "action_env" else "environment-pass"
+            words.append(f"--{passing}={flag.value.partition('=')[0]}")
         else:
-            words.append(f"--{flag.spec.name}={flag.value if hide(name, value) == value else name}")
+            words.append(f"--{flag.spec.name}={redact(flag.value)}")
     return shlex.join([*words, *(["--only", result.id] if result.variant else []), "--", "bash"])

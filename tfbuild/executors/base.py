@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfbuild import events
+from tfbuild import disk, events
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import Gpu
 from tfbuild.network import ca_bundle, proxy_variables
@@ -25,6 +25,7 @@ class Command:
     log: Path | None = None  # None attaches the terminal
     network: bool = False
     gpu: bool = False
+    timeout: float = 0  # in seconds; 0 for none
 
 
 class Executor(ABC):
@@ -35,7 +36,7 @@ class Executor(ABC):
 
     @abstractmethod
     def run(self, root: Root, command: Command) -> int:
-        """The exit status. `root` must mount a writable /tmp."""
+        """The exit status, or else process.TimedOut. `root` must mount a writable /tmp."""
 
     def prepare(self, root: Root) -> None:
         """Fetches and makes what running in `root` needs, which `run` would otherwise do."""
@@ -67,7 +68,10 @@ class Executor(ABC):
             argv = ("/bin/bash", f"{paths.BUILDERS}/{builder.script}", *builder.arguments)
             if self.run(builder.root.plus(mounts), Command(argv, log=scratch / "log")):
                 output = (scratch / "log").read_text(errors="replace")[-2000:]
-                raise Error(f"{builder.script} failed:\n{output}", "try the default gcc setting")
+                hint = disk.FULL_CACHE_HINT if disk.FULL.search(output) else ""
+                if not hint and ": error: " in output:
+                    hint = "this GCC cannot compile tfbuild's own code; try the default gcc setting"
+                raise Error(f"{builder.script} failed:\n{output}", hint)
 
 
 def with_network(root: Root) -> Root:

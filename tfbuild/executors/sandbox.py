@@ -59,7 +59,10 @@ class Sandbox(Executor):
         argv: list[str | Path] = [self._program, *options, *self._filesystem(root)]
         argv += [word for name, value in root.env.items() for word in ("--setenv", name, value)]
         finished = process.run(
-            [*argv, "--", *command.argv], log=command.log, attached=not command.log
+            [*argv, "--", *command.argv],
+            log=command.log,
+            attached=not command.log,
+            timeout=command.timeout,
         )
         return finished.status
 

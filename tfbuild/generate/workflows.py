@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tfbuild import events
 from tfbuild.errors import UsageError
-from tfbuild.network import redact
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
+from tfbuild.redaction import redact
 from tfbuild.settings.model import Settings
 from tfbuild.templating import render
 

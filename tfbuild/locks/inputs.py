@@ -10,7 +10,7 @@ from typing import Literal
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild.errors import UsageError, nearest
+from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.files import digest
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
@@ -18,8 +18,10 @@ from tfbuild.project.source import read_pyproject
 from tfbuild.settings.model import Settings
 from tfbuild.settings.requirements_in import RequirementsFile, read_requirements
 from tfbuild.toolchain.cuda import cuda_of
+from tfbuild.wheels.wheel import name_and_version, requirements_of
 
 Kind = Literal["build", "requirements"]
+_MAX_MARKER_CHECKS = 10**6
 
 
 @dataclass(frozen=True)
@@ -62,18 +64,31 @@ def marker_environment(target: Target) -> dict[str, str]:
 def applying(requirements: Iterable[str], target: Target, extra: str = "") -> Iterator[Requirement]:
     """Those that hold for the target, without their markers."""
     environment = marker_environment(target) | {"extra": extra}
-    for requirement in map(Requirement, requirements):
-        if not requirement.marker or requirement.marker.evaluate(environment):
+    for text in requirements:
+        try:
+            requirement = Requirement(text)
+            applies = not requirement.marker or requirement.marker.evaluate(environment)
+        except (ValueError, KeyError, RecursionError) as error:
+            raise UsageError(
+                f"the requirement {text[:200]!r} is not valid: {error}", "correct it"
+            ) from None
+        if applies:
             requirement.marker = None
             yield requirement
 
 
 def declared_in(metadata: Message, target: Target) -> Declared:
-    lines = [str(line) for line in metadata.get_all("Requires-Dist", [])]
-    extras = [canonicalize_name(str(name)) for name in metadata.get_all("Provides-Extra", [])]
-    base, *rest = (tuple(map(str, applying(lines, target, extra))) for extra in ("", *extras))
+    lines = requirements_of(metadata)
+    extras = {str(canonicalize_name(str(name))) for name in metadata.get_all("Provides-Extra", [])}
+    if len(lines) * len(extras) > _MAX_MARKER_CHECKS:
+        raise Error(f"METADATA's requirements times extras are over {_MAX_MARKER_CHECKS:,}")
+
+    def required(extra: str) -> tuple[str, ...]:
+        return tuple(map(str, applying(lines, target, extra)))
+
+    name, _ = name_and_version(metadata)
     return Declared(
-        canonicalize_name(str(metadata["Name"])), base, dict(zip(extras, rest, strict=True))
+        canonicalize_name(name), required(""), {extra: required(extra) for extra in sorted(extras)}
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
@@ -13,7 +14,10 @@ from tfbuild.files import read_text
 
 _FORMAT = 1
 _HEADER = "# Written by `tfbuild lock`, format"
-_PIN = re.compile(r"([\w.-]+)(?:\[.*\])? ?(?:==([^\s;]+)|(@ \S+))(?: ?; (.*?))?((?: --hash=\S+)*)")
+_PIN = re.compile(
+    r"([\w.-]+)(?:\[[^\]]*\])? ?(?:==([^\s;]+)|(@ \S+))(?: ?; (.*?))?((?: --hash=\S+)*)"
+)
+_LONGEST_PIN = 300_000  # room for the hashes of some thousand files
 _REMEDY = "restore the file, or delete it and run `tfbuild lock`"
 
 
@@ -78,7 +82,7 @@ def read_lock(path: Path) -> Lock:
 
 def parse(text: str, origin: str) -> Lock:
     """A file without our header reads as pins whose inputs are unknown."""
-    if (header := re.match(rf"{re.escape(_HEADER)} (\d+)", text)) and int(header[1]) != _FORMAT:
+    if (header := re.match(rf"{re.escape(_HEADER)} (\d+)", text)) and header[1] != str(_FORMAT):
         raise UsageError(f"{origin} has lock format {header[1]}", "upgrade tfbuild")
     project = re.search(r"^# project: *(\S*)", text, re.MULTILINE)
     inputs = {
@@ -96,8 +100,8 @@ def parse_pins(text: str, origin: str) -> tuple[Pin, ...]:
             if pins and raw[0].isspace():
                 pins[-1] = _annotated(pins[-1], raw.strip()[1:])
         elif line and not line.startswith("--"):
-            match = _PIN.fullmatch(line.partition(" #")[0])
-            if not match:
+            match = _PIN.fullmatch(line.partition(" #")[0]) if len(line) <= _LONGEST_PIN else None
+            if not match or not _is_valid(match[1], match[2]):
                 raise UsageError(f"{origin}: {line[:60]!r} is not a pinned requirement", _REMEDY)
             hashes = tuple(sorted(match[5].replace("--hash=", "").split()))
             marker = (match[4] or "").replace("'", '"')
@@ -105,6 +109,16 @@ def parse_pins(text: str, origin: str) -> tuple[Pin, ...]:
                 Pin(canonicalize_name(match[1]), match[2] or match[3], hashes, marker=marker)
             )
     return tuple(pins)
+
+
+def _is_valid(name: str, version: str | None) -> bool:
+    try:
+        canonicalize_name(name, validate=True)
+        if version is not None and not version.startswith("="):  # === takes any text
+            Version(version)
+    except ValueError:
+        return False
+    return True
 
 
 def _annotated(pin: Pin, note: str) -> Pin:

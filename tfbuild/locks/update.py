@@ -10,13 +10,12 @@ from packaging.utils import canonicalize_name
 
 from tfbuild import events
 from tfbuild.backend.building import build_space
-from tfbuild.backend.diagnosis import explained
+from tfbuild.backend.diagnosis import StepFailed, explained
 from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session, network_of
-from tfbuild.backend.workspace import StepFailed
 from tfbuild.cache import Cache
-from tfbuild.errors import UsageError
-from tfbuild.files import write_together
+from tfbuild.errors import Error, UsageError
+from tfbuild.files import read_start, write_together
 from tfbuild.locks import inputs, lockfile
 from tfbuild.locks.folder import KINDS, LockFolder
 from tfbuild.locks.inputs import Declared, Inputs, Kind
@@ -29,7 +28,7 @@ from tfbuild.settings.model import Settings
 from tfbuild.toolchain.packages import Package, PackageSet, PinTable, render_pins, shipped_pins
 from tfbuild.toolchain.solve import solve
 from tfbuild.toolchain.toolchain import package_sets
-from tfbuild.wheels.wheel import headers, read_metadata
+from tfbuild.wheels.wheel import MAX_METADATA_BYTES, headers, read_metadata
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ class Updater:
                 made = space.call("" if declared else "prepare_metadata_for_build_wheel", for_build)
                 declared = declared or _declared_by_backend(made, target)
         except StepFailed as failure:
-            raise explained(failure, target, log) from None
+            raise explained(failure, target) from None
         return {
             "build": space.pins,
             "requirements": pins(
@@ -188,8 +187,10 @@ class Updater:
 def _declared_by_backend(folder: Path, target: Target) -> Declared:
     for wheel in folder.glob("*.whl"):
         return inputs.declared_in(read_metadata(wheel), target)
-    return inputs.declared_in(
-        headers(next(folder.glob("*.dist-info/METADATA")).read_bytes()), target
+    for path in folder.glob("*.dist-info/METADATA"):
+        return inputs.declared_in(headers(read_start(path, MAX_METADATA_BYTES)), target)
+    raise Error(
+        f"{target.id}: the backend wrote no METADATA", "declare the dependencies in [project]"
     )
 
 

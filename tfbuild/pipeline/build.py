@@ -1,27 +1,54 @@
 """The build stage: the backend makes a wheel."""
 
+import posixpath
+import re
+from collections.abc import Iterator, Set
 from pathlib import Path
 
+from tfbuild.backend import diagnosis, excerpt
 from tfbuild.backend.building import BuildSpace
-from tfbuild.backend.workspace import StepFailed
+from tfbuild.errors import Error
 from tfbuild.pipeline.job import Job
-from tfbuild.toolchain import paths
+from tfbuild.redaction import redact
+from tfbuild.wheels.findings import Finding, some, warning
 
-_GIT_TRACE = "git.log"
+_COMPILER_ERROR = re.compile(r"([^\s:]+):\d+:(?:\d+:)? (?:fatal )?error: ")
+_LINKER_ERROR = re.compile(r"cannot find -l|undefined reference to ")
 
 
 def build(job: Job, space: BuildSpace) -> Path:
-    space.export({"GIT_TRACE": f"{paths.STEP}/{_GIT_TRACE}"})
     made = space.call("build_wheel", job.requirements.for_build)
-    wheels = [path for path in made.glob("*.whl") if not path.is_symlink()]
+    wheels = list(filter(Path.is_file, made.glob("*.whl")))
     if len(wheels) != 1:
-        raise StepFailed(f"the backend made {len(wheels)} wheels, not one")
+        raise Error(f"the backend made {len(wheels)} wheels, not one")
     return wheels[0]
 
 
-def asked_git(space: BuildSpace) -> bool:
-    """Whether the build may have seen that the checkout has uncommitted edits."""
-    trace = space.step / _GIT_TRACE
-    text = trace.read_text(errors="replace") if trace.is_file() else ""
-    has_repository = bool(space.session.snapshot(space.target).repositories)
-    return has_repository and any(word in text for word in ("dirty", "status", "diff"))
+def passed_over(job: Job, space: BuildSpace, modules: Set[str]) -> Iterator[Finding]:
+    """What failed to compile in a build that went on, and made only these modules."""
+    lines = excerpt.read_lines(job.log)
+    errors = [line for line in lines if "error: " in line and _is_in_project(line, space)]
+    failed = sorted(set(space.read("failed-extensions").split()) - modules)
+    if failed:
+        errors += filter(_LINKER_ERROR.search, lines)
+        message = f"the wheel lacks {some(failed)}, which did not compile"
+    elif errors and not space.read("failed-extensions"):
+        message = "the build went on after a file did not compile"
+    else:
+        return
+    if errors:
+        message += f": {errors[0].strip()}"
+    yield warning("missing-module", redact(message), diagnosis.cause(errors[:1]))
+
+
+def _is_in_project(line: str, space: BuildSpace) -> bool:
+    """Configure checks fail all the time, but in files of their own making."""
+    error = _COMPILER_ERROR.match(line)
+    if not error:
+        return False
+    snapshot = space.session.snapshot(space.target)
+    path = posixpath.join(space.places["package"], error[1])
+    name = snapshot.subfolder + posixpath.relpath(path, space.places["project"])
+    # A build folder's place is unknown, but it is most often inside the project.
+    from_build_folder = snapshot.subfolder + re.sub(r"^(\.\./)+", "", error[1])
+    return posixpath.normpath(name) in snapshot.files or from_build_folder in snapshot.files

@@ -20,7 +20,7 @@ _ARCHIVE_FOLDERS = (
 
 
 def components(space: BuildSpace, bundler: Bundler, trace: set[str]) -> Iterator[Use]:
-    for original, member in bundler.bundled.items():
+    for member, original in bundler.bundled.items():
         yield _origin(space, original), "bundled", member
     for archive in _linked_archives(space, trace):
         yield _origin(space, archive), "static", archive.name

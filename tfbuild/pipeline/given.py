@@ -26,6 +26,7 @@ from tfbuild.settings.config import Config
 from tfbuild.settings.load import load_config
 from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import check_buildable
+from tfbuild.wheels.findings import announce
 from tfbuild.wheels.verify import strictest_platform
 from tfbuild.wheels.wheel import parse_name, read_metadata, read_wheel
 
@@ -118,5 +119,5 @@ def _test(job: Job, path: Path) -> None:
         job.kept_wheel = str(path.resolve())
         pins = job.requirements.for_tests(declared_in(read_metadata(path), job.target))
         with job.stage("test"), job.session.cache.scratch() as scratch:
-            test(job, read_wheel(path, scratch), pins)
+            announce(test(job, read_wheel(path, scratch), pins).findings, job.target.id)
         job.result.status = "passed"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from tfbuild import uv
 from tfbuild.backend.session import Session
-from tfbuild.errors import Error, from_os_error
+from tfbuild.disk import from_os_error
+from tfbuild.errors import Error
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.files import format_size
 from tfbuild.toolchain import sets

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tfbuild import events
-from tfbuild.backend import diagnosis
+from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.session import Session
-from tfbuild.backend.workspace import StepFailed
-from tfbuild.errors import Error, from_os_error
+from tfbuild.disk import from_os_error
+from tfbuild.errors import Error
 from tfbuild.locks.requirements import Requirements
 from tfbuild.pipeline import manifest
 from tfbuild.pipeline.manifest import FOLDER, Failure, Result, Stage
 from tfbuild.plan import Target
+from tfbuild.redaction import redact
 
 
 def planned(target: Target) -> Result:
@@ -71,11 +72,12 @@ class Job:
 
     def fail(self, error: Error) -> None:
         failure = Failure(
-            self._stage, error.message, error.hint, error.exit_status, kept_wheel=self.kept_wheel
+            self._stage,
+            redact(error.message),
+            redact(error.hint),
+            error.exit_status,
+            redact(error.log_excerpt) if isinstance(error, StepFailed) else "",
+            self.kept_wheel,
         )
-        if isinstance(error, StepFailed):
-            cross_build = self.toolchain.emulated and self._stage == "build"
-            failure.hint = diagnosis.hint_for(error, self.log, cross_build=cross_build)
-            failure.log_tail = diagnosis.tail(self.log)
         self.result.status, self.result.failure = "failed", failure
         events.note(f"failed at {self._stage}", self.target.id)

@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tfbuild.files import write_atomically
+from tfbuild import events
+from tfbuild.files import format_size, remove, write_atomically
+from tfbuild.redaction import redact
 
+MAX_BYTES = 100 * 10**6
 # The element that marks each outcome but a pass. flakyFailure is Maven Surefire's.
 _ELEMENTS = {"failed": "failure", "skipped": "skipped", "flaky": "flakyFailure"}
 _OUTCOMES = {element: outcome for outcome, element in _ELEMENTS.items()} | {"error": "failed"}
@@ -28,8 +31,13 @@ class Case:
 def read(path: Path) -> list[Case]:
     """The exit status decides whether tests passed, so an unreadable file only means no detail."""
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is over the limit of {format_size(MAX_BYTES)}")
         elements = ElementTree.parse(path).iter("testcase")
-    except (OSError, ElementTree.ParseError):
+    except FileNotFoundError:
+        return []
+    except (OSError, ElementTree.ParseError, ValueError, LookupError) as error:
+        events.warn(f"cannot read the tests' JUnit file, so no test is named: {error}")
         return []
     cases = []
     for element in elements:
@@ -49,9 +57,15 @@ def read(path: Path) -> list[Case]:
 
 
 def take(path: Path) -> list[Case]:
-    cases = [] if path.is_symlink() else read(path)
-    path.unlink(missing_ok=True)
-    return cases
+    """Reads and removes what a test runner wrote."""
+    cases = read(path)
+    remove(path)
+    return [
+        replace(
+            each, name=redact(each.name), message=redact(each.message), detail=redact(each.detail)
+        )
+        for each in cases
+    ]
 
 
 def after_retries(attempts: Sequence[list[Case]]) -> list[Case]:

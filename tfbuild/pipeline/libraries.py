@@ -19,7 +19,14 @@ from tfbuild.wheels.policy import build_policy, glibc_advice
 from tfbuild.wheels.sbom import Component
 
 # The libraries of Python and of the build tools are nobody's to link.
-_BUNDLED_FROM = (paths.PROJECT, paths.PREFIX, paths.LIBRARIES, paths.DOWNLOADS, "/tmp")
+_BUNDLED_FROM = (
+    paths.PROJECT,
+    paths.REPOSITORY,
+    paths.PREFIX,
+    paths.LIBRARIES,
+    paths.DOWNLOADS,
+    "/tmp",
+)
 
 
 def find(space: BuildSpace, library: str, rpath: tuple[str, ...]) -> Path | None:

@@ -1,7 +1,6 @@
 """The record of a run: `.tfbuild/manifest.json` in the output folder."""
 
 import hashlib
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -11,17 +10,14 @@ from msgspec import Struct, field
 
 from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
-from tfbuild.files import write_atomically
-from tfbuild.network import redact
+from tfbuild.files import map_strings, to_json, write_atomically
+from tfbuild.redaction import is_secret_name, redact
 from tfbuild.settings.model import Settings
 from tfbuild.wheels.findings import Finding
 
 FORMAT = 1
 FOLDER = ".tfbuild"
 TEST_MANIFEST = "test-manifest.json"  # of `tfbuild test`
-_SECRET = re.compile(
-    r"TOKEN|SECRET|PASSW|PASSPHRASE|_PASS$|CREDENTIAL|AUTH(?!OR)|KEY", re.IGNORECASE
-)
 HIDDEN = "hidden:"
 
 
@@ -136,7 +132,7 @@ class Manifest(Struct, kw_only=True):
     toolchain: dict[str, list[str]] = field(default_factory=dict)
 
     def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=1).decode() + "\n"
+        return msgspec.json.format(to_json(self), indent=1).decode() + "\n"
 
     def write(self, output: Path, name: str = "manifest.json") -> None:
         write_atomically(output / FOLDER / name, self.to_json())
@@ -151,14 +147,16 @@ def read_manifest(path: Path) -> Manifest:
         return msgspec.convert(document, Manifest)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}", hint) from None
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a manifest: {error}", hint) from None
 
 
 def hide(name: str, value: str) -> str:
     """A value that may be a credential is recorded only by a slow hash, enough to compare it."""
-    if not _SECRET.search(name) and redact(value) == value:
-        return value
+    return hidden(name, value) if is_secret_name(name) or redact(value) != value else value
+
+
+def hidden(name: str, value: str) -> str:
     hashed = hashlib.pbkdf2_hmac("sha256", value.encode(errors="replace"), name.encode(), 20_000)
     return HIDDEN + hashed.hex()[:16]
 
@@ -177,5 +175,5 @@ def recorded_settings(settings: Settings) -> dict[str, Any]:
         pairs = getattr(settings, key.replace("-", "_"))
         shown[key] = [f"{name}={hide(name, value)}" for name, value in pairs]
     shown["index"] = [name for name, _ in settings.index]
-    recorded: dict[str, Any] = msgspec.json.decode(redact(msgspec.json.encode(shown).decode()))
+    recorded: dict[str, Any] = map_strings(redact, shown)
     return recorded

@@ -12,13 +12,13 @@ from tfbuild.backend import variables
 from tfbuild.backend.session import Session
 from tfbuild.errors import Error
 from tfbuild.files import remove, replacing, sha256_of
-from tfbuild.pipeline import manifest, produce
+from tfbuild.pipeline import manifest, produce, superseded
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, SourceRecord
 from tfbuild.pipeline.sharing import Sharing, is_shareable
 from tfbuild.wheels.agreement import check_agreement
-from tfbuild.wheels.findings import waived
-from tfbuild.wheels.wheel import read_metadata
+from tfbuild.wheels.findings import announce, waived
+from tfbuild.wheels.wheel import read_metadata, requirements_of
 
 
 def side_by_side(session: Session, jobs: Sequence[Job], work: Callable[[Job], None]) -> None:
@@ -52,6 +52,7 @@ class Matrix:
         )
 
     def run(self) -> Manifest:
+        last = superseded.last_run(self._session.output)
         remove(self._session.output / FOLDER / "failed")
         remove(self._session.output / FOLDER / TEST_MANIFEST)  # it was of other wheels
         self._save()
@@ -60,6 +61,7 @@ class Matrix:
             if is_shareable(wheel.name) and job.result.status != "failed":
                 self._deliver_shared(job, wheel)
         self._require_agreement()
+        superseded.set_aside(self._session.output, self._jobs, self.manifest, last)
         self._save()
         return self.manifest
 
@@ -76,7 +78,8 @@ class Matrix:
 
                 self.manifest.sdist = make_sdist(job)
             if not job.target.settings.no_test:
-                produce.test_wheel(job, self._wheels[job], job.result.build.sha256)
+                tests = produce.test_wheel(job, self._wheels[job], job.result.build.sha256)
+                announce(tests.findings, job.target.id)
             if not is_shareable(job.result.build.wheel):
                 self._deliver(job, self._wheels[job])
         self._save()
@@ -129,11 +132,8 @@ class Matrix:
             staged.replace(destination)
         result.wheel, result.sha256 = wheel.name, result.build.sha256
         result.status = "built" if job.target.settings.no_test else "passed"
-        for finding in result.build.findings if not result.shares else ():
-            events.warn(
-                f"{finding.message} [{finding.check}{', waived' * (finding.severity == 'waived')}]",
-                result.id,
-            )
+        if not result.shares:
+            announce(result.build.findings, result.id)
 
     def _require_agreement(self) -> None:
         delivered = {
@@ -142,9 +142,7 @@ class Matrix:
         if len(set(delivered.values())) < 2:
             return
 
-        declared = {
-            path: read_metadata(path).get_all("Requires-Dist", []) for path in delivered.values()
-        }
+        declared = {path: requirements_of(read_metadata(path)) for path in delivered.values()}
         for path, finding in check_agreement(declared):
             for job in (job for job, wheel in delivered.items() if wheel == path):
                 assert job.result.build is not None

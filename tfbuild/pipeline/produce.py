@@ -1,7 +1,6 @@
 """A target's stages in order, each skipped when the cache has its result."""
 
 import importlib
-import posixpath
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,8 +11,8 @@ from tfbuild.files import replacing, sha256_of
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import results
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import FOLDER, Build
-from tfbuild.project.snapshot import SETTINGS_FILES
+from tfbuild.pipeline.manifest import FOLDER, Build, Tests
+from tfbuild.wheels.findings import waived
 from tfbuild.wheels.wheel import read_metadata, read_wheel
 
 
@@ -34,7 +33,7 @@ def _make_wheel(job: Job, inputs: results.Inputs) -> tuple[Path, Build]:
     # An unchanged run does not pay for these imports.
     from tfbuild.backend import compilers
     from tfbuild.backend.building import build_space
-    from tfbuild.pipeline.build import asked_git, build
+    from tfbuild.pipeline.build import build, passed_over
     from tfbuild.pipeline.libraries import refuse_too_new
 
     session, target, cuda = job.session, job.target, job.toolchain.cuda
@@ -55,6 +54,7 @@ def _make_wheel(job: Job, inputs: results.Inputs) -> tuple[Path, Build]:
             wheel, findings = check_wheel(
                 session, target.settings, repaired.path, sorted(repaired.left_outside), gpus
             )
+            findings += waived(passed_over(job, space, wheel.modules.keys()), target.settings.waive)
             try:
                 require_clean(findings)
             except Error:
@@ -71,12 +71,7 @@ def _make_wheel(job: Job, inputs: results.Inputs) -> tuple[Path, Build]:
             sorted(set().union(*wheel.gpu_code.values())),
             *compilers.cache_use(space),
         )
-        ships_settings = any(
-            posixpath.basename(member) in SETTINGS_FILES for member in wheel.members
-        )
-        return results.keep_wheel(
-            job, inputs, repaired.path, record, saw_settings=ships_settings or asked_git(space)
-        )
+        return results.keep_wheel(job, inputs, repaired.path, record, space.dynamic)
 
 
 def _load_later_stages() -> None:
@@ -87,13 +82,13 @@ def _load_later_stages() -> None:
         importlib.import_module(name)
 
 
-def test_wheel(job: Job, path: Path, sha256: str) -> None:
+def test_wheel(job: Job, path: Path, sha256: str) -> Tests:
     pins = job.requirements.for_tests(declared_in(read_metadata(path), job.target))
     inputs = results.test_inputs(job, sha256, pins)
     job.result.tests = results.find_tests(job, inputs)
     if job.result.tests:
         events.note("unchanged; its tests passed before", job.target.id)
-        return
+        return job.result.tests
     from tfbuild.pipeline.testing import test
 
     results.explain_miss(job, "test", inputs)
@@ -106,6 +101,7 @@ def test_wheel(job: Job, path: Path, sha256: str) -> None:
             raise
     if tests.status == "passed":
         results.keep_tests(job, inputs, tests, log_start)
+    return tests
 
 
 def keep_for_debugging(job: Job, wheel: Path) -> None:

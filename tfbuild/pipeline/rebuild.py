@@ -10,16 +10,17 @@ from tfbuild import events
 from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
 from tfbuild.errors import UsageError
-from tfbuild.files import sha256_of
+from tfbuild.files import map_strings, sha256_of
 from tfbuild.locks.inputs import Declared
 from tfbuild.locks.requirements import Requirements
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import HIDDEN, Manifest, Result, hide
+from tfbuild.pipeline.manifest import HIDDEN, Manifest, Result, hidden
 from tfbuild.pipeline.matrix import Matrix
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform, Python
 from tfbuild.project.metadata import read_project
+from tfbuild.redaction import MASK, redact, register
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import read_table
 from tfbuild.toolchain.packages import parse_pin
@@ -59,7 +60,7 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
     settings = replace(
         request.settings, no_cache=True, locked=False, sdist=False, output_dir=str(output)
     )
-    project = read_project(request.project.source, str(results[0].settings["package"]))
+    project = read_project(request.project.source, str(results[0].settings.get("package", ".")))
     with Session(project, settings, request.cache, pins) as session:
         session.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)
         session.left_out += _original_output(request, original)
@@ -85,10 +86,13 @@ def _target(result: Result, current: Settings) -> Target:
         name: value for name, value in result.settings.items() if name not in ("index", "index-for")
     }
     for name in ("action_env", "environment", "test-environment"):
-        recorded[name] = [_unhidden(entry, current) for entry in recorded[name]]
+        entries = recorded.get(name, [])
+        if isinstance(entries, list):
+            recorded[name] = [_unhidden(str(entry), current) for entry in entries]
+    shown = current.show()
     for name, value in recorded.items():
-        if "://****@" in str(value):
-            recorded[name] = current.show()[name]
+        if MASK in str(value):
+            recorded[name] = _unmasked(name, value, shown.get(name))
     settings = read_table(recorded, "the manifest").resolve()
     settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
     platform = Platform(result.arch, result.glibc)
@@ -103,6 +107,16 @@ def _target(result: Result, current: Settings) -> Target:
     )
 
 
+def _unmasked(name: str, recorded: object, current: object) -> object:
+    """Takes each text that held a credential from today's settings, if all else in it agrees."""
+    originals: dict[str, str] = {}
+    map_strings(lambda text: originals.setdefault(redact(text), text), current)
+    restored = map_strings(lambda text: originals.get(text, text), recorded)
+    if MASK in str(restored):
+        events.warn(f"the manifest does not hold the credential in {name}; set {name} again")
+    return restored
+
+
 def _unhidden(entry: str, current: Settings) -> str:
     """What the manifest hides must be given again: in the settings, a flag or a variable."""
     name, _, recorded = entry.partition("=")
@@ -111,7 +125,8 @@ def _unhidden(entry: str, current: Settings) -> str:
     flagged = (each.partition("=")[::2] for each in current.action_env)
     given = (*current.environment, *current.test_environment, *flagged, *os.environ.items())
     for key, value in given:
-        if key == name and hide(name, value) == recorded:
+        if key == name and hidden(name, value) == recorded:
+            register(value)
             return f"{name}={value}"
     events.warn(f"{name} is not what it was; the manifest does not hold its value")
     return f"{name}="
@@ -120,11 +135,13 @@ def _unhidden(entry: str, current: Settings) -> str:
 def _restore_variables(session: Session, result: Result, settings: Settings) -> None:
     for name in (*settings.environment_pass, *settings.action_env):
         recorded = result.variables.get(name)
+        if recorded and recorded.startswith(HIDDEN):
+            register(session.environ.get(name, ""))
         if recorded is None:
             session.environ.pop(name, None)
         elif not recorded.startswith(HIDDEN):
             session.environ[name] = recorded
-        elif hide(name, session.environ.get(name, "")) != recorded:
+        elif hidden(name, session.environ.get(name, "")) != recorded:
             events.warn(f"{name} is not what it was; the manifest does not hold its value")
 
 

@@ -9,17 +9,18 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfbuild.archives import extract_zip
-from tfbuild.backend import compilers
+from tfbuild.backend import compilers, diagnosis
 from tfbuild.backend.building import BuildSpace
-from tfbuild.backend.workspace import StepFailed
 from tfbuild.errors import UsageError
 from tfbuild.executors.base import Command
+from tfbuild.files import remove
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import libraries, naming
+from tfbuild.pipeline.build import passed_over
 from tfbuild.pipeline.components import components
 from tfbuild.pipeline.job import Job
 from tfbuild.toolchain import paths
-from tfbuild.wheels import identity, pack, sbom
+from tfbuild.wheels import identity, pack, payload, sbom
 from tfbuild.wheels.bundle import Bundler, Sources
 from tfbuild.wheels.findings import Finding, some, warning
 from tfbuild.wheels.policy import build_policy, pattern_matches
@@ -50,13 +51,14 @@ def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
     )
     name, cuda = parse_name(file_name), job.toolchain.cuda
     folder = identity.dist_info(tree)
+    bundler.follow_rename(folder.with_suffix(".data").name)
     # A wheel that was repaired before knows more of its origins than this build does.
     if bundler.bundled or not (folder / "sboms" / sbom.FILE_NAME).exists():
         gpus = cuda.architectures if cuda else ()
         sbom.write(folder, name.distribution, name.version, components(space, bundler, trace), gpus)
     raw.unlink()
     path = _edit_and_pack(job, space, bundler, file_name)
-    return Repaired(path, sorted(bundler.bundled.values()), bundler.left_outside, trace, findings)
+    return Repaired(path, sorted(bundler.bundled), bundler.left_outside, trace, findings)
 
 
 def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
@@ -68,6 +70,9 @@ def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
     sources = Sources(partial(libraries.find, space), supplied, job.target.settings.exclude)
     bundler = Bundler(tree, escape(declared.name), build_policy(job.target.platform), sources)
     if not bundler.edits:
+        if space.read("failed-extensions"):
+            (reason,) = passed_over(job, space, set())
+            raise UsageError(f"{raw.name} holds no compiled code; {reason.message}", reason.hint)
         raise UsageError(
             f"{raw.name} holds no {job.target.platform.arch} code",
             "build a pure-Python project with `python -m build`; "
@@ -108,31 +113,32 @@ def _rename(job: Job, tree: Path, file_name: str, findings: list[Finding]) -> st
 
 
 def _edit_and_pack(job: Job, space: BuildSpace, bundler: Bundler, file_name: str) -> Path:
+    tree = space.writable(_TREE)
+    appended = {edit.member: payload.find(tree / edit.member, edit.elf) for edit in bundler.edits}
     commands = []
     for edit in bundler.edits:
         file = f"{_TREE}/{edit.member}"
-        # strip can break what patchelf has rearranged, so it goes first.
-        if job.target.settings.strip and edit.elf.has_symbols_to_strip:
+        # strip drops appended data, and can break what patchelf has rearranged, so it goes first.
+        if (
+            job.target.settings.strip
+            and edit.elf.has_symbols_to_strip
+            and not appended[edit.member]
+        ):
             commands.append([f"{paths.DEVTOOLSET}/bin/strip", "--strip-unneeded", file])
         if arguments := edit.patchelf_arguments():
             commands.append(["/usr/bin/patchelf", *arguments, file])
-    python, epoch = (
-        f"{job.toolchain.native_python.path}/bin/python3",
-        str(job.session.source_date_epoch),
-    )
-    commands.append(
-        [
-            python,
-            "-IS",
-            space.provide(Path(pack.__file__)),
-            _TREE,
-            f"{paths.STEP}/{file_name}",
-            epoch,
-        ]
-    )
-    (space.step / "repair.sh").write_text("\n".join(map(shlex.join, commands)))
+    python = f"{job.toolchain.native_python.path}/bin/python3"
+    script, epoch = space.provide(Path(pack.__file__)), str(job.session.source_date_epoch)
+    remove(space.step / file_name)
+    commands.append([python, "-IS", script, _TREE, f"{paths.STEP}/{file_name}", epoch])
+    space.write("repair.sh", "\n".join(map(shlex.join, commands)))
+    start = space.log_size()
     space.say("--- repair")
-    command = Command(("/bin/bash", "-e", f"{paths.STEP}/repair.sh"), log=job.log)
-    if job.session.executor.run(space.root, command):
-        raise StepFailed("repair failed")
+    if status := space.execute(
+        Command(("/bin/bash", "-e", f"{paths.STEP}/repair.sh"), log=job.log)
+    ):
+        raise diagnosis.failed("repair", status, job.log, start)
+    for member, data in appended.items():
+        if data:
+            payload.require_unmoved(tree / member, member, data)
     return space.step / file_name

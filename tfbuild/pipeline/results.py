@@ -1,39 +1,42 @@
 """The result cache: wheels and passed tests, keyed on the content of all that can change them."""
 
 import shutil
-from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
-import tfbuild
 from tfbuild import events
-from tfbuild.backend import variables
+from tfbuild.backend import objects, variables
 from tfbuild.backend.environments import Pin, pins_key
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.files import digest, sha256_of, walk, write_atomically
+from tfbuild.files import digest, replacing, sha256_of, to_json, write_atomically, writing_to
+from tfbuild.own_code import own_code
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Build, Tests
+from tfbuild.uv import default_index
 
+T = TypeVar("T")
 Inputs = dict[str, str]  # a digest of each, by name
 _RECORD, _LOG, _JUNIT = "record.json", "log", "junit.xml"
 
 
-@cache
-def _own_code() -> str:
-    package = Path(tfbuild.__file__).parent
-    names = walk(package, lambda name: name.endswith(("__pycache__", "pins.toml")))
-    return digest(tfbuild.__version__, [(package / name).read_bytes() for name in names])
+class _KeptWheel(msgspec.Struct):
+    build: Build
+    dynamic_requirements: tuple[str, ...]  # only the build could tell them, so they are in no key
 
 
 def _common_inputs(job: Job, topics: tuple[str, ...], *, build: bool) -> dict[str, object]:
     session, target = job.session, job.target
     passed = variables.passed_in(target.settings, session.environ, build=build)
+    snapshot = session.snapshot(target)
     settings = target.settings.show(*topics)  # type: ignore[arg-type]
     return {
-        "tfbuild's version": _own_code(),
+        "tfbuild's version": own_code(),
         "the target": (target.id, target.mark, target.settings.package),
-        "the git state": session.snapshot(target).git_state,
+        "the source": (snapshot.digest, snapshot.subfolder),
+        "the git state": snapshot.git_state,
+        "the order of edits": snapshot.edits,
         **{f"the setting {name}": value for name, value in settings.items()},
         "the setting environment": target.settings.environment,
         **{f"the variable {name}": value for name, value in passed.items()},
@@ -47,54 +50,84 @@ def build_inputs(job: Job, pins: tuple[Pin, ...]) -> Inputs:
         *([job.toolchain.before_all_root] if settings.before_all else []),
     ]
     inputs = _common_inputs(job, ("build", "check"), build=True) | {
-        "the source": session.snapshot(job.target).digest_without_settings(),
         "the toolchain": [root.key for root in roots],
         "the build requirements": pins_key(pins),
         "the lock settings": settings.show("lock"),
-        "the supplying wheels": settings.supplied_by and job.requirements.locked("requirements"),
+        "the supplying wheels": settings.supplied_by and _supplying_wheels(job),
         "SOURCE_DATE_EPOCH": session.source_date_epoch,
     }
     return {name: digest(value) for name, value in inputs.items()}
 
 
-def _with_settings_files(job: Job, inputs: Inputs) -> Inputs:
-    return inputs | {"the settings files": job.session.snapshot(job.target).digest}
+def _supplying_wheels(job: Job) -> object:
+    """All that decides the versions of the `supplied-by` wheels, whose layout the rpath follows."""
+    unlocked = (job.target.settings.show("test"), default_index(job.session.network))
+    return job.requirements.locked("requirements") or unlocked
+
+
+def _read_record(job: Job, kind: str, key: str, shape: type[T]) -> tuple[Path, T] | None:
+    results = job.session.results(job.target)
+    folder = results.find(kind, key)
+    if folder is None:
+        return None
+    try:
+        return folder, msgspec.json.decode((folder / _RECORD).read_bytes(), type=shape)
+    except (OSError, ValueError, msgspec.DecodeError):
+        events.warn(f"cache entry {kind}/{key} is damaged; making it again")
+        results.forget(kind, key)
+        return None
+
+
+def _wheel_keys(job: Job, inputs: Inputs) -> tuple[str, str]:
+    """One for any project with these inputs, and one for this project alone."""
+    return digest(inputs), digest(inputs, job.session.project_id(job.target))
 
 
 def find_wheel(job: Job, inputs: Inputs) -> tuple[Path, Build] | None:
-    results = job.session.results(job.target)
-    for key in (digest(inputs), digest(_with_settings_files(job, inputs))):
-        if folder := results.find("wheels", key):
-            record = msgspec.json.decode((folder / _RECORD).read_bytes(), type=Build)
-            if sha256_of(folder / record.wheel) == record.sha256:
-                shutil.copyfile(folder / _LOG, job.log)
-                return folder / record.wheel, msgspec.structs.replace(record, reused=True)
-            events.warn(f"the cached {record.wheel} is damaged; building it again")
-            results.forget("wheels", key)
+    for key in _wheel_keys(job, inputs):
+        found = _read_record(job, "wheels", key, _KeptWheel)
+        if found is None:
+            continue
+        folder, kept = found
+        wheel = folder / kept.build.wheel
+        pins = job.requirements.for_build(kept.dynamic_requirements)
+        if not wheel.is_file() or sha256_of(wheel) != kept.build.sha256:
+            events.warn(f"the cached {wheel.name} is damaged; building it again")
+        elif pins_key(pins) == pins_key(kept.build.requirements):
+            _append(folder / _LOG, job.log)
+            return wheel, msgspec.structs.replace(kept.build, reused=True)
+        job.session.results(job.target).forget("wheels", key)
     return None
 
 
 def keep_wheel(
-    job: Job, inputs: Inputs, wheel: Path, record: Build, *, saw_settings: bool
+    job: Job, inputs: Inputs, wheel: Path, record: Build, dynamic_requirements: tuple[str, ...]
 ) -> tuple[Path, Build]:
-    """`saw_settings`: the wheel may depend on the very text of the settings files."""
-
     def make(folder: Path) -> None:
         wheel.rename(folder / wheel.name)
         shutil.copyfile(job.log, folder / _LOG)
-        (folder / _RECORD).write_bytes(msgspec.json.encode(record))
+        (folder / _RECORD).write_bytes(to_json(_KeptWheel(record, dynamic_requirements)))
 
-    key = digest(_with_settings_files(job, inputs) if saw_settings else inputs)
-    folder = job.session.results(job.target).get("wheels", key, make)
+    shared, own = _wheel_keys(job, inputs)
+    # Objects and before-all's prefix may be another build's work, which only this project trusts.
+    is_all_its_own = (
+        objects.has_no_other_writer(job.session, job.target) and not job.target.settings.before_all
+    )
+    folder = job.session.results(job.target).get("wheels", shared if is_all_its_own else own, make)
     # Another run may have got there first.
-    kept = msgspec.json.decode((folder / _RECORD).read_bytes(), type=Build)
+    kept = msgspec.json.decode((folder / _RECORD).read_bytes(), type=_KeptWheel).build
     return folder / kept.wheel, kept
+
+
+def _append(source: Path, destination: Path, start: int = 0) -> None:
+    with source.open("rb") as old, writing_to(destination), destination.open("ab") as new:
+        old.seek(start)
+        shutil.copyfileobj(old, new)
 
 
 def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
     inputs = _common_inputs(job, ("test",), build=False) | {
         "the wheel": sha256,
-        "the source": job.session.snapshot(job.target).digest,
         "the test root": job.toolchain.test_root.key,
         "the test requirements": pins_key(pins),
         "the setting waive": job.target.settings.waive,
@@ -104,23 +137,22 @@ def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
 
 
 def find_tests(job: Job, inputs: Inputs) -> Tests | None:
-    folder = job.session.results(job.target).find("tests", digest(inputs))
-    if folder is None:
+    found = _read_record(job, "tests", digest(inputs), Tests)
+    if found is None:
         return None
-    with job.log.open("ab") as log:
-        log.write((folder / _LOG).read_bytes())
+    folder, tests = found
+    _append(folder / _LOG, job.log)
     if (folder / _JUNIT).exists():
-        write_atomically(job.junit, (folder / _JUNIT).read_bytes())
+        with replacing(job.junit) as temporary:
+            shutil.copyfile(folder / _JUNIT, temporary)
         job.result.junit = f"{FOLDER}/junit/{job.junit.name}"
-    return msgspec.structs.replace(
-        msgspec.json.decode((folder / _RECORD).read_bytes(), type=Tests), reused=True
-    )
+    return msgspec.structs.replace(tests, reused=True)
 
 
 def keep_tests(job: Job, inputs: Inputs, tests: Tests, log_start: int) -> None:
     def make(folder: Path) -> None:
-        (folder / _LOG).write_bytes(job.log.read_bytes()[log_start:])
-        (folder / _RECORD).write_bytes(msgspec.json.encode(tests))
+        _append(job.log, folder / _LOG, log_start)
+        (folder / _RECORD).write_bytes(to_json(tests))
         if job.junit.exists():
             shutil.copyfile(job.junit, folder / _JUNIT)
 
@@ -143,7 +175,7 @@ def explain_miss(job: Job, what: str, inputs: Inputs) -> None:
         reason = (
             f"{', '.join(changed)} changed" if changed else "the last attempt left nothing to reuse"
         )
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError, msgspec.DecodeError):
         reason = "this is the first time"
     events.emit("detail", job.target.id, f"must {what}: {reason}")
     write_atomically(note, msgspec.json.encode(inputs))

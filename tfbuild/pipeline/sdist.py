@@ -9,14 +9,13 @@ import tomlkit
 
 from tfbuild import archives
 from tfbuild.backend.building import build_space
-from tfbuild.backend.workspace import StepFailed
-from tfbuild.errors import UsageError
-from tfbuild.files import read_text, replacing, sha256_of, walk
+from tfbuild.errors import Error, UsageError
+from tfbuild.files import read_start, read_text, replacing, sha256_of, walk
 from tfbuild.pipeline import naming
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Sdist
 from tfbuild.settings.model import Settings
-from tfbuild.wheels.wheel import escape, headers
+from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_version
 
 
 def make_sdist(job: Job) -> Sdist:
@@ -28,9 +27,9 @@ def make_sdist(job: Job) -> Sdist:
         made = list(space.call("build_sdist", job.requirements.for_build).glob("*.tar.gz"))
         tree = archives.extract(made[0], session.cache.folder()) if len(made) == 1 else None
     if tree is None or not (tree / "PKG-INFO").is_file():
-        raise StepFailed("the backend made no sdist with a PKG-INFO")
-    fields = headers((tree / "PKG-INFO").read_bytes())
-    name, version = str(fields["Name"]), str(fields["Version"])
+        raise Error("the backend made no sdist with a PKG-INFO")
+    fields = headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES))
+    name, version = name_and_version(fields)
     if job.target.settings.nightly:
         name, version = _make_nightly(tree, job.target.settings, name, version)
     stem = f"{escape(name)}-{version}"

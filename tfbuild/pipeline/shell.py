@@ -1,17 +1,19 @@
 """Running any command in a target's build root or test root."""
 
+import os
 import shutil
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfbuild import events, process
 from tfbuild.backend import diagnosis
 from tfbuild.backend.building import build_space
-from tfbuild.backend.workspace import StepFailed
+from tfbuild.backend.workspace import Workspace
 from tfbuild.files import replacing, walk
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.testing import WORKING_FOLDER, test_space
-from tfbuild.toolchain import paths
 from tfbuild.wheels.wheel import read_metadata, read_wheel
 
 OUTPUT = "/output"
@@ -20,18 +22,48 @@ OUTPUT = "/output"
 def run_in_build_root(job: Job, argv: Sequence[str], output: Path | None) -> int:
     """What the command leaves in /output is copied to `output` if it succeeds."""
     log = job.session.cache.folder() / "log"
+    pins = job.requirements.for_build()
     try:
-        with build_space(job.session, job.target, job.requirements.for_build(), log) as space:
+        with build_space(job.session, job.target, pins, log, by_hand=True) as space:
             made = space.writable(OUTPUT)
-            job.session.executor.prepare(space.root)
-            status = space.status_of(argv, paths.PROJECT, attached=True)
-            for name in walk(made) if output and status == 0 else ():
-                assert output is not None
-                with replacing(output / name) as temporary:
-                    shutil.copy(made / name, temporary, follow_symlinks=False)
+            status = _run(space, argv, space.places["project"])
+            if output and status == 0:
+                _copy_out(made, output)
             return status
-    except StepFailed as failure:
-        raise diagnosis.explained(failure, job.target, log) from None
+    except diagnosis.StepFailed as failure:
+        raise diagnosis.explained(failure, job.target) from None
+
+
+def _run(space: Workspace, argv: Sequence[str], cwd: str) -> int:
+    space.session.executor.prepare(space.root)
+    try:
+        return space.status_of(argv, cwd, attached=True)
+    except process.TimedOut:
+        raise diagnosis.timed_out("the command", space.session.settings.timeout) from None
+
+
+def _copy_out(made: Path, output: Path) -> None:
+    """Files, and links to them. A link that led elsewhere would be written through next time."""
+    for name in walk(made):
+        source, destination = made / name, output / name
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        if destination.is_symlink():
+            destination.unlink()
+        if source.is_symlink() and _leads_to_a_file(source, made):
+            destination.unlink(missing_ok=True)
+            destination.symlink_to(source.readlink())
+        elif source.is_file() and not source.is_symlink():
+            with replacing(destination) as temporary:
+                shutil.copyfile(source, temporary)
+                temporary.chmod(0o755 if source.stat().st_mode & stat.S_IXUSR else 0o644)
+        else:
+            events.warn(f"{OUTPUT}/{name} was not copied: it is no file, nor a link to one there")
+
+
+def _leads_to_a_file(link: Path, folder: Path) -> bool:
+    destination = Path(os.path.realpath(link))
+    is_direct = Path(os.path.normpath(link.parent / link.readlink())).is_relative_to(folder)
+    return is_direct and destination.is_relative_to(folder) and destination.is_file()
 
 
 def run_in_test_root(job: Job, argv: Sequence[str], wheel: Path) -> int:
@@ -40,5 +72,4 @@ def run_in_test_root(job: Job, argv: Sequence[str], wheel: Path) -> int:
         job.session.cache.scratch() as scratch,
         test_space(job, read_wheel(wheel, scratch), pins) as space,
     ):
-        job.session.executor.prepare(space.root)
-        return space.status_of(argv, WORKING_FOLDER, attached=True)
+        return _run(space, argv, WORKING_FOLDER)

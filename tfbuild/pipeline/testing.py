@@ -1,25 +1,28 @@
 """The test stage: the wheel, installed in the bare root."""
 
-import json
+import csv
 import shutil
 from collections.abc import Iterator
+from configparser import Error as ConfigError
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from tfbuild.backend import environments
+from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.environments import INTERPRETER, Pin
-from tfbuild.backend.workspace import StepFailed, Workspace
+from tfbuild.backend.workspace import Workspace
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.pipeline import junit
+from tfbuild.pipeline.check import require_clean
+from tfbuild.pipeline.import_test import import_modules
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Tests
-from tfbuild.settings.config import matches
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Root
-from tfbuild.wheels import layout
-from tfbuild.wheels.findings import Finding
+from tfbuild.wheels.check_binaries import check_intact
+from tfbuild.wheels.findings import waived
 from tfbuild.wheels.wheel import Wheel
 
 WORKING_FOLDER = "/tmp/test"
@@ -38,11 +41,13 @@ def test(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Tests:
     )
     tests = Tests("failed", "emulated" if job.toolchain.emulated else "native", gpu, pins)  # type: ignore[arg-type]
     job.result.tests = tests
+    # The import test would not take these for modules.
+    require_clean(waived(check_intact(wheel), job.target.settings.waive))
     with test_space(job, wheel, pins) as space:
         job.session.executor.prepare(space.root)
         with job.session.core():
             space.shell("before-test", job.target.settings.before_test)
-            _import_modules(space, wheel, tests)
+            import_modules(space, wheel, tests, WORKING_FOLDER)
             _run_command(job, space, tests)
     tests.status = "flaky" if tests.attempts > 1 else "passed"
     return tests
@@ -67,8 +72,8 @@ def test_space(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Iterator[Worksp
             space.add_project()
             _copy_test_sources(space)
         space.add_downloads(settings.test_download)
+        _install(wheel, space)  # first, so that it writes through none of the venv's links
         environments.make_venv(space.venv, target.python, job.toolchain.target_python.path)
-        _install(wheel, space)
         space.add_requirements(pins, target.platform)
         yield space
 
@@ -89,7 +94,7 @@ def _copy_test_sources(space: Workspace) -> None:
     for pattern in space.target.settings.test_sources:
         if not (names := snapshot.matching([pattern])):
             raise UsageError(f"test-sources: the project has no {pattern}", "correct the path")
-        snapshot.copy_to(space.tmp / "test", names)
+        snapshot.copy_from_project(space.tmp / "test", names)
 
 
 def _install(wheel: Wheel, space: Workspace) -> None:
@@ -99,50 +104,30 @@ def _install(wheel: Wheel, space: Workspace) -> None:
     from installer.sources import WheelFile
 
     site = space.venv / space.target.python.site_packages
+    site.mkdir(parents=True)
     folders = {"purelib": site, "platlib": site, "scripts": space.venv / "bin", "data": space.venv}
     folders["headers"] = space.venv / "include" / wheel.name.distribution
     scheme = {name: str(folder) for name, folder in folders.items()}
     try:
         with WheelFile.open(wheel.path) as source:
             installer.install(source, SchemeDictionaryDestination(scheme, INTERPRETER, "posix"), {})
-    except (InstallerError, ValueError, KeyError, AssertionError, FileExistsError) as error:
+    except (
+        InstallerError,
+        ValueError,
+        KeyError,
+        AssertionError,
+        FileExistsError,
+        ConfigError,
+        csv.Error,
+    ) as error:
         raise Error(
             f"{wheel.path.name} cannot be installed: {error}", "see `tfbuild verify`"
         ) from None
-    tops = {layout.installed_path(member).split("/")[0].split(".")[0] for member in wheel.members}
-    names = sorted(name for name in tops - {"test", "tests"} if name.isidentifier())
+    names = sorted(wheel.top_level_names - {"test", "tests"})
     shutil.copyfile(_INSIDE / "wheel_first.py", site / "_tfbuild_wheel_first.py")
     (site / "tfbuild.pth").write_text(
         f"import _tfbuild_wheel_first as hook; hook.install({names!a})\n"
     )
-
-
-def _import_modules(space: Workspace, wheel: Wheel, tests: Tests) -> None:
-    settings = space.target.settings
-    named = {layout.module_name(member, elf): member for member, elf in sorted(wheel.elves.items())}
-    files = {
-        name: layout.installed_path(member)
-        for name, member in named.items()
-        if name and not matches(settings.skip_import, name)
-    }
-    tests.modules = sorted(files)
-    waived = "flush-to-zero" in settings.waive
-    request = {"modules": files, "before": settings.before_import, "may_flush": waived}
-    (space.step / "imports.json").write_text(json.dumps(request))
-    flushed = space.step / "flushed"
-    try:
-        space.run(
-            "the import test",
-            (INTERPRETER, space.provide(_INSIDE / "import_modules.py")),
-            WORKING_FOLDER,
-        )
-    except StepFailed:
-        if flushed.exists():
-            hint = "link without -ffast-math, -Ofast and -mdaz-ftz; to keep it, waive flush-to-zero"
-            raise Error(flushed.read_text().strip(), hint) from None
-        raise
-    if flushed.exists():
-        tests.findings.append(Finding("flush-to-zero", "waived", flushed.read_text().strip()))
 
 
 def _run_command(job: Job, space: Workspace, tests: Tests) -> None:

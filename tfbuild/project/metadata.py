@@ -4,16 +4,19 @@ import ast
 import configparser
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
+from tfbuild.files import MAX_NESTING, MAX_TEXT_BYTES, read_start
 from tfbuild.project.source import Source, read_pyproject
 from tfbuild.settings.readers import expect_table
+from tfbuild.settings.requirements_in import MAX_LINES
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 
@@ -37,17 +40,24 @@ class Project:
     def folder(self) -> Path:
         return self.source.root / self.package
 
-    def group(self, name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
+    def group(self, name: str) -> Iterator[str]:
         """The requirements of a dependency group, and of those it includes."""
+        return self._group(name, (), count(1))
+
+    def _group(self, name: str, within: tuple[str, ...], visits: Iterator[int]) -> Iterator[str]:
         key = canonicalize_name(name)
         if key in within:
             raise UsageError(f"dependency group {name} includes itself", "break the cycle")
         if key not in self.groups:
             hint = nearest(key, self.groups) or "add it to [dependency-groups]"
             raise UsageError(f"there is no dependency group {name}", hint)
-        for entry in self.groups[key]:
+        for entry in _list(self.groups[key], f"dependency group {name}"):
+            if next(visits) > MAX_LINES or len(within) > MAX_NESTING:
+                limits = f"{MAX_LINES:,} entries, or {MAX_NESTING} groups within each other"
+                message = f"dependency group {name} is over the limit of {limits}"
+                raise UsageError(message, "include each group once")
             if isinstance(entry, dict):
-                yield from self.group(str(entry.get("include-group")), (*within, key))
+                yield from self._group(str(entry.get("include-group")), (*within, key), visits)
             else:
                 yield from _requirements([entry], f"dependency group {name}")
 
@@ -64,20 +74,26 @@ def read_project(source: Source, package: str) -> Project:
     build = expect_table(pyproject.get("build-system", {}), f"{origin} build-system")
     table = expect_table(pyproject.get("project", {}), f"{origin} project")
     legacy = {} if {"name", "requires-python"} <= table.keys() else _setuptools_facts(folder)
-    dynamic = table.get("dynamic", []) if table else ["dependencies", "optional-dependencies"]
+    dynamic = ["dependencies", "optional-dependencies"]
+    if table:
+        dynamic = _list(table.get("dynamic", []), f"{origin} dynamic")
     extras = {
         str(canonicalize_name(name)): _requirements(entries, f"{origin} extra {name}")
         for name, entries in expect_table(table.get("optional-dependencies", {}), origin).items()
     }
     dependencies = _requirements(table.get("dependencies", []), f"{origin} dependencies")
-    groups = source.pyproject.get("dependency-groups", {}) | pyproject.get("dependency-groups", {})
+    groups: dict[str, Any] = {}
+    for document in (source.pyproject, pyproject):
+        groups |= expect_table(document.get("dependency-groups", {}), f"{origin} dependency-groups")
     return Project(
         source=source,
         package=package,
         name=_name(str(table.get("name") or legacy.get("name") or "").strip(), origin),
         requires_python=_specifier(table.get("requires-python") or legacy.get("python_requires")),
         backend=str(build.get("build-backend", _LEGACY_BACKEND)),
-        backend_path=tuple(build.get("backend-path", ())),
+        backend_path=tuple(
+            map(str, _list(build.get("backend-path", []), f"{origin} backend-path"))
+        ),
         build_requires=_requirements(build.get("requires", ["setuptools"]), f"{origin} requires"),
         dependencies=None if "dependencies" in dynamic else dependencies,
         extras=None if "optional-dependencies" in dynamic else extras,
@@ -94,19 +110,25 @@ def _name(text: str, origin: str) -> str:
         raise UsageError(f"{origin}: {text!r} is not a valid project name", hint) from None
 
 
+def _list(value: object, origin: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise UsageError(f"{origin}: expected a list", "put the entries in [ ]")
+    return value
+
+
 def _requirements(entries: object, origin: str) -> tuple[str, ...]:
-    if not isinstance(entries, list):
-        raise UsageError(f"{origin}: expected a list", "put the requirements in [ ]")
     try:
-        return tuple(str(Requirement(str(entry))) for entry in entries)
-    except InvalidRequirement as error:
+        return tuple(str(Requirement(str(entry))) for entry in _list(entries, origin))
+    except (InvalidRequirement, RecursionError) as error:
         raise UsageError(f"{origin}: {error}", "correct the requirement") from None
 
 
 def _specifier(text: object) -> SpecifierSet:
     try:
-        return SpecifierSet(str(text or ""))
-    except InvalidSpecifier:
+        specifier = SpecifierSet(str(text or ""))
+        specifier.contains("3")  # only now are its numbers read
+        return specifier
+    except ValueError:
         raise UsageError(f"requires-python {text!r} is not valid", 'write it as ">=3.10"') from None
 
 
@@ -120,8 +142,8 @@ def _setuptools_facts(folder: Path) -> dict[str, Any]:
         facts["python_requires"] = config.get("options", "python_requires", fallback=None)
         if config.has_section("options.extras_require"):
             facts["extras_require"] = config.options("options.extras_require")
-        tree = ast.parse((folder / "setup.py").read_bytes())
-    except (OSError, SyntaxError, ValueError, configparser.Error):
+        tree = ast.parse(read_start(folder / "setup.py", MAX_TEXT_BYTES))
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError, configparser.Error):
         return facts
     for call in ast.walk(tree):
         if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "setup":

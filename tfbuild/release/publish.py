@@ -21,13 +21,13 @@ from tfbuild.network import (
     ca_bundle,
     download,
     read_page,
-    redact,
     retrying,
 )
+from tfbuild.redaction import redact, register
 from tfbuild.release.runs import Problem, Release
 from tfbuild.simple_index import list_files
 from tfbuild.wheels.agreement import check_agreement
-from tfbuild.wheels.wheel import parse_name, read_metadata
+from tfbuild.wheels.wheel import parse_name, read_metadata, requirements_of
 
 _PYPI_DOMAIN = str(urlsplit(DEFAULT_REPOSITORY).hostname).partition(".")[2]
 
@@ -48,6 +48,7 @@ class Repository:
             )
         username = unquote(parts.username or "") or os.environ.get("TWINE_USERNAME", "")
         password = unquote(parts.password or "") or os.environ.get("TWINE_PASSWORD", "")
+        register(password)
         return cls(
             parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(),
             username,
@@ -108,7 +109,7 @@ def _disagreements(release: Release, repository: Repository) -> Iterator[Problem
             )
     wheels = (path for path in release.files() if path.suffix == ".whl")
     for path, finding in check_agreement(
-        {path: read_metadata(path).get_all("Requires-Dist", []) for path in wheels}
+        {path: requirements_of(read_metadata(path)) for path in wheels}
     ):
         yield Problem(path.name, finding.message)
 
@@ -160,10 +161,10 @@ class Uploader:
                 else re.search(r"Connection|Timeout|Retry", complaint)
             ):
                 raise PassingFault(complaint)
-            raise Error(
-                f"cannot upload {path.name}: {complaint}",
-                "check TWINE_USERNAME and TWINE_PASSWORD, or trusted publishing",
-            )
+            hint = ""
+            if re.search(r"HTTPError: 40[13]|[Cc]redential|[Tt]rusted [Pp]ublishing", complaint):
+                hint = "check TWINE_USERNAME and TWINE_PASSWORD, or trusted publishing"
+            raise Error(f"cannot upload {path.name}: {complaint}", hint)
 
         with events.activity(path.name, "upload"):
             retrying(attempt, f"upload {path.name}")

@@ -79,7 +79,8 @@ class Sources:
 def _file_levels(folders: list[Path]) -> Iterator[_Level]:
     for folder in folders:
         path = next(filter(Path.is_file, (folder / name for name in _FILES)), None)
-        table = read_toml(path).get("tool", {}).get("cibuildwheel") if path else None
+        tools = expect_table(read_toml(path).get("tool", {}), f"{path.name} [tool]") if path else {}
+        table = tools.get("cibuildwheel")
         if path and table is not None:
             origin = f"{path.name} [tool.cibuildwheel]"
             table = dict(expect_table(table, origin))

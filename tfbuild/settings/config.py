@@ -1,6 +1,5 @@
 """All that the sources said, in order of precedence, folded into one target's settings."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -8,6 +7,7 @@ from typing import Any, Literal
 
 from tfbuild import events
 from tfbuild.errors import UsageError
+from tfbuild.settings import braces
 from tfbuild.settings.model import Settings, Spec
 
 Mode = Literal["replace", "append"]
@@ -31,27 +31,23 @@ def assign(
         parsed = spec.kind.parse_flag(str(value)) if flag else spec.kind.parse(value)
     except ValueError as error:
         cause, _, hint = str(error).partition("; ")
+        if "; " in str(value):  # the semicolon is the value's own, as before a marker
+            cause, hint = str(error), ""
         raise UsageError(f"{origin}: {spec.name}: {cause}", hint or spec.help) from None
     rest.setdefault("mode", "append" if spec.accumulates else "replace")
     return Assignment(spec, parsed, origin, **rest)
 
 
 def matches(patterns: Iterable[str], identifier: str) -> bool:
-    return any(fnmatchcase(identifier, each) for pattern in patterns for each in _expand(pattern))
-
-
-def _expand(pattern: str) -> Iterator[str]:
-    """Expands {a,b} and {9..12} as a shell does."""
-    braces = re.search(r"\{([^{}]*,[^{}]*|(\d+)\.\.(\d+))\}", pattern)
-    if not braces:
-        yield pattern
-        return
-    choices: Iterable[object] = braces[1].split(",")
-    if braces[2]:
-        low, high = sorted((int(braces[2]), int(braces[3])))
-        choices = range(low, high + 1)
-    for choice in choices:
-        yield from _expand(f"{pattern[: braces.start()]}{choice}{pattern[braces.end() :]}")
+    for pattern in patterns:
+        try:
+            expanded = braces.expand(pattern)
+        except ValueError as error:
+            cause, _, hint = str(error).partition("; ")
+            raise UsageError(f"{pattern[:60]}: {cause}", hint) from None
+        if any(fnmatchcase(identifier, each) for each in expanded):
+            return True
+    return False
 
 
 @dataclass(frozen=True)

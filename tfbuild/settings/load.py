@@ -1,9 +1,10 @@
 """All sources of settings, lowest precedence first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfbuild.redaction import register_host_variable, register_server, register_setting
 from tfbuild.settings.cibuildwheel import read_cibuildwheel
 from tfbuild.settings.config import Config
 from tfbuild.settings.rc import read_rc
@@ -21,4 +22,39 @@ def load_config(
     table = read_table(tools.get("tfbuild", {}), "pyproject.toml [tool.tfbuild]")
     from_files, given = read_rc(root, command, flags)
     own = table + read_flags(from_files) + read_variables(environ) + read_flags(given)
-    return read_cibuildwheel(root, own, environ) + own if own.resolve().cibuildwheel else own
+    _register_secrets(own, environ)
+    if not own.resolve().cibuildwheel:
+        return own
+    theirs = read_cibuildwheel(root, own, environ)
+    _register_secrets(theirs, environ)
+    return theirs + own
+
+
+def _register_secrets(config: Config, environ: Mapping[str, str]) -> None:
+    for each in config.assignments:
+        name = each.spec.name
+        if name in ("index-url", "channel-mirror"):
+            register_server(each.value)
+        elif name == "index":
+            for _, url in each.value:
+                register_server(url)
+        elif name in ("environment", "test-environment", "config-settings"):
+            for key, value in each.value:
+                register_setting(key, value)
+        elif name in ("environment-pass", "action_env"):
+            for entry in each.value:
+                key, equals, value = entry.partition("=")
+                if equals:
+                    register_setting(key, value)
+                elif key in environ:
+                    register_host_variable(key, environ[key])
+        else:
+            register_setting("", " ".join(_texts(each.spec.kind.show(each.value))))
+
+
+def _texts(shown: object) -> Iterator[str]:
+    if isinstance(shown, dict | list):
+        for item in shown.values() if isinstance(shown, dict) else shown:
+            yield from _texts(item)
+    else:
+        yield str(shown)

@@ -65,7 +65,7 @@ _GENERATED = ("containers", "bazelrc", "workflows")
 _TEXT = Scalar()
 _NUMBER = ("integer", "string")
 _NAMES = List(values.name)
-_PATTERNS = List(split=str.split)
+_PATTERNS = List(values.pattern, split=str.split)
 _PATHS = List(values.inner_path, split=kinds.shell_words, flag_splits=False)
 _FLAGS = List(kinds.text, split=kinds.shell_words, flag_splits=False, unique=False)
 _CONDA_SPECS = List(split=kinds.specs)
@@ -230,6 +230,10 @@ class Settings:
     jobs: int = setting(
         "run", Scalar(values.count, _NUMBER), 0, "N",
         "Cores to use. Default: as many as the machine's cores and memory allow.", short="-j")
+    timeout: float = setting(
+        "run", Scalar(values.duration, ("number", "string")), 0, "DURATION",
+        "The longest that each step which runs the project's code may take, such as 30m. "
+        "Default: none.")
     locked: bool = switch("run", "Refuse missing or stale locks.")
     offline: bool = switch("run", "Use only what the cache holds.")
     no_cache: bool = switch("run", "Use no earlier wheel or object file.")

@@ -1,15 +1,18 @@
 """Reads a requirements.in, with the files that it includes."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.errors import UsageError
-from tfbuild.files import read_text
+from tfbuild.files import MAX_NESTING, read_text
 
+MAX_LINES = 10_000
 _INCLUDE = re.compile(r"(?:--(r)equirement|--(c)onstraint)[\s=]+(.+)|-([rc])\s*(.+)")
 
 
@@ -21,7 +24,7 @@ class RequirementsFile:
 
 def read_requirements(path: Path) -> RequirementsFile:
     result = RequirementsFile()
-    _read(path, result, result.requirements, "requirements", ())
+    _read(path, result, result.requirements, "requirements", (), count(1))
     return result
 
 
@@ -39,19 +42,27 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _read(
-    path: Path, result: RequirementsFile, into: list[str], origin: str, within: tuple[Path, ...]
+    path: Path,
+    result: RequirementsFile,
+    into: list[str],
+    origin: str,
+    within: tuple[Path, ...],
+    lines_read: Iterator[int],
 ) -> None:
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise UsageError(f"{origin}: {path} does not exist", "correct the name")
     if path.resolve() in within:
         raise UsageError(f"{origin}: {path.name} includes itself", "remove that line")
     for number, line in logical_lines(read_text(path)):
         place = f"{path}:{number}"
+        if next(lines_read) > MAX_LINES or len(within) > MAX_NESTING:
+            limits = f"{MAX_LINES:,} lines in all, or {MAX_NESTING} files within each other"
+            raise UsageError(f"{place}: over the limit of {limits}", "include each file once")
         if include := _INCLUDE.fullmatch(line):
             kind, name = filter(None, include.groups())
             chosen = result.constraints if kind == "c" else result.requirements
             inner = path.parent / name.strip("'\"").replace("\\", "/")
-            _read(inner, result, chosen, place, (*within, path.resolve()))
+            _read(inner, result, chosen, place, (*within, path.resolve()), lines_read)
         elif line.startswith("-"):
             hint = "only -r and -c are read here; indexes and --pre are settings of tfbuild"
             raise UsageError(f"{place}: {re.split('[ =]', line)[0]} is not supported", hint)
@@ -62,6 +73,6 @@ def _read(
 def _requirement(line: str, place: str) -> str:
     try:
         return str(Requirement(line))
-    except InvalidRequirement:
+    except (InvalidRequirement, RecursionError):
         hint = "write one requirement a line, such as numpy>=2; the project itself needs none"
         raise UsageError(f"{place}: {line!r} is not a requirement", hint) from None

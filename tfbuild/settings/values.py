@@ -9,9 +9,17 @@ from urllib.parse import unquote, urlsplit
 
 from tfbuild.errors import nearest
 from tfbuild.platforms import ARCH_ALIASES, CONDA_SUBDIRS, GLIBCS, PYTHONS
+from tfbuild.settings import braces
 from tfbuild.settings.kinds import boolean, stripped
 
 Parser = Callable[[object], str]
+MAX_COUNT = 10_000
+_SECONDS = {
+    **dict.fromkeys(("", "s", "sec", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+}
 _SIZE_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -96,15 +104,39 @@ def inner_path(value: object) -> str:
 
 
 def count(value: object) -> int:
-    return int(matching(r"\d+", "a whole number")(value))
+    number = int(matching(r"\d{1,9}", "a whole number")(value))
+    if number > MAX_COUNT:
+        raise ValueError(f"{number} is over the limit of {MAX_COUNT}")
+    return number
+
+
+def duration(value: object) -> float:
+    """In seconds, from 90, 90s, 10m or 1h30m. `none` is 0."""
+    word = str(value).strip().lower()
+    if word in ("", "none"):
+        return 0
+    parts = re.findall(r"([0-9]{1,7}(?:\.[0-9]{1,9})?) ?([a-z]*) ?", word)
+    is_whole = "".join(map("".join, parts)) == word.replace(" ", "")
+    has_units = all(unit in _SECONDS for _, unit in parts)
+    if not (is_whole and has_units) or not all(unit for _, unit in parts[:-1]):
+        raise ValueError(f"expected a duration such as 90s, 10m or 1h30m, not {value!r}")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if seconds > 365 * _SECONDS["d"]:
+        raise ValueError(f"{value!r} is over the limit of a year")
+    return seconds
 
 
 def size(value: object) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(i?)b?", stripped(value).lower())
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d{1,18})?)\s*([kmgt]?)(i?)b?", stripped(value).lower())
     if not match:
         raise ValueError(f"expected a size such as 100MB, not {value!r}")
     base = 1024 if match[3] else 1000
     return int(float(match[1]) * base ** _SIZE_UNITS[match[2]])
+
+
+def pattern(value: object) -> str:
+    braces.expand(stripped(value))
+    return stripped(value)
 
 
 def day(value: object) -> str:

@@ -73,6 +73,11 @@ def read_pins(path: Path) -> tuple[PinTable, str]:
     sets = document.get("sets")
     if document.get("format") != _FORMAT or not isinstance(sets, dict):
         raise UsageError(f"{path} is not a toolchain lock of format {_FORMAT}", "upgrade tfbuild")
+    for name, pins in sets.items():
+        if not isinstance(pins, list):
+            raise UsageError(
+                f"{path}: {name} is no list of pins", "restore the file, or lock afresh"
+            )
     table = {name: tuple(parse_pin(pin, str(path)) for pin in pins) for name, pins in sets.items()}
     return table, str(document.get("project", ""))
 

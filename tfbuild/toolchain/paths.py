@@ -3,6 +3,7 @@
 from tfbuild.platforms import Platform, Python
 
 PROJECT = "/project"
+REPOSITORY = "/repository"  # the whole of it, when the project is in a subfolder
 PREFIX = "/usr/local"  # what before-all installs
 DOWNLOADS = "/opt/downloads"
 VENV = "/opt/env"

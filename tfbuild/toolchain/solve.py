@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from tfbuild import events, uv
+from tfbuild import disk, events, uv
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError
-from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle, redact
+from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle
 from tfbuild.platforms import CONDA_SUBDIRS, Platform
+from tfbuild.redaction import redact, register_server
 from tfbuild.toolchain.packages import CHANNEL, PYPI, Package, PackageSet
 
 _one_at_a_time = threading.Lock()
@@ -23,6 +24,7 @@ _one_at_a_time = threading.Lock()
 def channel_url(channel: str, network: Network) -> str:
     mirror = network.channel_mirror or os.environ.get("CONDA_CHANNEL_ALIAS") or _condarc_alias()
     if mirror:
+        register_server(mirror + "/")
         base = mirror.rstrip("/").removesuffix(f"/{channel}")
         return f"{base if '://' in base else Path(base).resolve().as_uri()}/{channel}"
     from rattler import Channel
@@ -72,7 +74,7 @@ def _explained(wanted: PackageSet, error: Exception) -> Error:
     if any(word in type(error).__name__ for word in ("Solver", "MatchSpec", "Lookup", "Name")):
         subdir = CONDA_SUBDIRS[wanted.arch]
         return UsageError(message, f"check that {CHANNEL} has this name and version for {subdir}")
-    return Error(message, UNREACHABLE_HINT)
+    return Error(message, disk.FULL_CACHE_HINT if disk.FULL.search(message) else UNREACHABLE_HINT)
 
 
 async def _solve_conda(

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from tfbuild import events, uv
+from tfbuild import disk, events, uv
 from tfbuild.archives import extract
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
 from tfbuild.files import remove
+from tfbuild.installing import install_wheels
 from tfbuild.network import Network, fetch
 from tfbuild.platforms import Platform
 from tfbuild.simple_index import list_files, pypi_index
@@ -68,17 +69,17 @@ class Store:
     def _install_wheels(self, wheels: list[Package], folder: Path, scratch: Path) -> None:
         lines = (f"{each.name}=={each.version} --hash=sha256:{each.sha256}\n" for each in wheels)
         (scratch / "wheels.txt").write_text("".join(lines))
-        arguments: list[str | Path] = ["install", "-r", "wheels.txt", "--target", folder]
-        arguments += [
-            "--require-hashes",
-            "--no-deps",
-            "--link-mode=copy",
-            "--python",
-            sys.executable,
-        ]
+        arguments = ["-r", "wheels.txt", "--python", sys.executable]
         arguments.append(uv.platform_option(Platform(wheels[0].subdir, TOOLS_GLIBC)))
         what = "install " + ", ".join(each.file for each in wheels)
-        uv.pip(arguments, cache=self.cache, network=self.network, cwd=scratch, what=what)
+        install_wheels(
+            arguments,
+            ("--target", folder),
+            cache=self.cache,
+            network=self.network,
+            cwd=scratch,
+            what=what,
+        )
 
 
 def _link(archives: dict[Package, Path], folder: Path, prefix: str, unpacked: Path) -> None:
@@ -109,7 +110,5 @@ def _link(archives: dict[Package, Path], folder: Path, prefix: str, unpacked: Pa
     try:
         asyncio.run(installing)
     except Exception as error:  # rattler's exceptions share no base class
-        raise Error(
-            f"cannot install packages for {prefix}: {error}",
-            "if the cache's disk is full, free some space or set TFBUILD_CACHE_DIR",
-        ) from None
+        hint = disk.FULL_CACHE_HINT if disk.FULL.search(str(error)) else ""
+        raise Error(f"cannot install packages for {prefix}: {error}", hint) from None

@@ -24,7 +24,7 @@ def check_agreement(requirements: Mapping[Path, Sequence[str]]) -> Iterator[tupl
 def _normal(text: str) -> str:
     try:
         requirement = Requirement(text)
-    except InvalidRequirement:
+    except (InvalidRequirement, RecursionError):
         return text
     requirement.name = canonicalize_name(requirement.name)
     return str(requirement)

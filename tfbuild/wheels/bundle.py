@@ -11,10 +11,20 @@ from tfbuild.wheels import layout
 from tfbuild.wheels.elf import BadElf, Elf, read_elf
 from tfbuild.wheels.policy import LIBPYTHON, Policy, is_driver, pattern_matches
 
+# It looks near itself first, then wherever Python would import from: a venv, --user, --target.
 _SCRIPT_STAND_IN = """#!python
-import os, sys, sysconfig
+import glob, os, signal, sys
 
-os.execv(os.path.join(sysconfig.get_path("platlib"), {!r}), sys.argv)
+program = {!r}
+prefix = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+sites = "/lib*/python%d.%d*/*-packages" % sys.version_info[:2]
+for folder in [*glob.glob(glob.escape(prefix) + sites), prefix, *sys.path]:
+    if os.path.isfile(os.path.join(folder, program)):
+        # Python ignores these, and the program would inherit that.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        os.execv(os.path.join(folder, program), sys.argv)
+sys.exit(sys.argv[0] + ": cannot find " + program + "; install its package again")
 """
 
 
@@ -59,7 +69,7 @@ class Bundler:
         elves = ((member, _read(tree / member)) for member in sorted(walk(tree)))
         arch = policy.platform.arch
         self.edits = [Edit(member, elf) for member, elf in elves if elf and elf.arch == arch]
-        self.bundled: dict[Path, str] = {}  # original file -> member
+        self.bundled: dict[str, Path] = {}  # member -> original file
         self.left_outside: set[str] = set()
         self._graph = layout.LoadGraph({edit.member: edit.elf for edit in self.edits})
 
@@ -67,8 +77,20 @@ class Bundler:
         for edit in self.edits:  # grows as libraries are bundled
             for library in edit.elf.needed:
                 self._provide(edit, library)
-            if edit.folders and ".data/scripts/" in edit.member:
-                self._move_script(edit)
+            if layout.is_outside_site(edit.member) and not all(map(_is_outside, edit.folders)):
+                self._move_into_site(edit)
+
+    def follow_rename(self, data_folder: str) -> None:
+        """The .data folder is named after the wheel, whose name may have changed."""
+
+        def moved(member: str) -> str:
+            top, _, rest = member.partition("/")
+            is_gone = top.endswith(".data") and not (self._tree / top).exists()
+            return f"{data_folder}/{rest}" if is_gone else member
+
+        self.bundled = {moved(member): original for member, original in self.bundled.items()}
+        for edit in self.edits:
+            edit.member = moved(edit.member)
 
     def _provide(self, edit: Edit, library: str) -> None:
         if library in self._graph.found.get(edit.member, {}):
@@ -79,7 +101,10 @@ class Bundler:
         elif is_driver(library) or any(pattern_matches(p, library) for p in self._sources.exclude):
             self.left_outside.add(library)
         elif LIBPYTHON.fullmatch(library):
-            edit.dropped.append(library)
+            # A module gets these symbols from the Python that loads it. A program has no such
+            # host, so its link stays, and verify refuses it.
+            if not (edit.elf.is_program and edit.elf.python_imports):
+                edit.dropped.append(library)
         elif not self._policy.allows_library(library):
             member = self._graph.by_name.get(library) or self._bundle(edit, library)
             edit.folders.append(layout.folder_of(member))
@@ -95,24 +120,44 @@ class Bundler:
                 "name its conda-forge package in `library`, its wheel in `supplied-by`, "
                 "or, if users have it, the library in `exclude`",
             )
-        if original not in self.bundled:
-            stem, dot, rest = original.name.partition(".")
-            name = f"{stem}-{sha256_of(original)[:8]}{dot}{rest}"
-            member = self.bundled[original] = f"{self._distribution}.libs/{name}"
-            (self._tree / member).parent.mkdir(exist_ok=True)
+        stem, dot, rest = original.name.partition(".")
+        name = f"{stem}-{sha256_of(original)[:8]}{dot}{rest}"
+        member = f"{self._distribution}.libs/{name}"
+        if layout.is_outside_site(user.member) and not _is_command(user.member):
+            member = f"{user.member.partition('/')[0]}/data/libexec/{member}"
+        if member not in self.bundled:
+            self.bundled[member] = original
+            (self._tree / member).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(original, self._tree / member)
             (self._tree / member).chmod(0o755)
             self.edits.append(Edit(member, elf, soname=name))
-        return self.bundled[original]
+        return member
 
-    def _move_script(self, edit: Edit) -> None:
-        """Scripts land at no fixed distance from the libraries, so the program joins them."""
-        script = self._tree / edit.member
-        edit.member = f"{self._distribution}.scripts/{script.name}"
+    def _move_into_site(self, edit: Edit) -> None:
+        """No rpath leads from bin to site-packages, so a script takes the program's place."""
+        if not _is_command(edit.member):
+            raise Error(
+                f"{edit.member} needs a library in site-packages, but is installed outside it",
+                "install it into the package's own folder",
+            )
+        program = self._tree / edit.member
+        script = self._tree / edit.member.partition("/")[0] / "scripts" / program.name
+        # Its own rpath was written for the old place.
+        edit.folders += map(layout.folder_of, self._graph.found.get(edit.member, {}).values())
+        edit.member = f"{self._distribution}.scripts/{program.name}"
         (self._tree / edit.member).parent.mkdir(exist_ok=True)
-        script.rename(self._tree / edit.member).chmod(0o755)
-        script.write_text(_SCRIPT_STAND_IN.format(edit.member))
+        program.rename(self._tree / edit.member).chmod(0o755)
+        script.parent.mkdir(exist_ok=True)
+        script.write_text(_SCRIPT_STAND_IN.format(edit.member), "utf-8")
         script.chmod(0o755)
+
+
+def _is_outside(folder: str) -> bool:
+    return folder.startswith("../")
+
+
+def _is_command(member: str) -> bool:
+    return layout.folder_of(member) == layout.COMMANDS
 
 
 def _read(path: Path) -> Elf | None:

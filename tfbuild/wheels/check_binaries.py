@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from tfbuild.wheels import layout, sbom
-from tfbuild.wheels.elf import Elf
+from tfbuild.wheels.elf import MAGIC, Elf
 from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
 from tfbuild.wheels.policy import Policy, glibc_advice
 from tfbuild.wheels.wheel import Wheel
 
-PYTHON_PREFIXES = ("Py", "_Py")
 _ARM64_PAGE = 1 << 16
 _TAG_ARCH = re.compile(
     r"(?:\w*linux(?:_\d+_\d+|\d+)?)_(x86_64|aarch64|i686|armv7l|ppc64le|s390x|riscv64)"
@@ -25,9 +24,7 @@ def tagged_arch(wheel: Wheel) -> str | None:
 def check_binaries(
     wheel: Wheel, policy: Policy | None, expected: Expectations
 ) -> Iterator[Finding]:
-    for member, reason in wheel.damaged.items():
-        report = error if re.search(r"\.so(\.|$)", member) else warning
-        yield report("architecture", f"{member} {reason}")
+    yield from check_intact(wheel)
     arch = tagged_arch(wheel)
     for member in wheel.members:
         yield from _suffix(wheel, member, arch)
@@ -44,13 +41,29 @@ def check_binaries(
     yield from _gpu_architectures(wheel, expected)
 
 
+def check_intact(wheel: Wheel) -> Iterator[Finding]:
+    """Files that should be code and cannot be read as such."""
+    for member, content in wheel.members.items():
+        is_command = layout.folder_of(member) == layout.COMMANDS
+        is_code = is_command or re.search(r"\.so(\.|$)", member)
+        if member in wheel.damaged:
+            report = error if is_code else warning
+            yield report("architecture", f"{member} {wheel.damaged[member]}")
+        elif member in wheel.elves:
+            if wheel.elves[member].is_opaque:
+                message = f"{member} has no section headers, so its libraries were not checked"
+                yield warning("library", message)
+        elif layout.abi_suffix(member) and tagged_arch(wheel):
+            yield error("architecture", f"{member} is named as a module but is no shared object")
+        elif member.endswith(".so") and MAGIC.startswith(content.head):
+            yield error("architecture", f"{member} is empty or cut short")
+
+
 def _suffix(wheel: Wheel, member: str, arch: str | None) -> Iterator[Finding]:
     suffix = layout.abi_suffix(member)
     abis = {tag.abi for tag in wheel.name.tags}
     if not suffix or not arch:
         return
-    if member not in wheel.elves and member not in wheel.damaged:
-        yield error("architecture", f"{member} is named as a module but is no shared object")
     if suffix == "abi3" and all(re.fullmatch(r"cp\d+t", abi) for abi in abis):
         yield error("python-abi", f"{member} is abi3, which free-threaded Python cannot load")
     if named := re.fullmatch(r"cpython-(\w+)(?:-(\w+)-linux-\w+)?", suffix):
@@ -100,8 +113,8 @@ def symbol_versions(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:
 
 def _stable_abi(wheel: Wheel, member: str, elf: Elf) -> Iterator[Finding]:
     minors = [tag.interpreter[3:] for tag in wheel.name.tags if tag.abi == "abi3"]
-    used = [each.name for each in elf.imports if each.name.startswith(PYTHON_PREFIXES)]
-    if not (used and minors and all(minor.isdigit() for minor in minors)):
+    used = elf.python_imports
+    if not (used and minors and all(minor.isdecimal() for minor in minors)):
         return
     import abi3info  # type: ignore[import-untyped]
 

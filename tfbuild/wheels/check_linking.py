@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tfbuild.wheels import layout
-from tfbuild.wheels.check_binaries import PYTHON_PREFIXES
+from tfbuild.wheels.elf import PYTHON_PREFIXES
 from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
 from tfbuild.wheels.policy import LIBPYTHON, Policy, is_driver, pattern_matches
 from tfbuild.wheels.wheel import Wheel
@@ -13,6 +13,10 @@ from tfbuild.wheels.wheel import Wheel
 # Every Python process has these loaded.
 _ALWAYS_LOADED = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "libutil.so.1")
 _SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
+_EMBEDDING = (
+    "a wheel cannot count on libpython; make the program a console script that calls a module, "
+    "or, if all your users have it, set exclude = 'libpython*'"
+)
 
 
 class Linking:
@@ -40,7 +44,8 @@ class Linking:
                 continue
             needs = f"{member} needs {library}"
             if LIBPYTHON.fullmatch(library):
-                yield error("library", f"{needs}, which many Pythons lack", "do not link libpython")
+                hint = _EMBEDDING if self._elves[member].is_program else "do not link libpython"
+                yield error("library", f"{needs}, which many Pythons lack", hint)
             elif library in self._graph.by_name:
                 yield warning(
                     "library", f"{needs}, which no rpath leads to; it must be loaded first"
@@ -63,7 +68,12 @@ class Linking:
         names = {each.name for each in self._elves[member].imports if each.library not in outside}
         for each in scope:
             names -= self._elves[each].exports
-        names -= self._python_symbols(names)
+        of_python = self._python_symbols(names)
+        names -= of_python
+        programs = sorted(each for each in scope if self._elves[each].is_program)
+        if of_python and programs and not any(map(LIBPYTHON.fullmatch, outside)):
+            message = f"{member} uses {some(sorted(of_python))}, but the program {programs[0]} "
+            yield error("undefined-symbol", message + "runs without libpython", _EMBEDDING)
         certain = True
         for library in (*_ALWAYS_LOADED, *sorted(outside)):
             if names:

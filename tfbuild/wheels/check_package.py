@@ -3,20 +3,22 @@
 import csv
 import hashlib
 import io
+import math
 import re
 from collections.abc import Iterator
 
 from packaging.metadata import Metadata
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from tfbuild.archives import open_zip
-from tfbuild.files import format_size
+from tfbuild.files import LFS_HEADER, format_size
 from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash
 
 PYPI_LIMIT = 100 << 20
+_MAX_TAGS = 1000
 _SCHEMES = ("purelib", "platlib", "scripts", "headers", "data")
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
 _PORTABLE_SHEBANG = re.compile(rb"#! ?(python|/usr/bin/|/bin/)")
@@ -27,6 +29,7 @@ def check_package(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     yield from _archive(wheel)
     yield from _size(wheel, expected.max_size)
     yield from _build_paths(wheel)
+    yield from _lfs_pointers(wheel)
     missing = [name for name in ("METADATA", "WHEEL", "RECORD") if name not in wheel.metadata_files]
     if len(wheel.dist_infos) != 1:
         yield error("metadata", f"there are {len(wheel.dist_infos)} .dist-info folders, not one")
@@ -70,10 +73,19 @@ def _build_paths(wheel: Wheel) -> Iterator[Finding]:
             yield error("build-path", message, "use a relative path, or #!python in a script")
 
 
+def _lfs_pointers(wheel: Wheel) -> Iterator[Finding]:
+    for name, member in wheel.members.items():
+        if member.head.startswith(LFS_HEADER) and member.size < 1024:
+            message = f"{name} is a git-lfs pointer, not the file"
+            yield error("lfs-pointer", message, "run `git lfs pull`, and build again")
+
+
 def _metadata(wheel: Wheel) -> Iterator[Finding]:
     raw, folder = wheel.metadata_files["METADATA"], wheel.dist_infos[0]
     try:
         Metadata.from_email(raw)
+    except (ValueError, RecursionError) as fault:
+        yield error("metadata", f"METADATA cannot be read: {fault}")
     except ExceptionGroup as problems:
         for problem in problems.exceptions:
             # Older backends wrote fields ahead of their metadata version; installers accept that.
@@ -105,7 +117,7 @@ def _metadata(wheel: Wheel) -> Iterator[Finding]:
 def _same(first: str, second: str) -> bool:
     try:
         return Version(first) == Version(second)
-    except InvalidVersion:
+    except ValueError:
         return False
 
 
@@ -114,6 +126,13 @@ def _tags(wheel: Wheel) -> Iterator[Finding]:
     if not str(fields["Wheel-Version"]).startswith("1."):
         yield error("metadata", f"pip cannot install Wheel-Version {fields['Wheel-Version']}")
     lines = [str(line).strip() for line in fields.get_all("Tag", [])]
+    # One line stands for every combination of its dotted parts.
+    if (
+        sum(math.prod(part.count(".") + 1 for part in line.split("-")) for line in lines)
+        > _MAX_TAGS
+    ):
+        yield error("tags", f"WHEEL has over the limit of {_MAX_TAGS:,} tags", _REBUILD)
+        return
     try:
         declared = {tag for line in lines for tag in parse_tag(line)}
     except ValueError:

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfbuild.errors import Error
+from tfbuild.files import format_size
 
 MAGIC = b"\x7fELF"
+PYTHON_PREFIXES = ("Py", "_Py")
 _MACHINES = {
     "EM_X86_64": "x86_64",
     "EM_AARCH64": "aarch64",
@@ -21,6 +23,10 @@ _MACHINES = {
 }
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _STB_LOCAL, _STB_WEAK = 0, 2
+# Several times what the largest GPU libraries have.
+_MAX_TABLE_BYTES = 100 * 10**6
+_MAX_SYMBOLS = 2 * 10**6
+_MAX_HEADERS = 65_000
 _MALFORMED = (struct.error, ValueError, OverflowError, AssertionError, LookupError)
 
 
@@ -49,6 +55,12 @@ class Elf:
     alignment: int
     x86_level: int
     sections: dict[str, tuple[int, int]]  # name -> (offset, size)
+    end: int  # of all that its headers describe
+    is_opaque: bool  # dynamic, but without the section headers that lead to its tables
+
+    @property
+    def python_imports(self) -> list[str]:
+        return [each.name for each in self.imports if each.name.startswith(PYTHON_PREFIXES)]
 
     @property
     def has_symbols_to_strip(self) -> bool:
@@ -92,6 +104,9 @@ class _Reader:
     def __init__(self, parsed: Any, size: int) -> None:
         self._parsed, self._size = parsed, size
         self._order = "<" if parsed.little_endian else ">"
+        if max(parsed.num_sections(), parsed.num_segments()) > _MAX_HEADERS:
+            raise ValueError(f"it has over the limit of {_MAX_HEADERS:,} sections or segments")
+        self._name_bytes = 0
         self._all = list(parsed.iter_sections())
         self._sections = {section["sh_type"]: section for section in self._all}
 
@@ -126,11 +141,26 @@ class _Reader:
                 for each in self._all
                 if each.name and each["sh_type"] != "SHT_NOBITS"
             },
+            end=self._end(segments),
+            is_opaque=not self._all and any(each.p_type == "PT_DYNAMIC" for each in segments),
         )
+
+    def _end(self, segments: list[Any]) -> int:
+        header = self._parsed.header
+        stored = (each for each in self._all if each["sh_type"] not in ("SHT_NOBITS", "SHT_NULL"))
+        ends = [
+            header.e_phoff + len(segments) * header.e_phentsize,
+            header.e_shoff + len(self._all) * header.e_shentsize,
+            *(each.p_offset + each.p_filesz for each in segments if each.p_filesz),
+            *(each["sh_offset"] + each["sh_size"] for each in stored),
+        ]
+        return int(min(max(ends), self._size))
 
     def _data(self, section: Any) -> bytes:
         if section["sh_offset"] + section["sh_size"] > self._size:
             raise ValueError(f"section {section.name} is cut short")
+        if section["sh_size"] > _MAX_TABLE_BYTES:
+            raise ValueError(f"{section.name} is over the limit of {format_size(_MAX_TABLE_BYTES)}")
         self._parsed.stream.seek(section["sh_offset"])
         return bytes(self._parsed.stream.read(section["sh_size"]))
 
@@ -150,7 +180,7 @@ class _Reader:
             if tag == 0:
                 break
             if tag in (_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH):
-                tags.setdefault(tag, []).append(_string(strings, value))
+                tags.setdefault(tag, []).append(self._string(strings, value))
         return tags
 
     def _needed_versions(self) -> Iterator[tuple[int, tuple[str, str]]]:
@@ -167,14 +197,23 @@ class _Reader:
         indices = [index & 0x7FFF for (index,) in self._rows("SHT_GNU_versym", "H", "H")[0]]
         imports, exports = [], set()
         for number, (offset, info, section) in enumerate(rows):
+            if number > _MAX_SYMBOLS:
+                raise ValueError(f"it has over the limit of {_MAX_SYMBOLS:,} dynamic symbols")
             if info >> 4 == _STB_LOCAL:
                 continue
             if section:
-                exports.add(_string(strings, offset))
+                exports.add(self._string(strings, offset))
             elif info >> 4 != _STB_WEAK:
                 library, version = versions.get(indices[number] if indices else 0, ("", ""))
-                imports.append(Import(_string(strings, offset), version, library))
+                imports.append(Import(self._string(strings, offset), version, library))
         return tuple(imports), frozenset(exports)
+
+    def _string(self, table: bytes, offset: int) -> str:
+        end = table.index(0, offset)
+        self._name_bytes += end - offset  # names can overlap, so the table's size is no bound
+        if self._name_bytes > 2 * _MAX_TABLE_BYTES:
+            raise ValueError(f"its names are over the limit of {format_size(2 * _MAX_TABLE_BYTES)}")
+        return table[offset:end].decode(errors="replace")
 
     def _x86_level(self) -> int:
         notes = (each for each in self._all if each.name == ".note.gnu.property")
@@ -189,7 +228,3 @@ def _alignment(segment: Any) -> int:
     """The largest page size with which a segment can be mapped."""
     skew = abs(segment.p_vaddr - segment.p_offset)
     return int(min(segment.p_align, skew & -skew or segment.p_align))
-
-
-def _string(table: bytes, offset: int) -> str:
-    return table[offset : table.index(0, offset)].decode(errors="replace")

@@ -10,6 +10,7 @@ from tfbuild.wheels.elf import Elf
 _MAGIC = 0xBA55ED50
 _CONTAINER = struct.Struct("<I2xHQ")  # magic, header size, size of the entries
 _ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, architecture, flags
+_PADDING_BLOCK = 1 << 14
 _KINDS = {1: "compute", 2: "sm"}
 _SUFFIX_FLAGS = {1 << 20: "a", 1 << 21: "f"}
 
@@ -26,10 +27,18 @@ def scan(file: BinaryIO, position: int, end: int) -> Iterator[str]:
         file.seek(position)
         magic, header, size = _CONTAINER.unpack(file.read(_CONTAINER.size))
         if magic != _MAGIC or header < _CONTAINER.size:
-            position += 8  # padding
+            position = _after_padding(file, position + 8)
             continue
         yield from _entries(file, position + header, min(position + header + size, end))
         position += header + size
+
+
+def _after_padding(file: BinaryIO, position: int) -> int:
+    """The next place worth a look, in steps of 8 bytes."""
+    file.seek(position)
+    block = file.read(_PADDING_BLOCK)
+    found = block.find(_MAGIC.to_bytes(4, "little"))
+    return position + (_PADDING_BLOCK if found < 0 else found - found % 8)
 
 
 def _entries(file: BinaryIO, position: int, end: int) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from tfbuild import events
 from tfbuild.platforms import Platform
 
 CHECKS = {
@@ -13,6 +14,7 @@ CHECKS = {
     "tags": "The tags agree with the content, and PyPI accepts them.",
     "size": "The wheel is within max-size.",
     "build-path": "No script or .pth file points into the machine that built it.",
+    "lfs-pointer": "No file is a git-lfs pointer in place of its content.",
     "dependencies": "Wheels of one name and version declare the same dependencies.",
     "architecture": "The tag, each module's suffix and each ELF header agree.",
     "python-abi": "Each module is for the Python that the tag names.",
@@ -27,6 +29,8 @@ CHECKS = {
     "cpu-level": "No file is marked as needing more than the baseline or the declared CPU.",
     "gpu-architectures": "The declared GPU architectures are in the binaries.",
     "native-cpu": "In a build: nothing is compiled with -march=native.",
+    "missing-module": "In a build: nothing that failed to compile was left out. It only warns.",
+    "import": "In the import test: no module lacks a Python package. It only warns.",
     "flush-to-zero": "In the import test: no import changes the floating-point mode.",
 }
 
@@ -60,6 +64,16 @@ class Expectations:
 
 def waived(findings: Iterable[Finding], checks: Sequence[str]) -> list[Finding]:
     return [replace(each, severity="waived") if each.check in checks else each for each in findings]
+
+
+def announce(findings: Iterable[Finding], subject: str) -> None:
+    """Warns of findings that did not stop a wheel."""
+    for each in findings:
+        if each.severity == "waived":
+            events.warn(f"{each.message} [{each.check}, waived]", subject)
+        else:
+            hint = f"\n  hint: {each.hint}" if each.hint else ""
+            events.warn(f"{each.message} [{each.check}]{hint}", subject)
 
 
 def some(names: list[str], shown: int = 5) -> str:

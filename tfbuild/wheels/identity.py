@@ -24,9 +24,13 @@ def retag(tree: Path, file_name: str, platform: str) -> str:
     """Gives exactly this platform tag, and returns the new file name."""
     tags = sorted({f"{tag.interpreter}-{tag.abi}-{platform}" for tag in parse_name(file_name).tags})
     path = dist_info(tree) / "WHEEL"
-    lines = [line for line in path.read_text().splitlines() if line and not line.startswith("Tag:")]
+    lines = [
+        line
+        for line in path.read_text("utf-8", "replace").splitlines()
+        if line and not line.startswith("Tag:")
+    ]
     lines = [re.sub(r"^(Root-Is-Purelib:).*", r"\1 false", line) for line in lines]
-    path.write_text("\n".join([*lines, *(f"Tag: {tag}" for tag in tags)]) + "\n")
+    path.write_text("\n".join([*lines, *(f"Tag: {tag}" for tag in tags)]) + "\n", "utf-8")
     return f"{file_name.rpartition('-')[0]}-{platform}.whl"
 
 

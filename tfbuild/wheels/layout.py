@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tfbuild.wheels.elf import Elf
 
+COMMANDS = "../../../bin"
 _MODULE = re.compile(r"(\w+)(?:\.([\w-]+))?\.so")
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
 
@@ -16,8 +17,13 @@ def installed_path(member: str) -> str:
     parts = member.split("/", 2)
     if len(parts) < 3 or not parts[0].endswith(".data"):
         return member
-    outside = {"platlib": "", "purelib": "", "scripts": "../../../bin/"}
+    outside = {"platlib": "", "purelib": "", "scripts": f"{COMMANDS}/"}
     return outside.get(parts[1], "../../../") + parts[2]
+
+
+def is_outside_site(member: str) -> bool:
+    """Such a file lands at no fixed distance from site-packages."""
+    return installed_path(member).startswith("../")
 
 
 def folder_of(member: str) -> str:
@@ -55,8 +61,11 @@ def module_name(member: str, elf: Elf) -> str | None:
     if not match or not all(part.isidentifier() for part in packages):
         return None
     parts = packages if match[1] == "__init__" and packages else [*packages, match[1]]
-    entries = (f"PyInit_{parts[-1]}", f"PyModExport_{parts[-1]}")
-    return ".".join(parts) if elf.exports.intersection(entries) else None
+    ending = f"_{parts[-1]}"
+    if not ending.isascii():
+        ending = "U_" + parts[-1].encode("punycode").decode().replace("-", "_")
+    has_entry = elf.exports.intersection((f"PyInit{ending}", f"PyModExport{ending}"))
+    return ".".join(parts) if has_entry or (elf.is_opaque and abi_suffix(member)) else None
 
 
 @dataclass

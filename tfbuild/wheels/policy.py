@@ -40,7 +40,7 @@ class Policy:
         family, _, number = version.partition("_")
         if not self.allows_library(library) or family not in self.families:
             return True
-        if family == "GLIBC" and re.fullmatch(r"[\d.]+", number):
+        if family == "GLIBC" and re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number):
             return version_tuple(number)[:2] <= version_tuple(self.platform.glibc)
         return version in self.versions
 

@@ -81,5 +81,5 @@ def declared_gpu_architectures(document: bytes | None) -> tuple[str, ...]:
     try:
         properties = json.loads(document or "")["metadata"]["component"]["properties"]
         return next(tuple(p["value"].split()) for p in properties if p["name"] == _GPU_PROPERTY)
-    except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration, RecursionError):
         return ()

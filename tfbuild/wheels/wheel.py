@@ -12,12 +12,17 @@ from pathlib import Path
 
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 from tfbuild.archives import BadArchive, open_zip
-from tfbuild.wheels import fatbin
+from tfbuild.errors import Error
+from tfbuild.files import format_size
+from tfbuild.wheels import fatbin, layout
 from tfbuild.wheels.elf import MAGIC, BadElf, Elf, read_elf
 
-_MAX_METADATA_BYTES = 64 << 20
+MAX_METADATA_BYTES = 4 * 10**6  # of METADATA and WHEEL, which are slow to parse
+_MAX_LIST_BYTES = 64 * 10**6  # of RECORD and the SBOM
+_MAX_HEADERS = 20_000
 _HEAD_BYTES = 256
 _METADATA_FILE = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL|RECORD|sboms/tfbuild\.cdx\.json)")
 
@@ -46,13 +51,40 @@ def headers(data: bytes) -> Message:
     return BytesHeaderParser().parsebytes(data)
 
 
+def name_and_version(metadata: Message) -> tuple[str, str]:
+    """Checked, as they go into the names of files."""
+    name, version = str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()
+    try:
+        canonicalize_name(name, validate=True)
+        Version(version)
+    except ValueError:
+        message = f"the metadata gives the name {name!r} and the version {version!r}"
+        raise Error(f"{message}, which is not valid", "correct the project's metadata") from None
+    return name, version
+
+
+def requirements_of(metadata: Message) -> list[str]:
+    return [str(each) for each in metadata.get_all("Requires-Dist", [])]
+
+
 def read_metadata(path: Path) -> Message:
     with open_zip(path) as archive:
         for member in archive.infolist():
             if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename):
-                with archive.open(member) as file:
-                    return headers(file.read(_MAX_METADATA_BYTES))
+                return headers(_read_metadata_file(path, archive, member))
     raise BadArchive(path, "it has no .dist-info/METADATA")
+
+
+def _read_metadata_file(path: Path, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    has_headers = info.filename.endswith(("METADATA", "WHEEL"))
+    limit = MAX_METADATA_BYTES if has_headers else _MAX_LIST_BYTES
+    if info.file_size > limit:
+        raise BadArchive(path, f"{info.filename} is over the limit of {format_size(limit)}")
+    with archive.open(info) as file:
+        data = file.read(limit)
+    if has_headers and data.partition(b"\n\n")[0].count(b"\n") > _MAX_HEADERS:
+        raise BadArchive(path, f"{info.filename} has over the limit of {_MAX_HEADERS:,} fields")
+    return data
 
 
 @dataclass(frozen=True)
@@ -80,8 +112,18 @@ class Wheel:
 
     @property
     def requirements(self) -> list[str]:
-        metadata = headers(self.metadata_files.get("METADATA", b""))
-        return [str(each) for each in metadata.get_all("Requires-Dist", [])]
+        return requirements_of(headers(self.metadata_files.get("METADATA", b"")))
+
+    @property
+    def modules(self) -> dict[str, str]:
+        """The member of each extension module, by the name that imports it."""
+        names = ((layout.module_name(member, elf), member) for member, elf in self.elves.items())
+        return dict(sorted((name, member) for name, member in names if name))
+
+    @property
+    def top_level_names(self) -> set[str]:
+        tops = (layout.installed_path(member).split("/")[0] for member in self.members)
+        return set(filter(str.isidentifier, (top.partition(".")[0] for top in tops)))
 
 
 def read_wheel(path: Path, scratch: Path) -> Wheel:
@@ -102,11 +144,11 @@ def record_hash(raw: bytes) -> str:
 
 def _read_member(wheel: Wheel, archive: zipfile.ZipFile, info: zipfile.ZipInfo, copy: Path) -> None:
     name = info.filename
-    metadata = _METADATA_FILE.fullmatch(name)
-    if metadata and info.file_size > _MAX_METADATA_BYTES:
-        raise BadArchive(wheel.path, f"{name} is implausibly large")
+    if _METADATA_FILE.fullmatch(name):
+        data = _read_metadata_file(wheel.path, archive, info)
+        wheel.metadata_files[posixpath.basename(name)] = data
     with archive.open(info) as file:
-        head = file.read(info.file_size if metadata else _HEAD_BYTES)
+        head = file.read(_HEAD_BYTES)
         hasher = hashlib.sha256(head)
         output = copy.open("wb") if head.startswith(MAGIC) else None
         try:
@@ -119,9 +161,7 @@ def _read_member(wheel: Wheel, archive: zipfile.ZipFile, info: zipfile.ZipInfo, 
         finally:
             if output:
                 output.close()
-    wheel.members[name] = Member(info.file_size, record_hash(hasher.digest()), head[:_HEAD_BYTES])
-    if metadata:
-        wheel.metadata_files[posixpath.basename(name)] = head
+    wheel.members[name] = Member(info.file_size, record_hash(hasher.digest()), head)
     if output:
         _inspect(wheel, name, copy)
 

@@ -92,6 +92,7 @@ def _requirements(backend: Any, request: dict[str, Any]) -> list[str]:
 
 
 def main() -> None:
+    import failed_extensions  # type: ignore[import-not-found]
     import parallel  # type: ignore[import-not-found]
 
     sys.path.remove(_HERE)
@@ -105,8 +106,10 @@ def main() -> None:
         with open(os.path.join(_HERE, "unmet.json"), "w") as file:
             json.dump(required, file)
     elif request["hook"]:
-        if "setuptools" in sys.modules and request["jobs"] > 1:
-            parallel.enable(request["jobs"])
+        if "setuptools" in sys.modules:
+            failed_extensions.record_in(os.path.join(_HERE, "failed-extensions"))
+            if request["jobs"] > 1:
+                parallel.enable(request["jobs"])
         # Only the metadata hook is optional, and a wheel holds the metadata too.
         hook = getattr(backend, request["hook"], None) or backend.build_wheel
         hook(request["output"], config_settings=request["config_settings"])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,6 @@ _local = threading.local()
 
 def enable(jobs: int) -> None:
     compiler = importlib.import_module("distutils.ccompiler").CCompiler
-    # Only finished command lines are deferred, so a project's own compiler tweaks stay in order.
     runner = "call" if hasattr(compiler, "call") else "spawn"
     setattr(compiler, runner, _deferring(getattr(compiler, runner)))
     compiler.compile = _in_parallel(compiler.compile, jobs)
@@ -23,6 +24,7 @@ def enable(jobs: int) -> None:
 
 
 def _deferring(run: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(run)
     def deferred(self: Any, command: list[str], **options: Any) -> None:
         submit = getattr(_local, "submit", None)
         if submit and "-c" in command:
@@ -35,9 +37,7 @@ def _deferring(run: Callable[..., None]) -> Callable[..., None]:
 
 def _in_parallel(compile_files: Callable[..., Any], jobs: int) -> Callable[..., Any]:
     def compile(self: Any, sources: list[str], *arguments: Any, **options: Any) -> Any:
-        if len(sources) < 2 or not all(
-            str(each).endswith((*_C_SOURCES, ".cu")) for each in sources
-        ):
+        if len(sources) < 2 or not _is_unchanged(self) or not _have_own_objects(self, sources):
             return compile_files(self, sources, *arguments, **options)
         futures = []
         # Twice the cores, as some of these only wait for another Python's build.
@@ -65,18 +65,37 @@ def _extensions_in_parallel(build: Callable[[Any], None], jobs: int) -> Callable
     return build_extensions
 
 
+def _is_stock(method: Any) -> bool:
+    return getattr(method, "__module__", "").startswith(("setuptools.", "distutils.", "Cython."))
+
+
+def _is_unchanged(compiler: Any) -> bool:
+    """A project's own way to compile a file may prepare for it, or use the object at once."""
+    methods = (getattr(compiler, name, None) for name in ("_compile", "spawn", "call"))
+    return all(_is_stock(method) for method in methods if method)
+
+
+def _have_own_objects(compiler: Any, sources: list[str]) -> bool:
+    """a.c, ./a.c and a.cpp all compile to a.o."""
+    if not all(str(each).endswith(_C_SOURCES) for each in sources):
+        return False
+    objects = compiler.object_filenames(list(map(str, sources)), output_dir="/build/temp")
+    return len(set(map(os.path.normpath, objects))) == len(sources)
+
+
 def _are_independent(command: Any) -> bool:
     extensions = command.extensions
-    sources = [str(source) for extension in extensions for source in extension.sources]
-    names = {extension.name.rpartition(".")[2] for extension in extensions}
-    builder = getattr(command.build_extension, "__module__", "")
+    names = [extension.name.rpartition(".")[2] for extension in extensions]
+    linked = [str(word) for each in extensions for word in (*each.libraries, *each.extra_link_args)]
+    needed = [str(path) for each in extensions for path in each.depends]
     return (
         len(extensions) > 1
-        and builder.startswith(("setuptools.", "distutils.", "Cython."))
-        and len(set(sources)) == len(sources)
-        and all(source.endswith(_C_SOURCES) for source in sources)
+        and len({extension.name for extension in extensions}) == len(extensions)
+        and _is_stock(command.build_extension)
+        and _is_unchanged(command.compiler)
+        and getattr(command.compiler.compile, "__module__", "") == __name__
+        and _have_own_objects(command.compiler, [s for each in extensions for s in each.sources])
         and not any(type(each).__name__ == "Library" or each.extra_objects for each in extensions)
-        and not any(
-            name in library for each in extensions for library in each.libraries for name in names
-        )
+        and not any(name in word for word in linked for name in names)
+        and not any(word.endswith((".o", ".so")) for word in (*linked, *needed))
     )

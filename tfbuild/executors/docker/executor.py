@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,11 @@ def _remove(engine: Engine, container: str) -> None:
         engine.api.remove_container(container, force=True)
 
 
+def _kill(engine: Engine, container: str) -> None:
+    with suppress(APIError):  # it has just ended
+        engine.api.kill(container)
+
+
 class Docker(Executor):
     name = "docker"
 
@@ -90,19 +96,25 @@ class Docker(Executor):
         with talking("run a container"):
             container = self._create(root, command)
             try:
-                with process.on_cancel(lambda: _remove(self._engine, container)):
+                with process.on_cancel(partial(_remove, self._engine, container)):
                     streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                     stream = None if command.log else api.attach_socket(container, streams)
                     api.start(container)
-                    if stream:
-                        if terminal.is_interactive():
-                            api.resize(container, *reversed(shutil.get_terminal_size()))
-                        terminal.relay(stream)
-                    status = int(api.wait(container)["StatusCode"])
+                    with process.time_limit(
+                        command.timeout, partial(_kill, self._engine, container)
+                    ):
+                        status = self._wait(container, stream)
             finally:
                 _remove(self._engine, container)
         process.check_cancelled()
         return status
+
+    def _wait(self, container: str, stream: Any) -> int:
+        if stream:
+            if terminal.is_interactive():
+                self._engine.api.resize(container, *reversed(shutil.get_terminal_size()))
+            terminal.relay(stream)
+        return int(self._engine.api.wait(container)["StatusCode"])
 
     def _create(self, root: Root, command: Command) -> str:
         image, layers = self._image(root)

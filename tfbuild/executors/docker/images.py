@@ -114,7 +114,7 @@ def builder_files() -> dict[str, str]:
     """The scripts that the sandbox runs, each marked as a copy."""
     files = {}
     for path in sorted(BUILDERS.iterdir()):
-        comment = "//" if path.suffix in (".c", ".cpp") else "#"
+        comment = "//" if path.suffix in (".c", ".cpp", ".h") else "#"
         files[f"builders/{path.name}"] = re.sub(
             r"^(#!.*\n)?", rf"\g<0>{comment} {MARK}\n", path.read_text(), count=1
         )

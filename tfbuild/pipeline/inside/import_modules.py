@@ -11,19 +11,48 @@ from typing import Any
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
+def _missing_package(error: BaseException, request: dict[str, Any]) -> str:
+    """The Python package outside the wheel for lack of which the import failed; empty if none."""
+    # NumPy's C API prints the first error, and then raises one of its own.
+    for each in (error, error.__cause__, error.__context__, getattr(sys, "last_value", None)):
+        if isinstance(each, ModuleNotFoundError) and each.name:
+            name = each.name
+            break
+    else:
+        capsule = 'PyCapsule_Import could not import module "'
+        name = str(error).partition(capsule)[2].rstrip('"')
+    top = name.partition(".")[0]
+    is_absent = top and top not in request["own"] and top not in sys.modules
+    return (
+        top
+        if is_absent and importlib.import_module("importlib.util").find_spec(top) is None
+        else ""
+    )
+
+
+def _may_lack(module: str, package: str, request: dict[str, Any]) -> bool:
+    """The module may. The package that holds it may only if that is plainly optional."""
+    parents = module.split(".")[:-1]
+    if not parents or ".".join(parents) in sys.modules:
+        return True
+    is_optional = parents[0] in sys.modules and package.lower() in request["optional"]
+    return is_optional or not {"test", "tests", "testing"}.isdisjoint(parents)
+
+
 def _import(module: str, request: dict[str, Any]) -> None:
     if request["before"]:
         exec(request["before"], {})
     try:
         importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        # A shipped test package may need what only its tests declare. Its file must still load.
-        is_foreign = (error.name or "").partition(".")[0] != module.partition(".")[0]
-        if not (is_foreign and {"test", "tests", "testing"}.intersection(module.split(".")[:-1])):
+    except ImportError as error:
+        package = _missing_package(error, request)
+        if not (package and _may_lack(module, package, request)):
             raise
-        print(f"{module} is only loaded, as its package needs {error.name}")
         site = importlib.import_module("sysconfig").get_path("platlib")
         importlib.import_module("ctypes").CDLL(os.path.join(site, request["modules"][module]))
+        print(f"{module} is only loaded, as it needs {package}")
+        with open(os.path.join(_HERE, "lacking"), "a", encoding="utf-8") as file:
+            print(module, package, file=file)
     if sys.float_info.min / 2 * 2 == 0:
         with open(os.path.join(_HERE, "flushed"), "a") as file:
             print(f"importing {module} turns on flush-to-zero for the whole process", file=file)

@@ -43,11 +43,17 @@ make_archive() {
   "$tool-strip" --strip-debug -D "$out/lib/libstdc++_nonshared.a"
 }
 
+compile_for_host() {
+  local name=$1
+  shift
+  "/opt/gcc/$host/bin/$host-conda-linux-gnu-g++" -std=c++17 -O1 -s \
+    -static-libstdc++ -static-libgcc "$here/$name.cpp" -o "$out/libexec/$name" "$@"
+}
+
 make_launcher() {
   local old_abi=false
   [[ $glibc != 2.17 ]] || old_abi=true
-  "/opt/gcc/$host/bin/$host-conda-linux-gnu-g++" -std=c++17 -O1 -s \
-    -static-libstdc++ -static-libgcc "$here/launcher.cpp" -o "$out/libexec/launcher" \
+  compile_for_host launcher \
     -DTOOL_PREFIX="\"$tool-\"" -DGCC_LIB="\"$gcc_lib\"" -DOLD_STRING_ABI=$old_abi
   ln -s launcher "$out/libexec/nvcc"
   local name prefix
@@ -67,6 +73,7 @@ launcher=$!
 make_stub libstdc++.so.6
 make_stub libgcc_s.so.1
 make_archive
+compile_for_host preprocess
 echo "GROUP ( $out/lib/libstdc++.so.6 $out/lib/libstdc++_nonshared.a )" >"$out/lib/libstdc++.so"
 echo "GROUP ( $out/lib/libgcc_s.so.1 -lgcc )" >"$out/lib/libgcc_s.so"
 wait "$launcher"

@@ -1,85 +1,24 @@
 // Stands in for gcc, g++ and nvcc, so that tfbuild's flags, compiler cache and budget of cores
 // reach every build system. What varies per build is read from files, which outlast a scrubbed
 // environment; where they are absent, this is the plain devtoolset compiler.
-#include <fcntl.h>
 #include <sys/file.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <cstdio>
-#include <cstdlib>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "words.h"
 
 namespace {
-
-using Words = std::vector<std::string>;
-using Choices = std::initializer_list<std::string_view>;
 
 const std::string kStep = "/run/tfbuild/";
 const std::string kJobs = "/run/jobs/";
 const char kNested[] = "TFBUILD_LAUNCHED";
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-bool StartsWith(std::string_view text, std::string_view start) {
-  return text.substr(0, start.size()) == start;
-}
-
-bool Contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
-
-bool IsOneOf(std::string_view word, Choices choices) {
-  return std::find(choices.begin(), choices.end(), word) != choices.end();
-}
-
-template <typename Predicate>
-std::string First(const Words& words, Predicate matches) {
-  auto found = std::find_if(words.begin(), words.end(), matches);
-  return found == words.end() ? "" : *found;
-}
-
-bool Has(const Words& words, Choices choices) {
-  return !First(words, [&](auto& word) { return IsOneOf(word, choices); }).empty();
-}
-
-bool HasPrefix(const Words& words, Choices starts) {
-  return std::any_of(starts.begin(), starts.end(), [&](auto start) {
-    return !First(words, [&](auto& word) { return StartsWith(word, start); }).empty();
-  });
-}
-
-void Append(Words& words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-}
-
-std::string ReadAll(int descriptor) {
-  std::string text;
-  char block[4096];
-  for (ssize_t count; (count = read(descriptor, block, sizeof block)) > 0;)
-    text.append(block, count);
-  close(descriptor);
-  return text;
-}
-
 // A list that tfbuild wrote for this step; each word ends in NUL.
 Words Setting(const std::string& name) {
-  const std::string text = ReadAll(open((kStep + name).c_str(), O_RDONLY));
+  const std::string text = ReadFile(kStep + name);
   Words words;
   for (size_t start = 0; start < text.size(); start += words.back().size() + 1) {
     words.emplace_back(text.c_str() + start);
   }
   return words;
-}
-
-[[noreturn]] void Exec(const Words& command) {
-  std::vector<char*> argv;
-  for (const auto& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-  execv(argv[0], argv.data());
-  perror(argv[0]);
-  _exit(127);
 }
 
 // In a cross build, headers and libraries come from the target's Python and wheels.
@@ -179,18 +118,9 @@ bool IncludesPython(const Words& command) {
       probe.push_back(command[i] == "-c" ? "-M" : command[i]);
     }
   }
-  int ends[2];
-  if (pipe(ends) != 0) return true;
-  const pid_t child = fork();
-  if (child == 0) {
-    dup2(ends[1], STDOUT_FILENO);
-    dup2(ends[1], STDERR_FILENO);
-    Exec(probe);
-  }
-  close(ends[1]);
-  const bool found = Contains(ReadAll(ends[0]), "/Python.h");
-  waitpid(child, nullptr, 0);
-  return found;
+  std::string headers;
+  Capture(probe, headers, /*with_errors=*/true);
+  return Contains(headers, "/Python.h");
 }
 
 // When another Python's build is compiling the same file to the same object, waiting for it turns
@@ -200,7 +130,7 @@ void WaitForTwin(const Words& command, const std::string& source) {
   if (path == nullptr) return;
   const size_t key = std::hash<std::string>()(TOOL_PREFIX + std::string(path));
   free(path);
-  const std::string name = kJobs + "source-" + std::to_string(key);
+  const std::string name = kJobs + "twins/" + std::to_string(key);
   const int lock = open(name.c_str(), O_CREAT | O_RDWR, 0644);
   if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0 || Exists(name + "-differs")) return;
   if (Exists(name + "-same") || !IncludesPython(command)) {
@@ -213,11 +143,11 @@ void WaitForTwin(const Words& command, const std::string& source) {
 
 // Takes one of the run's cores. Only the head of the queue polls.
 void WaitForCore() {
-  const int queue = open((kJobs + "queue").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0644);
-  if (queue < 0 || !Exists(kJobs + "core-0")) return;
+  const int queue = open((kJobs + "queue").c_str(), O_RDONLY | O_CLOEXEC);
+  if (queue < 0) return;
   flock(queue, LOCK_EX);
   for (int number = 0;; ++number) {
-    const int core = open((kJobs + "core-" + std::to_string(number)).c_str(), O_RDWR);
+    const int core = open((kJobs + "core-" + std::to_string(number)).c_str(), O_RDONLY);
     if (core < 0) {
       number = -1;
       usleep(2000);
@@ -229,11 +159,45 @@ void WaitForCore() {
   }
 }
 
+// Whether the object depends on a file or a variable that neither the command line nor the
+// preprocessor shows: a plugin, a profile, another assembler.
+bool HasHiddenInputs(const Words& command) {
+  for (const char* name : {"COMPILER_PATH", "GCC_EXEC_PREFIX", "NVCC_APPEND_FLAGS",
+                           "NVCC_PREPEND_FLAGS", "NVCC_CCBIN"}) {
+    if (getenv(name) != nullptr) return true;
+  }
+  const Choices flags = {"-fplugin",       "-specs",
+                         "-wrapper",       "-fprofile-use",
+                         "-fauto-profile", "-fbranch-probabilities",
+                         "-fmodule",       ",@",
+                         "-fpreprocessed"};
+  for (const auto& word : command) {
+    if (std::any_of(flags.begin(), flags.end(), [&](auto flag) { return Contains(word, flag); })) {
+      return true;
+    }
+  }
+  // ccache preprocesses only C and its kin, so any other source would go unchecked.
+  const bool is_unprocessed =
+      Has(command, {"assembler", "-xassembler"}) ||
+      !First(command, [](auto& word) { return Contains(word, "cpp-output"); }).empty();
+  return is_unprocessed || SourceFile(command).empty() || HasPrefix(command, {"-B", "@"});
+}
+
+// A build's own settings for ccache could make it sloppy.
+void ForgetCcacheVariables() {
+  Words names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (StartsWith(text, "CCACHE_")) names.emplace_back(text.substr(0, text.find('=')));
+  }
+  for (const auto& name : names) unsetenv(name.c_str());
+}
+
 void UseCache(const std::string& name, Words& command) {
   const Words variables = Setting(name == "nvcc" ? "ccache-nvcc" : "ccache");
-  if (variables.empty()) return;
+  if (variables.empty() || HasHiddenInputs(command)) return;
   WaitForTwin(command, SourceFile(command));
-  unsetenv("CCACHE_DISABLE");
+  ForgetCcacheVariables();
   for (size_t i = 0; i + 1 < variables.size(); i += 2) {
     setenv(variables[i].c_str(), variables[i + 1].c_str(), 1);
   }

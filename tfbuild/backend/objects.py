@@ -1,0 +1,92 @@
+"""A project's folder of compiled objects.
+
+Builds write to it, and could forge what is there. So each project has its own, and a wheel is
+offered to other checkouts only if no other build can have written there.
+"""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from tfbuild import events
+from tfbuild.backend import variables
+from tfbuild.backend.session import Session
+from tfbuild.cache import Cache
+from tfbuild.files import digest, write_atomically
+from tfbuild.plan import Target
+
+_DEPTH = 6  # ccache's own folders are no deeper
+
+
+def open_folder(session: Session, target: Target, *, by_hand: bool = False) -> Path:
+    """`by_hand`: the user's own command is to run there, not the project's build."""
+    cache, home = session.results(target), _home(session, target)
+    folder = session.once(("objects", home), lambda: _checked(session, cache, home))
+    with cache.lock(f"objects-{home.name}"):
+        writer = "" if by_hand else _writer(session, target)
+        if not folder.exists():
+            write_atomically(_stamp(folder), writer)
+            folder.mkdir()
+        elif _stamped(folder) != writer:
+            _stamp(folder).unlink(missing_ok=True)
+    return folder
+
+
+def has_no_other_writer(session: Session, target: Target) -> bool:
+    """Whether only builds of this very source, with these settings, have had the folder."""
+    return _stamped(_home(session, target)) == _writer(session, target)
+
+
+def _home(session: Session, target: Target) -> Path:
+    name = session.project.name[:100] or "unnamed"
+    return session.results(target).root / "objects" / name / session.project_id(target)
+
+
+def _writer(session: Session, target: Target) -> str:
+    snapshot, settings = session.snapshot(target), target.settings
+    return digest(
+        (snapshot.digest, snapshot.subfolder, snapshot.git_state, snapshot.edits),
+        (settings.package, settings.show("build", "lock"), session.network),
+        variables.passed_in(settings, session.environ, build=True),
+    )
+
+
+def _stamp(folder: Path) -> Path:
+    """Beside the folder, out of a build's reach."""
+    return folder.with_suffix(".writer")
+
+
+def _stamped(folder: Path) -> str | None:
+    try:
+        return _stamp(folder).read_text(errors="replace")
+    except OSError:
+        return None
+
+
+def _checked(session: Session, cache: Cache, folder: Path) -> Path:
+    """What a build left there must not stop a later compiler, or `cache prune`."""
+
+    def discard_if_spoiled() -> bool:
+        if not os.path.lexists(folder) or _is_plain(str(folder), _DEPTH):
+            return True
+        events.warn("a build left other things than objects in the compiler cache; dropping it")
+        _stamp(folder).unlink(missing_ok=True)
+        return cache.discard_if_alone(folder)
+
+    if not discard_if_spoiled():
+        return cache.folder() / "objects"
+    session.callback(discard_if_spoiled)
+    return folder
+
+
+def _is_plain(path: str, depth: int) -> bool:
+    """Whether it holds only ordinary files and folders that their owner can use."""
+    with suppress(FileNotFoundError):  # another run's ccache is at work
+        mode = os.lstat(path).st_mode
+        if not stat.S_ISDIR(mode):
+            return stat.S_ISREG(mode) and depth < _DEPTH - 1
+        if depth == 0 or mode & stat.S_IRWXU != stat.S_IRWXU:
+            return False
+        return all(_is_plain(f"{path}/{name}", depth - 1) for name in os.listdir(path))
+    return True

@@ -1,0 +1,40 @@
+"""Explaining what the filesystem refused, by the folder that it happened in."""
+
+import errno
+import os
+import re
+from pathlib import Path
+
+from tfbuild.cache import default_root
+from tfbuild.errors import Error
+
+FULL = re.compile(r"No space left on device|Disk quota exceeded")
+FULL_CACHE_HINT = (
+    "free some space, run `tfbuild cache prune`, or move the cache (TFBUILD_CACHE_DIR)"
+)
+
+
+def from_os_error(error: OSError) -> Error:
+    # When a copy or a rename fails, it is the destination that has no room.
+    name = error.filename2 or error.filename
+    if not isinstance(name, str | Path):
+        hint = f"free some space; the cache is {default_root()}" if _is_full(error) else ""
+        return Error(str(error.strerror or error), hint)
+    return Error(f"{name}: {error.strerror or error}", _hint(error, Path(name)))
+
+
+def _is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _hint(error: OSError, path: Path) -> str:
+    refused = error.errno in (errno.EACCES, errno.EROFS)
+    if not (refused or _is_full(error)):
+        return ""
+    path, cache = Path(os.path.abspath(path)), default_root()
+    if path.is_relative_to(cache) or cache.is_relative_to(path):
+        return (
+            "set TFBUILD_CACHE_DIR to a folder that you can write" if refused else FULL_CACHE_HINT
+        )
+    remedy = "correct its permissions" if refused else "free some space on its disk"
+    return f"{remedy}; if it is in the output folder, -o names another"

@@ -1,0 +1,91 @@
+"""Installing pinned wheels with uv, whose cache holds them unpacked and never checks them."""
+
+import base64
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tfbuild import events, process, uv
+from tfbuild.cache import Cache
+from tfbuild.errors import Error
+from tfbuild.files import remove, walk
+from tfbuild.network import Network
+
+_OPTIONS = ("--require-hashes", "--no-deps", "--link-mode=copy")
+
+
+def install_wheels(
+    arguments: Sequence[str | Path],
+    destination: tuple[str, Path],
+    *,
+    cache: Cache,
+    network: Network,
+    cwd: Path,
+    what: str,
+    env: Mapping[str, str] | None = None,
+) -> None:
+    """`destination` is --prefix or --target, and a folder that may hold other wheels already."""
+    option, folder = destination
+
+    def attempt(*more: str) -> Path:
+        staging = cwd / "installed"
+        remove(staging)
+        staging.mkdir()
+        command = ["install", *arguments, *_OPTIONS, option, staging, *more]
+        uv.pip(command, cache=cache, network=network, cwd=cwd, what=what, env=env)
+        return staging
+
+    try:
+        installed = attempt()
+        damage = _first_damage(installed)
+    except Error as error:
+        if error.hint or network.offline:  # another cause is known, or no download can help
+            raise
+        damage = error.message.strip().splitlines()[-1].strip()
+    if damage and network.offline:
+        raise Error(f"cannot {what}: uv's cache is damaged: {damage}", "run once without --offline")
+    if damage:
+        # Just downloaded and checked against the pins, these are right whatever RECORD says.
+        installed = attempt("--no-cache")
+        if _first_damage(installed) != damage:
+            events.warn(f"uv's cache is damaged ({damage}); downloaded the wheels again")
+            cache.discard_if_alone(cache.root / "uv")
+    for name in list(walk(installed)):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (installed / name).replace(folder / name)
+
+
+def _first_damage(folder: Path) -> str:
+    """Names a file that differs from its wheel's RECORD, or is in none; empty if all is well."""
+    from installer.records import InvalidRecordEntry, parse_record_file
+
+    recorded: dict[str, set[str]] = defaultdict(set)
+    for site in (folder, *folder.glob("lib/*/site-packages")):
+        for record in site.glob("*.dist-info/RECORD"):
+            try:
+                for name, digest, _ in parse_record_file(record.read_text("utf-8").splitlines()):
+                    recorded[os.path.normpath(site / name)].add(digest.rstrip("="))
+            except (InvalidRecordEntry, ValueError):
+                return f"{record.parent.name}/RECORD cannot be read"
+    present = {f"{folder}/{name}" for name in walk(folder)} - {f"{folder}/.lock"}
+    for path in sorted(present | recorded.keys()):
+        process.check_cancelled()
+        if path not in present or not any(_has_digest(path, each) for each in recorded[path]):
+            return f"{os.path.relpath(path, folder)} is not as its wheel's RECORD says"
+    return ""
+
+
+def _has_digest(path: str, recorded: str) -> bool:
+    if not recorded:  # RECORD itself
+        return True
+    algorithm, _, expected = recorded.partition("=")
+    if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake"):
+        return False
+    with open(path, "rb") as file:
+        found = hashlib.file_digest(file, algorithm)
+    return expected in (
+        base64.urlsafe_b64encode(found.digest()).rstrip(b"=").decode(),
+        found.hexdigest(),
+    )

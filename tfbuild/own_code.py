@@ -1,0 +1,14 @@
+"""A digest of tfbuild itself, which is an input of all that it builds."""
+
+from functools import cache
+from pathlib import Path
+
+import tfbuild
+from tfbuild.files import digest, walk
+
+
+@cache
+def own_code() -> str:
+    package = Path(tfbuild.__file__).parent
+    names = walk(package, lambda name: name.endswith(("__pycache__", "pins.toml")))
+    return digest(tfbuild.__version__, [(package / name).read_bytes() for name in names])

@@ -1,0 +1,64 @@
+"""Files of earlier runs that must not pass for the work of a target that has now failed."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from tfbuild import events
+from tfbuild.errors import Error
+from tfbuild.pipeline import naming
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.manifest import FOLDER, Manifest, read_manifest
+from tfbuild.pipeline.sharing import serves
+from tfbuild.wheels.wheel import parse_name
+
+PREVIOUS = f"{FOLDER}/previous"
+
+
+def last_run(output: Path) -> Manifest | None:
+    try:
+        return read_manifest(output / FOLDER / "manifest.json")
+    except Error:
+        return None
+
+
+def set_aside(output: Path, jobs: Sequence[Job], now: Manifest, last: Manifest | None) -> None:
+    """Moves them out of the output folder, where a `*.whl` would pick them up."""
+    delivered = {job.result.wheel for job in jobs}
+    stale = {
+        name
+        for job in jobs
+        if job.result.status == "failed"
+        for name in _names_of(job, output, last)
+        if name not in delivered
+    }
+    if jobs[0].session.settings.sdist and not now.sdist and last and last.sdist:
+        stale.add(last.sdist.file)
+    for path in sorted(output.iterdir()):
+        if path.name in stale:
+            (output / PREVIOUS).mkdir(exist_ok=True)
+            path.replace(output / PREVIOUS / path.name)
+            events.warn(f"moved the {path.name} of an earlier run to {output / PREVIOUS}")
+
+
+def _names_of(job: Job, output: Path, last: Manifest | None) -> Iterator[str]:
+    """The wheel that the job made, or if it made none, those that it may have been making."""
+    if made := job.result.build.wheel if job.result.build else Path(job.kept_wheel).name:
+        yield made
+        return
+    project = job.session.project.name
+    if last and last.project == project:
+        yield from (each.wheel for each in last.targets if each.id == job.target.id and each.wheel)
+    for path in output.glob(f"*-{job.target.platform.tag}.whl") if project else ():
+        try:
+            name = parse_name(path.name)
+            own, _ = naming.identity(job.target, project, name.version)
+        except Error:
+            continue
+        is_other_variant = job.target.mark == "local" and not name.version.endswith(
+            job.target.variant.replace("-", ".")
+        )
+        is_own = canonicalize_name(own) == name.distribution and not is_other_variant
+        if is_own and serves(path.name, job.target.python):
+            yield path.name

@@ -1,0 +1,117 @@
+"""Which files make up a project's source, and where they come from."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tfbuild import events
+from tfbuild.files import walk
+from tfbuild.project.git import Git
+from tfbuild.project.repository import Repository, read_repository
+from tfbuild.project.source import Source
+
+_SUBMODULE_MODE = "160000"
+# setuptools would take what this machine's compiler left there for up to date.
+_SETUPTOOLS_OUTPUT = re.compile(r"(^|/)build/(lib|temp|bdist)(\.[^/]+)?$")
+
+
+@dataclass
+class Checkout:
+    top: Path  # the project's folder, or the repository's if the project is in a subfolder
+    subfolder: str  # "" or the project's, with a closing slash
+    origin: str  # tells this project from others, in a way that its files cannot claim
+    names: list[str] = field(default_factory=list)  # relative to `top`, as are the next
+    ignored: list[str] = field(default_factory=list)  # a whole folder ends in a slash
+    repositories: list[Repository] = field(default_factory=list)  # parents first
+
+
+def read_checkout(source: Source, git: Callable[[], Git], skip: Callable[[str], bool]) -> Checkout:
+    """What git tracks or would track, submodules included; without git, everything.
+
+    `skip` gets a path, and says whether to stay out of it.
+    """
+    root = source.root
+    in_git = any((folder / ".git").exists() for folder in (root, *root.parents))
+    top = _top_of(root, git()) if in_git and not source.is_sdist else None
+    if top is None:
+        return _whole_folder(source, skip)
+    subfolder = "" if top == root else f"{root.relative_to(top)}/"
+    checkout = Checkout(top, subfolder, _origin(top, git()))
+    _add_tree(checkout, "", git())
+    return checkout
+
+
+def _top_of(root: Path, git: Git) -> Path | None:
+    """The folder to copy, or None if git does not see `root`."""
+    answer = git.run(root, "rev-parse", "--show-toplevel")
+    top = Path(os.fsdecode(answer.stdout).removesuffix("\n"))
+    if answer.status or not root.is_relative_to(top):
+        if (root / ".git").exists():
+            events.warn(f"builds see no repository, as git cannot read it: {answer.complaint}")
+        return None
+    if top == root or git.names(root):
+        return top
+    if git.run(root, "check-ignore", "-q", ".").status == 0:
+        return None
+    events.warn(
+        f"git tracks nothing in {root}, so builds see neither the repository at {top} nor the "
+        "files above the project; `git add` it if they should"
+    )
+    return root
+
+
+def _origin(top: Path, git: Git) -> str:
+    """Clones of one remote are one project, and so are a repository and its worktrees."""
+    if not (top / ".git").exists():
+        return str(top)
+    remote = os.fsdecode(git.run(top, "config", "--local", "remote.origin.url").stdout.strip())
+    if ":" in remote:
+        return re.sub(r"://[^/]*@", "://", remote)  # a token there changes with each job
+    place = remote or git.text(top, "rev-parse", "--git-common-dir").removesuffix("\n")
+    return os.path.realpath(top / place).removesuffix("/.git")
+
+
+def _whole_folder(source: Source, skip: Callable[[str], bool]) -> Checkout:
+    checkout = Checkout(source.root, "", str(source.given))
+
+    def stays_out(name: str) -> bool:
+        return skip(f"{source.root}/{name}") or is_setuptools_output(name)
+
+    def is_setuptools_output(name: str) -> bool:
+        found = _SETUPTOOLS_OUTPUT.search(name)
+        # A folder named build/lib may be anyone's, unless setuptools' own stand beside it.
+        return bool(found and any((source.root / name).parent.glob("*.linux-*")))
+
+    checkout.names += walk(source.root, stays_out, empty_folders=True)
+    return checkout
+
+
+def _add_tree(checkout: Checkout, path: str, git: Git) -> None:
+    folder = checkout.top / path
+    index = git.names(folder, "--stage")
+    if (folder / ".git").exists() and (
+        repository := read_repository(checkout.top, path, index, git)
+    ):
+        checkout.repositories.append(repository)
+    tracked = [
+        entry.partition("\t")[2] + ("/" if entry.startswith(_SUBMODULE_MODE) else "")
+        for entry in index
+    ]
+    for name in dict.fromkeys((*tracked, *git.names(folder, "--others", "--exclude-standard"))):
+        if not name.endswith("/"):
+            checkout.names.append(path + name)
+        elif (folder / name / ".git").exists():
+            _add_tree(checkout, path + name, git)
+        elif (folder / name).is_dir():
+            _add_plain_submodule(checkout, path + name)
+    ignored = git.names(folder, "--others", "--ignored", "--exclude-standard", "--directory")
+    checkout.ignored += [path + name for name in ignored]
+
+
+def _add_plain_submodule(checkout: Checkout, path: str) -> None:
+    names = [path + name for name in walk(checkout.top / path)]
+    if not names:
+        events.warn(f"submodule {path[:-1]} is empty; `git submodule update --init` fills it")
+    checkout.names += names or [path[:-1]]

@@ -1,0 +1,120 @@
+"""Telling the user what the checkout has and builds will not see."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from itertools import islice
+from pathlib import Path
+
+from tfbuild import events
+from tfbuild.files import MAX_TEXT_BYTES, read_start, walk
+from tfbuild.project.checkout import Checkout
+
+_BUILD_FILES = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in"),
+    *("CMakeLists.txt", "meson.build", "hatch.toml"),
+)
+# What tools leave anywhere, and what they leave only beside a project's own files.
+_LITTER = re.compile(
+    r".*\.(pyc|o|swp|egg-info|gcda|gcno)|.*\.(cpython-[\w-]+|abi3)\.so|.*~|node_modules"
+    r"|\.(DS_Store|\w+_cache|coverage.*|hypothesis|ipynb_checkpoints)"
+)
+_TOP_LITTER = re.compile(r"\..*|_?(sk)?build|dist|htmlcov|wheelhouse")
+_SHOWN = 8
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + rest
+
+
+def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> None:
+    """A warning for what lies in a package or is named by a build file; a note for the rest."""
+    left_out = list(_left_out(checkout, copied, skip))
+    if not left_out:
+        return
+    scripts = _text_of_build_files(checkout.top, copied)
+    wanted, others = [], []
+    for name in left_out:
+        shown = _from_project(name, checkout.subfolder)
+        in_package = any(f"{each}/__init__.py" in copied for each in Path(name).parents[:-1])
+        if in_package or _is_named(name, scripts):
+            wanted.append(shown)
+        elif not _TOP_LITTER.fullmatch(Path(name).name) and not shown.startswith("../"):
+            others.append(shown)
+    if wanted:
+        events.warn(
+            f"git ignores {_some(wanted)}, so builds do not see that; "
+            "name what the wheel needs in `include`"
+        )
+    if others:
+        events.note(f"left out, as git ignores it: {_some(others)}")
+
+
+def _left_out(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> Iterator[str]:
+    top = checkout.top
+    # git also lists a folder that is not ignored itself if all of its files are.
+    folders = {posixpath.dirname(name.rstrip("/")) + "/" for name in checkout.ignored}
+
+    def is_litter(name: str) -> bool:
+        stem, suffix = posixpath.splitext(name)
+        is_cython_output = suffix in (".c", ".cpp", ".html") and f"{stem}.pyx" in copied
+        base = posixpath.basename(name)
+        return skip(f"{top}/{name}") or is_cython_output or bool(_LITTER.fullmatch(base))
+
+    def holds_more(folder: str) -> bool:
+        try:
+            names = walk(top / folder, lambda inner: is_litter(folder + inner))
+            return any(folder + inner not in copied for inner in names)
+        except OSError:
+            return True
+
+    for name in checkout.ignored:
+        if name in copied or name in folders or is_litter(name.rstrip("/")):
+            continue
+        if not name.endswith("/") or (
+            not (top / name / "pyvenv.cfg").exists() and holds_more(name)
+        ):
+            yield name
+
+
+def _text_of_build_files(top: Path, copied: Set[str]) -> str:
+    names = (name for name in copied if posixpath.basename(name) in _BUILD_FILES)
+    paths = filter(Path.is_file, (top / name for name in sorted(names, key=len)))
+    texts = (read_start(path, MAX_TEXT_BYTES) for path in islice(paths, 200))
+    return b"\n".join(texts).decode(errors="replace")
+
+
+def _is_named(name: str, scripts: str) -> bool:
+    base = Path(name).name
+    if _TOP_LITTER.fullmatch(base):  # named by many a linter's settings, unless a path goes on
+        return bool(re.search(rf"(?<![\w./-]){re.escape(base)}/[\w*]", scripts))
+    suffix = Path(base).suffix
+    return base in scripts or (suffix != "" and f"*{suffix}" in scripts)
+
+
+def _from_project(name: str, subfolder: str) -> str:
+    relative = posixpath.relpath("/" + name, "/" + subfolder)
+    return relative + "/" if name.endswith("/") else relative
+
+
+def report_links(checkout: Checkout, links: Mapping[str, str]) -> None:
+    """Of links, each with its destination, that lead somewhere only on this machine."""
+    lost = []
+    for name, destination in links.items():
+        joined = posixpath.normpath(posixpath.join(posixpath.dirname(name), destination))
+        if joined.partition("/")[0] in ("", "..") and (checkout.top / name).exists():
+            lost.append(f"{_from_project(name, checkout.subfolder)} -> {destination}")
+    if lost:
+        events.warn(
+            f"builds cannot follow links that are absolute or leave the source: {_some(lost)}; "
+            "put what they need in the project"
+        )
+
+
+def report_lfs_pointers(checkout: Checkout, pointers: Sequence[str]) -> None:
+    if pointers:
+        shown = [_from_project(name, checkout.subfolder) for name in pointers]
+        events.warn(
+            f"builds see git-lfs pointers in place of {_some(shown)}; `git lfs pull` gets the files"
+        )

@@ -1,0 +1,119 @@
+"""Keeping credentials out of messages, logs and manifests.
+
+Some are known by their place, such as a URL's password. The rest are known by value: whatever
+reads a setting or a variable that holds one calls `register`, and `redact` then hides it anywhere.
+"""
+
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+MASK = "****"
+_SHORTEST = 4  # hiding every "1" or "on" would garble a log, and protect nothing
+_SECRET_NAME = re.compile(
+    r"TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR)|AUTHORIZATION|COOKIE|WEBHOOK"
+    r"|KEY(?!WORD|BOARD)|SIGNATURE|(?<![A-Z])(?:PAT|PASS|CREDS?|DSN|JWT|SIG|BEARER)(?![A-Z])"
+    r"|[_.-]PWD?(?![A-Z])",
+    re.IGNORECASE,
+)
+# Their values may look random, and a rebuild needs them.
+_PUBLIC_NAME = re.compile(r"(FLAGS|ARGS|VERSION|SHA|COMMIT|REV|REVISION|REF|PATH|DIR|TYPE)$")
+_WORD = re.compile(r"[a-z]+\d*[a-z]?|[A-Z]+\d*|(?:[A-Z][a-z]+)+\d*|\d+")
+_NOT_A_SECRET = re.compile(r"true|false|none|\d{1,5}", re.IGNORECASE)
+# In each, group 1 is the credential.
+_BY_PLACE = (
+    re.compile(r"\w://([^/\s]*)@"),
+    re.compile(r"\w://[^/\s]*+(?:/[^/\s]*+){0,3}?/t/([^/\s]+)/"),  # conda's tokens
+    re.compile(r"(?i)\bauthorization: *(?:bearer|basic|token) +([\w.~+/=-]+)"),
+    re.compile(r"\b((?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|xox[abp]-)[\w-]{16,})"),
+)
+_QUERY_PARAMETER = re.compile(r"(?<=[?&])([\w.-]{1,64})=([^\s&#\"'\\]+)")
+_ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,64})=\\?["']?([^\s&#;,"'\\$`]+)""")
+
+_registered: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def looks_random(text: str) -> bool:
+    """Whether it has a run of letters and digits that is no word and no number."""
+    runs = re.findall(r"[A-Za-z0-9]{7,}", text)
+    return any(len(run) >= 20 or not _WORD.fullmatch(run) for run in runs)
+
+
+def register(value: str) -> None:
+    forms = {value, unquote(value), *map(str.strip, value.splitlines())}
+    for form in forms:
+        if len(form) >= _SHORTEST and MASK not in form and not _NOT_A_SECRET.fullmatch(form):
+            _registered.add(form)
+
+
+def register_setting(name: str, value: str) -> None:
+    """Registers the value if its name suggests a secret, and any credential inside it."""
+    if is_secret_name(name) and not value.startswith("$"):
+        register(value)
+    for credential in _credentials_in(value):
+        register(credential)
+
+
+def register_host_variable(name: str, value: str) -> None:
+    """CI hands secrets over as variables of any name, so here the value's looks count too."""
+    register_setting(name, value)
+    if not _PUBLIC_NAME.search(name) and (looks_random(value) or is_secret_name(value)):
+        register(value)
+
+
+def register_server(url: str) -> None:
+    """Some indexes and mirrors take their token as a folder of the URL."""
+    register_setting("", url)
+    for folder in url.partition("?")[0].split("/")[3:] if url.startswith("http") else ():
+        if looks_random(folder):
+            register(folder)
+
+
+def _credentials_in(text: str) -> Iterator[str]:
+    for pattern in _BY_PLACE:
+        for found in pattern.findall(text):
+            user, _, password = found.partition(":")
+            # Alone, a user name is either a token or as plain as "git".
+            if password or pattern is not _BY_PLACE[0] or looks_random(user):
+                yield password or found
+    for name, value in (*_QUERY_PARAMETER.findall(text), *_ASSIGNMENT.findall(text)):
+        if is_secret_name(name):
+            yield value
+
+
+def _longest_first() -> list[str]:
+    return sorted(_registered, key=len, reverse=True)
+
+
+def redact(text: str) -> str:
+    for secret in _longest_first():
+        text = text.replace(secret, MASK)
+    for pattern in _BY_PLACE:
+        text = pattern.sub(_masked, text)
+    return _QUERY_PARAMETER.sub(
+        lambda match: f"{match[1]}={MASK}" if is_secret_name(match[1]) else match[0], text
+    )
+
+
+def _masked(match: re.Match[str]) -> str:
+    text = match.string
+    return text[match.start() : match.start(1)] + MASK + text[match.end(1) : match.end()]
+
+
+def redact_file(path: Path, start: int = 0) -> None:
+    """Overwrites the registered secrets from `start` on. In place, as a log can be huge."""
+    if not _registered or path.stat().st_size <= start:
+        return
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        for secret in map(os.fsencode, _longest_first()):
+            position = start
+            while (position := content.find(secret, position)) >= 0:
+                content[position : position + len(secret)] = b"*" * len(secret)
+                position += len(secret)
