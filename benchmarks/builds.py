@@ -4,6 +4,7 @@ The peer needs root, and Debian's docker.io and mmdebstrap. The sides take turns
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -97,6 +98,39 @@ def against_the_peer(folder, rounds):
         )
 
 
+def caches(folder, rounds):
+    """What each hit that cannot be proved costs."""
+    kiwi = real.unpacked("kiwisolver", folder / "kiwisolver")
+
+    def after_a_comment_in(name):
+        with (kiwi / name).open("a") as file:
+            file.write(f"# {uuid.uuid4()}\n")
+        ours(kiwi, "kiwisolver", TWO)
+
+    def after_a_touch():
+        (kiwi / "setup.py").touch()
+        ours(kiwi, "kiwisolver", TWO)
+
+    def in_a_copy():
+        copy = shutil.copytree(kiwi, folder / uuid.uuid4().hex / "kiwisolver")
+        (copy / "notes.txt").write_text(uuid.uuid4().hex)
+        ours(copy, "kiwisolver", TWO)
+
+    def with_another_test_command():
+        command = f"{real.CORPUS['kiwisolver']['test-command']} # {uuid.uuid4()}"
+        ours(kiwi, "kiwisolver", TWO, f"--test-command={command}")
+
+    ours(kiwi, "kiwisolver", TWO)
+    cases = {
+        "an edit to a .py file": lambda: after_a_comment_in("py/kiwisolver/__init__.py"),
+        "an edit to pyproject.toml": lambda: after_a_comment_in("pyproject.toml"),
+        "a touched file outside git": after_a_touch,
+        "another --test-command": with_another_test_command,
+        "a copy outside git, with one more file": in_a_copy,
+    }
+    medians(rounds, {f"kiwisolver: {name}": case for name, case in cases.items()})
+
+
 def overhead(folder, rounds):
     source = real.unpacked("markupsafe", folder / "markupsafe")
     call(UV, "venv", "-p", sys.executable, folder / "venv")
@@ -153,7 +187,7 @@ def scale(folder, _):
 
 
 if __name__ == "__main__":
-    parts = {"overhead": overhead, "peer": against_the_peer, "scale": scale}
+    parts = {"overhead": overhead, "peer": against_the_peer, "caches": caches, "scale": scale}
     for part in sys.argv[2:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 3)

@@ -61,6 +61,10 @@ def test_a_kill_is_blamed_on_memory_when_the_kernel_made_one(failed):
             "E   ModuleNotFoundError: No module named 'numpy'\nERROR a.py\n1 error in 0.1s\n",
             "numpy",
         ),
+        (
+            "Temporary failure in name resolution\na.build:1:1: ERROR: could not get https://a/b\n",
+            "no network",
+        ),
         ("/opt/env/bin/python: No module named pytest\n", "pytest is not installed"),
     ],
 )

@@ -1,5 +1,7 @@
 """Each extension module is built from its own objects, and is there and loads, or is named."""
 
+import zipfile
+
 import pytest
 
 from support import make_wheel, members, module, returning, tfbuild
@@ -93,7 +95,10 @@ IN_PACKAGE = "mkdir -p $OUT/pkg/sub; touch $OUT/pkg/__init__.py; OUT=$OUT/pkg/su
 def test_a_module_that_loads_and_then_lacks_a_package_gets_a_warning(project, statement):
     demo = project(IN_PACKAGE, files={"demo.c": importing(statement)})
     for _ in ("tested", "cached"):
-        assert "pkg.sub.demo loads, but cannot be imported without absent" in demo.wheel().stderr
+        assert (
+            "pkg.sub.demo can be loaded, but cannot be imported without absent"
+            in demo.wheel().stderr
+        )
 
 
 @pytest.mark.parametrize("name", ["pkg.helper", "os.absent"])
@@ -120,3 +125,12 @@ def test_a_module_that_is_cut_short_fails_the_test(project, tmp_path, name, size
         tmp_path, {name or member: data[:size]}, tag="cp311-cp311-manylinux_2_28_x86_64"
     )
     assert (name or member) in tfbuild("test", cut, cwd=tmp_path, status=1).stderr
+
+
+def test_a_file_that_changed_since_the_wheel_was_made_fails_the_test(tmp_path):
+    wheel = make_wheel(tmp_path, tag="cp311-cp311-manylinux_2_28_x86_64")
+    changed = members(wheel) | {"demo.py": b""}
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, data in changed.items():
+            archive.writestr(name, data)
+    assert "demo.py differs" in tfbuild("test", wheel, cwd=tmp_path, status=1).stderr

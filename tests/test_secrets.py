@@ -19,12 +19,15 @@ def test_no_secret_of_a_failed_step_is_written(project, tmp_path, stage):
     data = write(tmp_path, {"data.txt": "sample"}) / "data.txt"
     junit = """echo "<testcase name='a'><failure>$GH_PAT</failure></testcase>" > /run/tfbuild/junit.xml"""
     with serving(tmp_path) as url:
-        address = f"{url.replace('//', '//me:SECRETone@')}/data.txt?private_token=SECRETtwo"
+        address = (
+            f"{url.replace('//', '//me:SECRETone@')}/data.txt?private_token=SECRETtwo&t=SECRET7x"
+        )
         demo = project()
         run = demo.wheel(
             f"--download={address}#sha256={sha256(data)}",
             "--config-settings=api-token=SECRETthree",
             "--copt=-DLICENSE_KEY=SECRETfour",
+            "--before-test=true --password SECRETseven",
             "--environment=DB_PASSWORD=SECRETfive",
             "--environment-pass=GH_PAT,DEPLOY,FLAVOUR",
             f"--{stage}=env | grep -e GH_ -e DB_ -e DEPLOY -e FLAVOUR; {junit}; false",

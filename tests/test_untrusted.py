@@ -43,6 +43,16 @@ def test_a_deep_folder_breaks_neither_this_run_nor_the_next(project, folder):
     assert tfbuild("cache", "info", "--json", cwd=demo.folder).json["size"] > 0
 
 
+def test_a_build_cannot_change_the_mode_of_its_log(project):
+    demo = project("chmod 4755 /proc/self/fd/1; module demo.c")
+    assert not (demo.output / demo.wheel().target["log"]).stat().st_mode & 0o7111
+
+
+def test_a_log_that_cannot_be_made_fails_its_target(project):
+    demo = project(files={"wheelhouse/.tfbuild/logs": ""})
+    assert "logs: File exists" in demo.wheel(status=1).target["failure"]["message"]
+
+
 def test_a_spoiled_compiler_cache_does_not_stop_the_next_build(project):
     demo = project(f"{COMPILE}; cd /run/ccache; rm -r *; mkfifo {{0..9}} {{a..f}} lock")
     demo.wheel()

@@ -3,11 +3,13 @@
 import errno
 import os
 import re
+import shutil
 from pathlib import Path
 
 from tfbuild.cache import default_root
 from tfbuild.errors import Error
 
+_ROOM_FOR_A_BUILD = 4 * 10**9
 FULL = re.compile(r"No space left on device|Disk quota exceeded")
 FULL_CACHE_HINT = (
     "free some space, run `tfbuild cache prune`, or move the cache (TFBUILD_CACHE_DIR)"
@@ -18,9 +20,15 @@ def from_os_error(error: OSError) -> Error:
     # When a copy or a rename fails, it is the destination that has no room.
     name = error.filename2 or error.filename
     if not isinstance(name, str | Path):
-        hint = f"free some space; the cache is {default_root()}" if _is_full(error) else ""
+        hint = FULL_CACHE_HINT if _is_full(error) and cache_is_nearly_full() else ""
         return Error(str(error.strerror or error), hint)
     return Error(f"{name}: {error.strerror or error}", _hint(error, Path(name)))
+
+
+def cache_is_nearly_full() -> bool:
+    """Only nearly, as what filled the disk has most often been removed by the time one asks."""
+    cache = default_root()
+    return cache.exists() and shutil.disk_usage(cache).free < _ROOM_FOR_A_BUILD
 
 
 def _is_full(error: OSError) -> bool:

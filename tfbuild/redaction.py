@@ -20,7 +20,9 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 # Their values may look random, and a rebuild needs them.
-_PUBLIC_NAME = re.compile(r"(FLAGS|ARGS|VERSION|SHA|COMMIT|REV|REVISION|REF|PATH|DIR|TYPE)$")
+_PUBLIC_NAME = re.compile(
+    r"(FLAGS|ARGS|VERSION|SHA|COMMIT|REV|REVISION|REF|PATH|DIR|TYPE)$", re.IGNORECASE
+)
 _WORD = re.compile(r"[a-z]+\d*[a-z]?|[A-Z]+\d*|(?:[A-Z][a-z]+)+\d*|\d+")
 _NOT_A_SECRET = re.compile(r"true|false|none|\d{1,5}", re.IGNORECASE)
 # In each, group 1 is the credential.
@@ -28,6 +30,7 @@ _BY_PLACE = (
     re.compile(r"\w://([^/\s]*)@"),
     re.compile(r"\w://[^/\s]*+(?:/[^/\s]*+){0,3}?/t/([^/\s]+)/"),  # conda's tokens
     re.compile(r"(?i)\bauthorization: *(?:bearer|basic|token) +([\w.~+/=-]+)"),
+    re.compile(r"(?i)(?<!\S)--[\w-]{0,30}(?:token|password|secret|api-key) +([^\s$\"'-]\S*)"),
     re.compile(r"\b((?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|xox[abp]-)[\w-]{16,})"),
 )
 _QUERY_PARAMETER = re.compile(r"(?<=[?&])([\w.-]{1,64})=([^\s&#\"'\\]+)")
@@ -83,9 +86,12 @@ def _credentials_in(text: str) -> Iterator[str]:
             # Alone, a user name is either a token or as plain as "git".
             if password or pattern is not _BY_PLACE[0] or looks_random(user):
                 yield password or found
-    for name, value in (*_QUERY_PARAMETER.findall(text), *_ASSIGNMENT.findall(text)):
-        if is_secret_name(name):
-            yield value
+    yield from (value for name, value in _ASSIGNMENT.findall(text) if is_secret_name(name))
+    yield from (pair[1] for pair in _QUERY_PARAMETER.findall(text) if _is_secret_parameter(*pair))
+
+
+def _is_secret_parameter(name: str, value: str) -> bool:
+    return is_secret_name(name) or (looks_random(value) and not _PUBLIC_NAME.search(name))
 
 
 def _longest_first() -> list[str]:
@@ -97,9 +103,11 @@ def redact(text: str) -> str:
         text = text.replace(secret, MASK)
     for pattern in _BY_PLACE:
         text = pattern.sub(_masked, text)
-    return _QUERY_PARAMETER.sub(
-        lambda match: f"{match[1]}={MASK}" if is_secret_name(match[1]) else match[0], text
-    )
+    return _QUERY_PARAMETER.sub(_masked_parameter, text)
+
+
+def _masked_parameter(match: re.Match[str]) -> str:
+    return f"{match[1]}={MASK}" if _is_secret_parameter(match[1], match[2]) else match[0]
 
 
 def _masked(match: re.Match[str]) -> str:

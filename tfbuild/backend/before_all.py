@@ -10,6 +10,7 @@ from tfbuild.backend import compilers, environments, variables
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.session import Session
 from tfbuild.backend.workspace import Workspace
+from tfbuild.executors.base import Command
 from tfbuild.files import MAX_TEXT_BYTES, digest, read_start
 from tfbuild.own_code import own_code
 from tfbuild.plan import Target
@@ -57,7 +58,8 @@ def prefix(session: Session, target: Target, log: Path) -> Path:
                 if _misses_a_project_file(failure, snapshot, files):
                     failure.hint = _HINT
                 raise
-            installed.chmod(0o755)
+            # tfbuild must be able to read it, to check it later.
+            space.execute(Command(("/bin/chmod", "-R", "u+rwX", paths.PREFIX), log=log))
             installed.rename(folder / "prefix")
             (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))), "utf-8")
 

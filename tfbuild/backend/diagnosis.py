@@ -12,7 +12,6 @@ from tfbuild.plan import Target
 
 _SEARCHED_LINES = 2000
 _ROOM_FOR_A_LOG = 1 << 16
-_ROOM_FOR_A_BUILD = 4 * 10**9  # a compiler frees what it wrote when the disk fills
 _MEMORY = "the build ran out of memory; lower -j"
 _LIBRARY = "name its conda-forge package in `library` (--library), or build it in before-all"
 _CAUSES = (
@@ -64,8 +63,10 @@ _OWN_REASON = re.compile(
     r":\d+(:\d+)?: (fatal )?error: |: ERROR: |undefined reference to |Fatal Python error"
     r"|^(CMake Error|E +|[\w.]*Error\b|[\w.]*Exception\b)"
 )
-# These only pass on that something failed.
-_ECHO = re.compile(r"CalledProcessError|CompileError|LinkError|ExecError|^E\s*$")
+# These only pass on that a command or a download failed.
+_ECHO = re.compile(
+    r"CalledProcessError|CompileError|LinkError|ExecError|^E\s*$|(?i:download|fetch|clone|https?://)"
+)
 
 
 class StepFailed(Error):
@@ -99,11 +100,10 @@ def timed_out(what: str, seconds: float, log: Path | None = None, start: int = 0
 
 
 def _full_disk(lines: list[str], log: Path) -> str:
-    cache = default_root()
-    if not log.is_relative_to(cache) and shutil.disk_usage(log).free < _ROOM_FOR_A_LOG:
+    if not log.is_relative_to(default_root()) and shutil.disk_usage(log).free < _ROOM_FOR_A_LOG:
         return f"the disk of {log.parent} is full; free some space, or name another folder with -o"
     for found in filter(None, map(disk.FULL.search, lines)):
-        if "quota" in found[0] or shutil.disk_usage(cache).free < _ROOM_FOR_A_BUILD:
+        if "quota" in found[0] or disk.cache_is_nearly_full():
             return f"the cache's disk is full; {disk.FULL_CACHE_HINT}"
     return ""
 

@@ -44,7 +44,7 @@ def _shortened(line: str) -> str:
     middle = line.find("error", 150, -150)
     if middle < 0:
         return f"{line[:250]} ... {line[-150:]}"
-    return f"{line[:100]} ... {line[middle - 50 : middle + 250]} ..."
+    return f"{line[:100]} ... {line[middle - 50 : middle + 150]} ... {line[-150:]}"
 
 
 def excerpt(lines: list[str]) -> str:

@@ -31,7 +31,7 @@ class Workspace:
         self, session: Session, target: Target, root: Root, folder: Path, log: Path
     ) -> None:
         self.session, self.target, self.root = session, target, root
-        self.folder, self.log = folder, log
+        self.folder, self.log = folder.resolve(), log
         self.toolchain = session.toolchain(target)
         self.gpu = False
         self.places = {
@@ -135,13 +135,15 @@ class Workspace:
         if self.project != Path(os.path.realpath(self.project)) or not self.project.is_dir():
             # Mounting it would follow the link on the host.
             raise Error(f"the project's code removed {self.places['project']}, or made it a link")
-        start = self.log_size()
+        log = command.log.stat() if command.log else None
         try:
             return self.session.executor.run(self.root, command)
         finally:
             _keep_plain_files(self.step, _STEP_DEPTH)
-            if command.log and command.log.exists():
-                redact_file(command.log, start)
+            if command.log and log:
+                if command.log.stat().st_mode != log.st_mode:  # the command had it open
+                    command.log.chmod(stat.S_IMODE(log.st_mode))
+                redact_file(command.log, log.st_size)
 
     def run(self, what: str, argv: Sequence[str], cwd: str = "") -> None:
         """Raises diagnosis.StepFailed unless it succeeds. It starts in the project, by default."""

@@ -115,6 +115,7 @@ def test_wheels(
 
 def _test(job: Job, path: Path) -> None:
     with job.running():
+        job.start_log()
         job.result.wheel, job.result.sha256 = path.name, sha256_of(path)
         job.kept_wheel = str(path.resolve())
         pins = job.requirements.for_tests(declared_in(read_metadata(path), job.target))

@@ -67,7 +67,7 @@ def _lacking(lines: str) -> list[Finding]:
     return [
         warning(
             "import",
-            f"{some(names)} loads, but cannot be imported without {package}",
+            f"{some(names)} can be loaded, but cannot be imported without {package}",
             "add it to the dependencies, or if it is optional to test-requires",
         )
         for package, names in modules.items()

@@ -59,9 +59,6 @@ class Job:
         """Turns an error into this target's failure, so that the others go on."""
         start = time.time()
         try:
-            self.log.parent.mkdir(parents=True, exist_ok=True)
-            self.log.write_bytes(b"")
-            self.junit.unlink(missing_ok=True)
             yield
         except OSError as error:
             self.fail(from_os_error(error))
@@ -69,6 +66,13 @@ class Job:
             self.fail(error)
         finally:
             self.result.seconds = round(time.time() - start, 2)
+
+    def start_log(self) -> None:
+        """Drops what the last run recorded of this target."""
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.junit.unlink(missing_ok=True)
+        self.log.unlink(missing_ok=True)
+        self.log.touch()
 
     def fail(self, error: Error) -> None:
         failure = Failure(

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
@@ -65,16 +65,16 @@ class Failure(Struct):
 
 
 class Result(Struct, kw_only=True):
-    id: str
+    id: Annotated[str, Meta(pattern=r"\A[\w.-]+\Z")]  # it names the log
     # `built` is a verified wheel whose tests were skipped. A killed run leaves `pending`.
     status: Literal["planned", "pending", "passed", "built", "failed"]
     wheel: str | None = None
     sha256: str | None = None
-    python: str
-    arch: str
-    glibc: str
-    variant: str
-    cuda: str
+    python: Annotated[str, Meta(pattern=r"\A3\.[0-9]{1,2}t?\Z")]
+    arch: Annotated[str, Meta(pattern=r"\A(x86_64|aarch64)\Z")]
+    glibc: Annotated[str, Meta(pattern=r"\A2\.[0-9]{2}\Z")]
+    variant: Annotated[str, Meta(pattern=r"\A[\w.-]*\Z")]
+    cuda: Annotated[str, Meta(pattern=r"\A(1[2-9](\.[0-9]{1,2})?)?\Z")]
     mark: str
     network: bool
     seconds: float = 0

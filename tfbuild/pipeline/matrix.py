@@ -68,6 +68,7 @@ class Matrix:
     def _produce(self, job: Job) -> None:
         with job.running():
             try:
+                job.start_log()
                 self._record_inputs(job)
                 self._wheels[job] = self._obtain(job)
             finally:

@@ -22,6 +22,7 @@ from tfbuild.pipeline.manifest import FOLDER, Tests
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Root
 from tfbuild.wheels.check_binaries import check_intact
+from tfbuild.wheels.check_package import check_unaltered
 from tfbuild.wheels.findings import waived
 from tfbuild.wheels.wheel import Wheel
 
@@ -41,8 +42,9 @@ def test(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Tests:
     )
     tests = Tests("failed", "emulated" if job.toolchain.emulated else "native", gpu, pins)  # type: ignore[arg-type]
     job.result.tests = tests
-    # The import test would not take these for modules.
-    require_clean(waived(check_intact(wheel), job.target.settings.waive))
+    # No import would notice a module that cannot be recognised, or a byte that has changed.
+    damage = (*check_intact(wheel), *check_unaltered(wheel))
+    require_clean(waived(damage, job.target.settings.waive))
     with test_space(job, wheel, pins) as space:
         job.session.executor.prepare(space.root)
         with job.session.core():

@@ -187,6 +187,8 @@ def _skipper(root: Path, folders: Iterable[Path]) -> Callable[[str], bool]:
         if path.endswith(".whl") and posixpath.dirname(path) in shared:
             return True
         inner = path.removeprefix(f"{root}/")
+        if inner == path:
+            inner = posixpath.relpath(path, root)
         return f"{path}/".startswith(outputs) or not _NEVER.isdisjoint(inner.split("/"))
 
     return skip

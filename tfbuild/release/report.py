@@ -106,7 +106,9 @@ class Report:
         rows = {}
         for result in (each.result for each in self.release.builds):
             if result.wheel and result.build:
-                size, limit = result.build.size, result.settings.get("max-size") or PYPI_LIMIT
+                size, limit = result.build.size, result.settings.get("max-size")
+                if not (isinstance(limit, int) and limit > 0):
+                    limit = PYPI_LIMIT
                 rows[result.wheel] = (
                     result.wheel,
                     f"{format_size(size)} of {format_size(limit)}",

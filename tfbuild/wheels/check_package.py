@@ -22,6 +22,7 @@ _MAX_TAGS = 1000
 _SCHEMES = ("purelib", "platlib", "scripts", "headers", "data")
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
 _PORTABLE_SHEBANG = re.compile(rb"#! ?(python|/usr/bin/|/bin/)")
+_DIFFERS = "differs from its row in RECORD"
 _REBUILD = "rebuild the wheel rather than edit it"
 
 
@@ -147,6 +148,12 @@ def _tags(wheel: Wheel) -> Iterator[Finding]:
             yield error("tags", message, "have the backend mark the wheel as platform-specific")
 
 
+def check_unaltered(wheel: Wheel) -> Iterator[Finding]:
+    """Only the files that differ from their rows in RECORD."""
+    if "RECORD" in wheel.metadata_files:
+        yield from (each for each in _record(wheel) if each.message.endswith(_DIFFERS))
+
+
 def _record(wheel: Wheel) -> Iterator[Finding]:
     record = f"{wheel.dist_infos[0]}/RECORD"
     try:
@@ -164,7 +171,7 @@ def _record(wheel: Wheel) -> Iterator[Finding]:
             "",
             str(member.size),
         ):
-            yield error("record", f"{name} differs from its row in RECORD", _REBUILD)
+            yield error("record", f"{name} {_DIFFERS}", _REBUILD)
     for name in sorted(rows.keys() - wheel.members.keys()):
         if not name.endswith("/"):
             yield error("record", f"{name} is in RECORD but not in the wheel", _REBUILD)

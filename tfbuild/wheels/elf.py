@@ -26,8 +26,9 @@ _STB_LOCAL, _STB_WEAK = 0, 2
 # Several times what the largest GPU libraries have.
 _MAX_TABLE_BYTES = 100 * 10**6
 _MAX_SYMBOLS = 2 * 10**6
-_MAX_HEADERS = 65_000
-_MALFORMED = (struct.error, ValueError, OverflowError, AssertionError, LookupError)
+_MAX_SECTIONS = 10_000
+_MAX_SEGMENTS = 200
+_MALFORMED = (struct.error, ValueError, OverflowError, AssertionError, LookupError, RecursionError)
 
 
 class BadElf(Error):
@@ -104,8 +105,9 @@ class _Reader:
     def __init__(self, parsed: Any, size: int) -> None:
         self._parsed, self._size = parsed, size
         self._order = "<" if parsed.little_endian else ">"
-        if max(parsed.num_sections(), parsed.num_segments()) > _MAX_HEADERS:
-            raise ValueError(f"it has over the limit of {_MAX_HEADERS:,} sections or segments")
+        if parsed.num_sections() > _MAX_SECTIONS or parsed.num_segments() > _MAX_SEGMENTS:
+            limits = f"{_MAX_SECTIONS:,} sections or {_MAX_SEGMENTS} segments"
+            raise ValueError(f"it has over the limit of {limits}")
         self._name_bytes = 0
         self._all = list(parsed.iter_sections())
         self._sections = {section["sh_type"]: section for section in self._all}

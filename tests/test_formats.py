@@ -1,0 +1,33 @@
+"""What earlier releases stored still opens whole. formats/1 is a project as 0.1.0 left it."""
+
+import shutil
+
+import pytest
+
+from support import PROJECTS, tfbuild
+from tfbuild.executors.docker.engine import read_image_pins
+
+
+@pytest.fixture
+def stored(tmp_path):
+    folder = shutil.copytree(PROJECTS.with_name("formats") / "1", tmp_path / "project")
+    (folder / "out/.tfbuild").mkdir(parents=True)
+    (folder / "manifest.json").rename(folder / "out/.tfbuild/manifest.json")
+    return folder
+
+
+def test_settings_and_locks_are_read_and_up_to_date(stored):
+    assert tfbuild("config", "--json", cwd=stored).json["copt"] == ["-DANSWER=42"]
+    assert "up to date" in tfbuild("lock", "--check", cwd=stored).stdout
+
+
+def test_a_manifest_is_rebuilt_to_the_same_bytes(stored):
+    run = tfbuild("rebuild", "out", cwd=stored, env={"API_TOKEN": "made-up"})
+    assert "same bytes" in run.stdout and "warning" not in run.stderr
+
+
+def test_an_image_lock_is_read(stored):
+    pins = read_image_pins(stored / "containers/images.lock")
+    assert pins == {
+        "test-x86_64-0123456789abcdef": "registry.example.org/builders@sha256:" + "0" * 64
+    }
