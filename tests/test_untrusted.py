@@ -43,6 +43,19 @@ def test_a_deep_folder_breaks_neither_this_run_nor_the_next(project, folder):
     assert tfbuild("cache", "info", "--json", cwd=demo.folder).json["size"] > 0
 
 
+def test_what_a_build_leaves_running_cannot_swap_files_afterwards(project, tmp_path):
+    host = write(tmp_path, {"host": "mine"}) / "host"
+    host.chmod(0o600)
+    swap = f"""
+import os
+while True:
+    os.symlink({str(host)!r}, "/run/tfbuild/link"); os.replace("/run/tfbuild/link", "/run/tfbuild/repair.sh")
+    open("/run/tfbuild/file", "w").close(); os.replace("/run/tfbuild/file", "/run/tfbuild/repair.sh")
+"""
+    project("python swap.py & module demo.c", files={"swap.py": swap}).wheel()
+    assert (host.read_text(), host.stat().st_mode & 0o777) == ("mine", 0o600)
+
+
 def test_a_build_cannot_change_the_mode_of_its_log(project):
     demo = project("chmod 4755 /proc/self/fd/1; module demo.c")
     assert not (demo.output / demo.wheel().target["log"]).stat().st_mode & 0o7111

@@ -47,6 +47,7 @@ def run(
     log: Path | None = None,
     attached: bool = False,
     timeout: float | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> Finished:
     """Runs with only `env`. Output is captured, appended to `log`, or left to the terminal.
 
@@ -65,6 +66,7 @@ def run(
             stderr=None if attached else output,
             start_new_session=not attached,
             umask=0o022,
+            pass_fds=pass_fds,
             preexec_fn=_die_with_parent,
         )
         stack.enter_context(child)

@@ -1,7 +1,10 @@
 """Runs commands under bubblewrap, with no privileges."""
 
 import os
+import re
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +20,7 @@ _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
     *("--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", "tfbuild"),
 )
+_PATIENCE = 10  # seconds; by then the number may be another process's
 _KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
 _REMEDIES = (
     "use --executor docker, or allow user namespaces. "
@@ -58,12 +62,18 @@ class Sandbox(Executor):
             root = with_gpu(root, gpu)
         argv: list[str | Path] = [self._program, *options, *self._filesystem(root)]
         argv += [word for name, value in root.env.items() for word in ("--setenv", name, value)]
-        finished = process.run(
-            [*argv, "--", *command.argv],
-            log=command.log,
-            attached=not command.log,
-            timeout=command.timeout,
-        )
+        with tempfile.TemporaryFile(dir=self.store.cache.run_folder) as info:
+            try:
+                finished = process.run(
+                    [*argv, "--info-fd", str(info.fileno()), "--", *command.argv],
+                    log=command.log,
+                    attached=not command.log,
+                    timeout=command.timeout,
+                    pass_fds=[info.fileno()],
+                )
+            finally:
+                info.seek(0)
+                _wait_until_empty(info.read())
         return finished.status
 
     def _filesystem(self, root: Root) -> Iterator[str]:
@@ -73,3 +83,22 @@ class Sandbox(Executor):
         for path, destination in root.links.items():
             yield from ("--symlink", destination, path)
         yield from ("--remount-ro", "/")
+
+
+def _wait_until_empty(info: bytes) -> None:
+    """What a command left running outlives bubblewrap for a moment, and could still swap files.
+
+    The kernel ends the sandbox's first process last.
+    """
+    first = re.search(rb'"child-pid": (\d+)', info)
+    deadline = time.monotonic() + _PATIENCE
+    while first and _is_running(int(first[1])) and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        status = Path(f"/proc/{pid}/stat").read_bytes()
+    except OSError:
+        return False
+    return status.rpartition(b") ")[2][:1] not in (b"Z", b"X")
