@@ -63,7 +63,7 @@ def against_the_peer(folder, rounds):
         make_image(folder, SIX, environment(DOCKER_HOST=host))
         peer = Peer(host, folder / "objects")
         ours(brotli, "brotli", SIX)  # fetches all that is needed
-        ours(kiwi, "kiwisolver", TWO)
+        after_an_edit(lambda: ours(kiwi, "kiwisolver", TWO))  # a cached wheel would compile nothing
         medians(
             rounds,
             {
@@ -120,7 +120,7 @@ def caches(folder, rounds):
         command = f"{real.CORPUS['kiwisolver']['test-command']} # {uuid.uuid4()}"
         ours(kiwi, "kiwisolver", TWO, f"--test-command={command}")
 
-    ours(kiwi, "kiwisolver", TWO)
+    after_a_comment_in("pyproject.toml")  # a cached wheel would compile nothing
     cases = {
         "an edit to a .py file": lambda: after_a_comment_in("py/kiwisolver/__init__.py"),
         "an edit to pyproject.toml": lambda: after_a_comment_in("pyproject.toml"),
