@@ -104,12 +104,23 @@ def test_cython_translates_again_when_no_history_tells_which_is_older(project):
     demo.wheel(answers(2))
 
 
-def test_what_setuptools_built_here_stays_out_of_a_folder_without_git(project):
-    stale = {"build/lib.linux-x86_64-cpython-311/a.so": "", "build/lib/a.py": "", "build/mine": ""}
-    demo = project("ls build > $OUT/seen; test -d empty; module demo.c", files=stale)
+@pytest.mark.parametrize("in_git", [True, False])
+def test_what_setuptools_built_here_stays_out(project, in_git):
+    demo = project("ls build > $OUT/seen; module demo.c", files={".gitignore": ""})
+    if in_git:
+        demo.commit()
+    demo.write(
+        {"build/lib.linux-x86_64-cpython-311/a.so": "", "build/lib/a.py": "", "build/mine": ""}
+    )
+    assert "left out what setuptools built in build/" in demo.wheel().stderr
+    assert demo.members()["seen"] == b"mine\n"
+
+
+def test_a_folder_without_git_keeps_its_empty_folders(project):
+    demo = project("ls -d empty > $OUT/seen; module demo.c")
     (demo.folder / "empty").mkdir()
     demo.wheel()
-    assert demo.members()["seen"] == b"mine\n"
+    assert demo.members()["seen"] == b"empty\n"
 
 
 def tagged(demo):

@@ -86,7 +86,9 @@ def _credentials_in(text: str) -> Iterator[str]:
             # Alone, a user name is either a token or as plain as "git".
             if password or pattern is not _BY_PLACE[0] or looks_random(user):
                 yield password or found
-    yield from (value for name, value in _ASSIGNMENT.findall(text) if is_secret_name(name))
+    for name, value in _ASSIGNMENT.findall(text):
+        if is_secret_name(name) and name != "key":  # as in sorted(key=...)
+            yield value
     yield from (pair[1] for pair in _QUERY_PARAMETER.findall(text) if _is_secret_parameter(*pair))
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +13,7 @@ from tfbuild.project.repository import Repository, read_repository
 from tfbuild.project.source import Source
 
 _SUBMODULE_MODE = "160000"
-# setuptools would take what this machine's compiler left there for up to date.
-_SETUPTOOLS_OUTPUT = re.compile(r"(^|/)build/(lib|temp|bdist)(\.[^/]+)?$")
+_SETUPTOOLS_OUTPUT = re.compile(r"((?:.*/)?build)/(?:lib|temp|bdist)(?:\.[^/]+)?(?:/|$)")
 
 
 @dataclass
@@ -74,18 +73,23 @@ def _origin(top: Path, git: Git) -> str:
 
 
 def _whole_folder(source: Source, skip: Callable[[str], bool]) -> Checkout:
-    checkout = Checkout(source.root, "", str(source.given))
+    root = source.root
+    names = walk(root, lambda name: skip(f"{root}/{name}"), empty_folders=True)
+    return Checkout(root, "", str(source.given), list(_without_setuptools_output(root, names)))
 
-    def stays_out(name: str) -> bool:
-        return skip(f"{source.root}/{name}") or is_setuptools_output(name)
 
-    def is_setuptools_output(name: str) -> bool:
-        found = _SETUPTOOLS_OUTPUT.search(name)
-        # A folder named build/lib may be anyone's, unless setuptools' own stand beside it.
-        return bool(found and any((source.root / name).parent.glob("*.linux-*")))
-
-    checkout.names += walk(source.root, stays_out, empty_folders=True)
-    return checkout
+def _without_setuptools_output(folder: Path, names: Iterable[str]) -> Iterator[str]:
+    """setuptools would take what this machine's compiler made for up to date, and ship it."""
+    is_setuptools: dict[str, bool] = {}
+    for name in names:
+        found = _SETUPTOOLS_OUTPUT.match(name)
+        if found and found[1] not in is_setuptools:
+            # A build/lib may be anyone's, unless a folder such as temp.linux-x86_64 is beside it.
+            is_setuptools[found[1]] = any((folder / found[1]).glob("*.linux-*"))
+            if is_setuptools[found[1]]:
+                events.note(f"left out what setuptools built in {found[1]}/")
+        if not (found and is_setuptools[found[1]]):
+            yield name
 
 
 def _add_tree(checkout: Checkout, path: str, git: Git) -> None:
@@ -99,7 +103,8 @@ def _add_tree(checkout: Checkout, path: str, git: Git) -> None:
         entry.partition("\t")[2] + ("/" if entry.startswith(_SUBMODULE_MODE) else "")
         for entry in index
     ]
-    for name in dict.fromkeys((*tracked, *git.names(folder, "--others", "--exclude-standard"))):
+    untracked = git.names(folder, "--others", "--exclude-standard")
+    for name in dict.fromkeys((*tracked, *_without_setuptools_output(folder, untracked))):
         if not name.endswith("/"):
             checkout.names.append(path + name)
         elif (folder / name / ".git").exists():
