@@ -81,6 +81,7 @@ def test_ctrl_c_does_not_wait_for_a_server_that_stalls(project, arguments):
 def test_a_step_that_hangs_is_ended_and_named(project, flag, step):
     word = uuid.uuid4().hex
     demo = project('module demo.c; eval "$STALL"')
+    demo.wheel("--no-test")  # so that no earlier step has to beat the limit
     flag = flag.format(stall=f"echo waiting; exec -a {word} sleep 600")
     failure = demo.wheel(flag, "--timeout=5s", status=1).target["failure"]
     assert failure["message"] == f"{step} timed out after 5 s" and "waiting" in failure["log_tail"]

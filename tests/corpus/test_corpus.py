@@ -15,7 +15,8 @@ each_project = pytest.mark.parametrize("name", CORPUS)
 
 @each_project
 def test_it_builds_and_passes_its_tests(name, tmp_path):
-    run = tfbuild("wheel", sdist(name), "--py=3.11,3.14", "--json", *flags(name), cwd=tmp_path)
+    matrix = ("--py=3.11,3.14", "--arch=x86_64")  # a project's own table may name more CPUs
+    run = tfbuild("wheel", sdist(name), *matrix, "--json", *flags(name), cwd=tmp_path)
     assert [target["tests"]["attempts"] for target in run.json["targets"]] == [1, 1]
     assert len(list(tmp_path.glob("wheelhouse/*.whl"))) == 2
     for wheel in tmp_path.glob("wheelhouse/*.whl"):
