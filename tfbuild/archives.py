@@ -1,5 +1,6 @@
 """Opening archives that nobody has vouched for."""
 
+import io
 import lzma
 import os
 import posixpath
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.files import format_size
+from tfbuild.sizes import format_size
 
 # Room for GPU frameworks' wheels, but a bound on what a hostile archive can fill.
 MAX_BYTES = 32 * 10**9
@@ -84,24 +85,47 @@ def _reading(path: Path) -> Iterator[None]:
         raise BadArchive(path, f"corrupt archive: {error}") from None  # gzip's and bz2's way
 
 
+class _BoundedZip(io.BufferedReader):
+    """ZipFile parses the whole index when it opens a file. This refuses an oversized one first."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._path = path
+        self.is_opening = True
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if not self.is_opening:
+            return super().read(size)
+        if size and size > _MAX_INDEX_BYTES:
+            raise _too_many(self._path)
+        data = super().read(size)
+        if _members_listed(data) > MAX_MEMBERS:
+            raise _too_many(self._path)
+        return data
+
+
+def _members_listed(record: bytes) -> int:
+    """The count that a zip64 end record claims, or that a central directory holds."""
+    if record.startswith(b"PK\6\6"):
+        return int.from_bytes(record[32:40], "little")
+    return record.count(b"PK\1\2")
+
+
 @contextmanager
 def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
-    with _reading(path), path.open("rb") as file:
-        # ZipFile loads the whole index at once, so its size is checked first.
-        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
-        if end and (end[4] > MAX_MEMBERS or end[5] > _MAX_INDEX_BYTES):
-            raise _too_many(path)
-        with zipfile.ZipFile(file) as archive:
-            budget = _Budget(path)
-            for member in archive.infolist():
-                budget.admit(member.filename, member.file_size)
-                if member.flag_bits & 1 or member.header_offset < 0:
-                    raise BadArchive(path, f"member {member.filename} is encrypted or corrupt")
-                # zipfile unpacks the other kinds in memory, whatever size they come to.
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    message = f"member {member.filename} is neither stored nor deflated"
-                    raise BadArchive(path, message, "pack it with the usual compression")
-            yield archive
+    """The archive, with every member's name and size checked. Damage raises BadArchive."""
+    with _reading(path), _BoundedZip(path) as file, zipfile.ZipFile(file) as archive:
+        file.is_opening = False
+        budget = _Budget(path)
+        for member in archive.infolist():
+            budget.admit(member.filename, member.file_size)
+            if member.flag_bits & 1 or member.header_offset < 0:
+                raise BadArchive(path, f"member {member.filename} is encrypted or corrupt")
+            # zipfile unpacks the other kinds in memory, whatever size they come to.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                message = f"member {member.filename} is neither stored nor deflated"
+                raise BadArchive(path, message, "pack it with the usual compression")
+        yield archive
 
 
 def extract_zip(path: Path, folder: Path) -> None:
@@ -118,6 +142,8 @@ def extract_zip(path: Path, folder: Path) -> None:
 
 
 class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile's source names _proc_member as the place for subclasses; there is no public one."""
+
     def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
         # Extended headers are read into memory whole.
         if not self.isreg() and self.size > _MAX_HEADER_BYTES:

@@ -10,8 +10,9 @@ from pathlib import Path
 from tfbuild import events, process, uv
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.files import remove, walk
 from tfbuild.network import Network
+from tfbuild.records import parse_record
+from tfbuild.trees import remove, walk
 
 _OPTIONS = ("--require-hashes", "--no-deps", "--link-mode=copy")
 
@@ -59,15 +60,13 @@ def install_wheels(
 
 def _first_damage(folder: Path) -> str:
     """Names a file that differs from its wheel's RECORD, or is in none; empty if all is well."""
-    from installer.records import InvalidRecordEntry, parse_record_file
-
     recorded: dict[str, set[str]] = defaultdict(set)
     for site in (folder, *folder.glob("lib/*/site-packages")):
         for record in site.glob("*.dist-info/RECORD"):
             try:
-                for name, digest, _ in parse_record_file(record.read_text("utf-8").splitlines()):
+                for name, digest, _ in parse_record(record.read_bytes()):
                     recorded[os.path.normpath(site / name)].add(digest.rstrip("="))
-            except (InvalidRecordEntry, ValueError):
+            except ValueError:
                 return f"{record.parent.name}/RECORD cannot be read"
     present = {f"{folder}/{name}" for name in walk(folder)} - {f"{folder}/.lock"}
     for path in sorted(present | recorded.keys()):

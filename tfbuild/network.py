@@ -8,14 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from tfbuild import events, process
 from tfbuild.cache import Cache
+from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
-from tfbuild.files import format_size, sha256_of, writing_to
+from tfbuild.files import writing_to
 from tfbuild.redaction import redact, register_server
+from tfbuild.sizes import format_size
+
+if TYPE_CHECKING:
+    from requests import Response
 
 T = TypeVar("T")
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
@@ -35,8 +40,8 @@ class Network:
     channel_mirror: str = ""
 
 
-class PassingFault(Exception):
-    """A fault that may be gone at the next attempt."""
+class TransientError(Exception):
+    """A failure that may be gone at the next attempt."""
 
 
 def ca_bundle() -> str | None:
@@ -100,14 +105,16 @@ def download(url: str, path: Path, vanished: str) -> str:
     return retrying(attempt, f"download {url}")
 
 
-def read_page(url: str) -> tuple[str, str] | None:
-    """Where the page was found, and its text; None if there is none."""
+def read_page(url: str, accept: str) -> "Response | None":
+    """The server's whole answer, in one of the `accept` types; None if there is no such page."""
 
-    def attempt() -> tuple[str, str] | None:
-        with _get(url) as response:
-            if not response.ok and response.status_code != 404:
+    def attempt() -> "Response | None":
+        with _get(url, accept, stream=False) as response:
+            if response.status_code == 404:
+                return None
+            if not response.ok:
                 raise _refusal(url, response.status_code, "check the URL")
-            return (str(response.url), str(response.text)) if response.ok else None
+            return response
 
     return retrying(attempt, f"read {url}")
 
@@ -118,31 +125,33 @@ def _refusal(url: str, status: int, vanished: str) -> Error:
 
 
 def retrying(attempt: Callable[[], T], what: str) -> T:
+    """Calls `attempt` again after each TransientError, a few times and with growing pauses."""
     for number in range(_ATTEMPTS):
-        time.sleep(number and 0.25 * 2**number)
+        if number > 0:
+            time.sleep(0.25 * 2**number)
         try:
             return attempt()
-        except PassingFault as fault:
-            reason = str(fault)
+        except TransientError as error:
+            reason = str(error)
     raise Error(redact(f"cannot {what}: {reason}"), UNREACHABLE_HINT)
 
 
 @contextmanager
-def _get(url: str) -> Iterator[Any]:
+def _get(url: str, accept: str = "*/*", *, stream: bool = True) -> Iterator["Response"]:
     import requests
     from urllib3.exceptions import HTTPError
 
     headers = {
-        "Accept": "text/html, */*;q=0.1",
+        "Accept": accept,
         "Accept-Encoding": "identity",
         "Cache-Control": "max-age=0",
     }
     try:
         with requests.get(
-            url, stream=True, timeout=60, verify=ca_bundle() or True, headers=headers
+            url, stream=stream, timeout=60, verify=ca_bundle() or True, headers=headers
         ) as response:
             if response.status_code in RETRIED_STATUSES:
-                raise PassingFault(f"HTTP {response.status_code}")
+                raise TransientError(f"HTTP {response.status_code}")
             yield response
     except (requests.RequestException, HTTPError) as error:
-        raise PassingFault(str(error)) from None
+        raise TransientError(str(error)) from None

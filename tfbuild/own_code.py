@@ -4,7 +4,8 @@ from functools import cache
 from pathlib import Path
 
 import tfbuild
-from tfbuild.files import digest, walk
+from tfbuild.digests import digest
+from tfbuild.trees import walk
 
 
 @cache

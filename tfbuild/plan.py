@@ -9,25 +9,17 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
-from tfbuild.platforms import PYTHONS, Platform, Python
+from tfbuild.platforms import CPUS, PYTHONS, Platform, Python
 from tfbuild.settings.config import Config, matches
 from tfbuild.settings.model import Settings
 
 _CUDA_VARIANT = re.compile(r"cu(1[23])")
-_FLAGS_OF = {
-    "x86_64": re.compile(
-        r"-m(no-)?(s?sse|avx|fma$|f16c|bmi|mmx|popcnt|aes|pclmul|amx|fpmath=|32$|64$)"
-        r"|-m(arch|tune)=(x86-64|core|nocona|nehalem|\w+(well|lake|bridge|rapids)|znver)"
-    ),
-    "aarch64": re.compile(
-        r"-march=armv|-mcpu=|-mtune=(cortex|neoverse)|-m(no-)?outline-atomics"
-        r"|-mbranch-protection|-msve-|-mfix-cortex"
-    ),
-}
 
 
 @dataclass(frozen=True)
 class Target:
+    """One wheel to build, with the settings that hold for it."""
+
     python: Python
     platform: Platform
     variant: str  # "", "torch2", "cu12" or "torch2-cu12"
@@ -46,14 +38,35 @@ class Target:
         return self.platform, self.variant
 
     @property
+    def family_name(self) -> str:
+        """Such as x86_64-cu12: the end of the id."""
+        return family_name(self.platform.arch, self.variant)
+
+    @property
     def cpu_level(self) -> str:
-        is_x86 = self.platform.arch == "x86_64"
-        levels = [each for each in self.settings.cpu_level if each.startswith("x86") == is_x86]
+        """The last `cpu-level` that is for this architecture; empty for the baseline."""
+        prefix = self.platform.cpu.level_prefix
+        levels = [each for each in self.settings.cpu_level if each.startswith(prefix)]
         return levels[-1] if levels else ""
+
+    def without_variant(self) -> "Target":
+        """The plain target of the same Python and architecture."""
+        platform = Platform(self.platform.arch, self.plain_settings.glibc)
+        return replace(self, platform=platform, variant="", cuda="", settings=self.plain_settings)
+
+
+def family_name(arch: str, variant: str) -> str:
+    return f"{arch}-{variant}" if variant else arch
 
 
 def target_id(python: Python, arch: str, variant: str = "") -> str:
-    return f"{python.abi}-manylinux_{arch}" + (f"-{variant}" if variant else "")
+    return f"{python.abi}-manylinux_{family_name(arch, variant)}"
+
+
+def parse_target_id(text: str) -> tuple[str, str]:
+    """The ABI tag and the family's name, for a target that a manifest knows only by its id."""
+    abi, _, family = text.partition("-manylinux_")
+    return abi, family
 
 
 def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Target]:
@@ -65,7 +78,7 @@ def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Targe
         )
     # A job that builds one of a project's variants marks it as if it built them all.
     variants = {target.variant for target in targets}
-    variants |= {_label(*flavour) for flavour in _flavours(config.as_files_say())}
+    variants |= {_label(*each) for each in _variants(config.as_files_say())}
     targets = [_marked(target, several=len(variants) > 1) for target in targets]
     for target in targets:
         _check_flags(target)
@@ -84,27 +97,27 @@ def _label(name: str, cuda: str) -> str:
     return "-".join(filter(None, (name, cuda and "cu" + cuda.partition(".")[0])))
 
 
-def _flavours(config: Config) -> list[tuple[str, str]]:
+def _variants(config: Config) -> list[tuple[str, str]]:
     """Pairs of a variant's name and a CUDA version, either of which may be empty."""
     base = config.resolve()
-    flavours = []
+    variants = []
     for name in base.variant or ("none", *config.variants):
         if cuda_only := _CUDA_VARIANT.fullmatch(name):
             versions = config.resolve(variants=(name,)).cuda
             fitting = [each for each in versions if each.startswith(cuda_only[1])]
             if fitting or base.variant or not base.cuda:
-                flavours.append(("", next(iter(fitting), cuda_only[1])))
+                variants.append(("", next(iter(fitting), cuda_only[1])))
         elif name == "none" or name in config.variants:
             versions = config.resolve(variants=(name,)).cuda or ("none",)
             plain = "" if name == "none" else name
-            flavours += [(plain, each.removeprefix("none")) for each in versions]
+            variants += [(plain, each.removeprefix("none")) for each in versions]
         else:
             hint = nearest(name, config.variants) or f"define [tool.tfbuild.variants.{name}]"
             raise UsageError(f"unknown variant {name}", hint)
-    return list(dict.fromkeys(flavours))
+    return list(dict.fromkeys(variants))
 
 
-def split_variant(label: str, config: Config) -> tuple[str, str]:
+def _split_variant(label: str, config: Config) -> tuple[str, str]:
     """The variant's name and the CUDA version that a label such as `demo-torch2-cu12` holds."""
     padded = f"-{canonicalize_name(label)}-"
     names = (each for each in config.variants if f"-{canonicalize_name(each)}-" in padded)
@@ -113,7 +126,15 @@ def split_variant(label: str, config: Config) -> tuple[str, str]:
     return max(named, key=len, default=""), cuda[1] if cuda else ""
 
 
-def make_target(
+def built_for(
+    config: Config, python: Python, platform: Platform, label: str, recorded: Target | None = None
+) -> Target:
+    """The target that a finished wheel was built for, from a label that holds its variant."""
+    name, cuda = _split_variant(label, config)
+    return _make_target(config, python, platform, name, recorded.cuda if recorded else cuda)
+
+
+def _make_target(
     config: Config, python: Python, platform: Platform | str, name: str, cuda: str
 ) -> Target:
     """Given only an architecture, the target's settings choose the glibc."""
@@ -127,13 +148,13 @@ def make_target(
 
 
 def _targets(config: Config, requires_python: SpecifierSet, host: str) -> Iterator[Target]:
-    for name, cuda in _flavours(config):
+    for name, cuda in _variants(config):
         matrix = config.resolve(variants=(name, _label("", cuda)))
         for arch, python in product(matrix.arch or (host,), _pythons(matrix.py, requires_python)):
             ids = (target_id(python, arch), target_id(python, arch, _label(name, cuda)))
             selected = any(matches(matrix.select or "*", each) for each in ids)
             if selected and not any(matches(matrix.skip, each) for each in ids):
-                yield make_target(config, python, arch, name, cuda)
+                yield _make_target(config, python, arch, name, cuda)
 
 
 def _pythons(chosen: tuple[str, ...], requires_python: SpecifierSet) -> list[Python]:
@@ -157,8 +178,8 @@ def _marked(target: Target, several: bool) -> Target:
 
 def _check_flags(target: Target) -> None:
     flags = target.settings.copt + target.settings.linkopt
-    for (arch, pattern), flag in product(_FLAGS_OF.items(), flags):
-        if arch != target.platform.arch and pattern.match(flag):
+    for (arch, cpu), flag in product(CPUS.items(), flags):
+        if arch != target.platform.arch and re.match(cpu.own_flags, flag):
             raise UsageError(
                 f"{target.id}: {flag} is a flag for {arch}",
                 f'use cpu-level, or set it in an override with select = "*_{arch}"',

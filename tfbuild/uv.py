@@ -10,10 +10,10 @@ from pathlib import Path
 from tfbuild import disk, process
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.files import read_toml
 from tfbuild.network import LOGIN_HINT, UNREACHABLE_HINT, Network, ca_bundle, proxy_variables
 from tfbuild.platforms import Platform
 from tfbuild.redaction import redact, register_server, register_setting
+from tfbuild.text import read_toml
 
 _PASSED_PREFIXES = ("UV_INDEX_", "UV_HTTP_", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_INSECURE_HOST")
 _PASSED = ("HOME", "NETRC", "SSL_CERT_DIR", "SSL_CLIENT_CERT")

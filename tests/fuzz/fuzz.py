@@ -16,12 +16,12 @@ with atheris.instrument_imports(include=["tfbuild", "elftools"]):
     import elftools.elf.elffile  # noqa: F401
 
     from tfbuild.errors import Error
-    from tfbuild.files import read_text
     from tfbuild.locks import lockfile
     from tfbuild.locks.requirements import unmet
     from tfbuild.settings.rc import read_rc
     from tfbuild.settings.readers import read_flags
     from tfbuild.settings.requirements_in import read_requirements
+    from tfbuild.text import read_text
     from tfbuild.toolchain.packages import read_pins
     from tfbuild.wheels import fatbin
     from tfbuild.wheels.elf import read_elf

@@ -10,11 +10,13 @@ from tfbuild.backend import compilers, environments, variables
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.session import Session
 from tfbuild.backend.workspace import Workspace
+from tfbuild.digests import digest
 from tfbuild.executors.base import Command
-from tfbuild.files import MAX_TEXT_BYTES, digest, read_start
+from tfbuild.files import read_start
 from tfbuild.own_code import own_code
 from tfbuild.plan import Target
 from tfbuild.project.snapshot import Snapshot
+from tfbuild.text import MAX_TEXT_BYTES
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.toolchain import BEFORE_ALL_PYTHON
 

@@ -17,12 +17,12 @@ from tfbuild.backend.environments import INTERPRETER, Pin
 from tfbuild.backend.session import Session
 from tfbuild.backend.workspace import Workspace
 from tfbuild.errors import Error
-from tfbuild.files import remove, walk
 from tfbuild.plan import Target
 from tfbuild.project.times import FILE_TIME
 from tfbuild.settings.kinds import Table
 from tfbuild.toolchain import paths, sets
 from tfbuild.toolchain.recipes.python import sysconfig_data
+from tfbuild.trees import remove, walk
 
 _INSIDE = Path(__file__).with_name("inside")
 _OUTPUT = "output"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tfbuild.backend import objects
 from tfbuild.backend.workspace import Workspace
-from tfbuild.files import digest
+from tfbuild.digests import digest
 from tfbuild.toolchain import paths
 
 _JOB_VARIABLES = (

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tfbuild import events, uv
 from tfbuild.backend.session import Session
+from tfbuild.digests import digest
 from tfbuild.errors import UsageError
-from tfbuild.files import digest
 from tfbuild.installing import install_wheels
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform, Python

@@ -13,7 +13,8 @@ from tfbuild import events
 from tfbuild.backend import variables
 from tfbuild.backend.session import Session
 from tfbuild.cache import Cache
-from tfbuild.files import digest, write_atomically
+from tfbuild.digests import digest
+from tfbuild.files import write_atomically
 from tfbuild.plan import Target
 
 _DEPTH = 6  # ccache's own folders are no deeper

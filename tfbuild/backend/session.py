@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tfbuild.cache import Cache, locked
+from tfbuild.digests import digest
 from tfbuild.errors import UsageError
-from tfbuild.files import digest, user_path
+from tfbuild.files import user_path
 from tfbuild.network import Network
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch

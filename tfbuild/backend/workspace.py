@@ -12,7 +12,7 @@ from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.base import Command
-from tfbuild.files import read_start, remove, writing_to
+from tfbuild.files import read_start, writing_to
 from tfbuild.network import fetch
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform
@@ -20,6 +20,7 @@ from tfbuild.redaction import redact_file
 from tfbuild.settings.values import Download
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Mount, Root
+from tfbuild.trees import remove
 
 _ENTRY = "enter.sh"
 _MAX_ANSWER_BYTES = 16 * 10**6

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild.files import printable, walk, write_atomically
+from tfbuild.files import write_atomically
+from tfbuild.serialize import printable
+from tfbuild.trees import walk
 
 NAME = "listing.json"
 

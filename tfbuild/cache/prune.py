@@ -11,7 +11,7 @@ import msgspec
 
 from tfbuild.cache import listing
 from tfbuild.cache.store import Cache
-from tfbuild.files import walk
+from tfbuild.trees import walk
 
 # Only these are touched, as the cache may have been put in a folder that holds other things.
 _ENTRY_KINDS = (

@@ -11,7 +11,7 @@ from pathlib import Path
 from tfbuild import events, process
 from tfbuild.cache import listing
 from tfbuild.errors import UsageError
-from tfbuild.files import remove
+from tfbuild.trees import remove
 
 _RUN = "tfbuild-"  # the cache may be in a folder that has a `runs` of its own
 

@@ -10,8 +10,8 @@ from tfbuild.cache.prune import items, prune
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
 from tfbuild.errors import UsageError
-from tfbuild.files import format_size
 from tfbuild.settings import values
+from tfbuild.sizes import format_size
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 86400, "w": 604800}
 

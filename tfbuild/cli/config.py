@@ -5,8 +5,8 @@ import click
 
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
-from tfbuild.files import map_strings
 from tfbuild.redaction import redact
+from tfbuild.serialize import map_strings
 from tfbuild.settings.readers import Flag
 from tfbuild.settings.reference import schema
 

@@ -9,8 +9,8 @@ import click
 from tfbuild.cli.console import show_error
 from tfbuild.disk import from_os_error
 from tfbuild.errors import Error, UsageError
-from tfbuild.files import printable
 from tfbuild.redaction import redact
+from tfbuild.serialize import printable
 
 
 def report(raised: Exception) -> int:

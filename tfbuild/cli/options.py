@@ -10,7 +10,7 @@ import click
 
 from tfbuild.cache import Cache, default_root
 from tfbuild.cli.console import progress
-from tfbuild.platforms import CONDA_SUBDIRS
+from tfbuild.platforms import CPUS
 from tfbuild.project.source import open_source
 from tfbuild.settings import commands
 from tfbuild.settings.config import Config
@@ -53,7 +53,7 @@ folders_argument = click.argument(
 native_tests_option = click.option(
     "--native-tests",
     multiple=True,
-    type=click.Choice(list(CONDA_SUBDIRS)),
+    type=click.Choice(list(CPUS)),
     help="Its wheels must have passed on real hardware.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from tfbuild.cli.console import show_error, show_table
-from tfbuild.files import format_size
 from tfbuild.pipeline.manifest import Manifest, Result
 from tfbuild.redaction import redact
 from tfbuild.settings.readers import Flag
+from tfbuild.sizes import format_size
 
 _CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import tomlkit
 
-from tfbuild.files import read_text, write_atomically
+from tfbuild.files import write_atomically
 from tfbuild.pipeline.request import Request
 from tfbuild.project.metadata import Project
 from tfbuild.settings.model import specs
 from tfbuild.settings.rc import USER_FILE
+from tfbuild.text import read_text
 
 _TEST_NAMES = ("test", "tests", "testing")
 
@@ -78,16 +79,16 @@ def _own_source() -> str:
 
 def add_table(path: Path, settings: dict[str, object]) -> None:
     """Appends, in the file's own encoding and line ends, so that no byte before it changes."""
-    old = path.read_bytes() if path.is_file() else b""
-    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-    encoding = marks.get(old[:2], "utf-8")
-    text = read_text(path) if old else ""
-    gap = "\n" * (2 - min(2, len(text) - len(text.rstrip("\n")))) if text else ""
+    old = path.read_bytes() if path.is_file() and read_text(path) else b""
+    # Python's "utf-16" would write a big-endian file back in this machine's byte order.
+    encoding = json.detect_encoding(old.removeprefix(codecs.BOM_UTF16_BE))
+    text = old.decode(encoding)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    while text and not text.endswith(newline * 2):
+        text += newline
     lines = ["[tool.tfbuild]", *(f"{name} = {_inline(value)}" for name, value in settings.items())]
-    ending = "\r\n" if "\r\n".encode(encoding) in old else "\n"
-    write_atomically(
-        path, old + (gap + "\n".join(lines) + "\n").replace("\n", ending).encode(encoding)
-    )
+    text += "".join(line + newline for line in lines)
+    write_atomically(path, text.encode(encoding))
 
 
 def _inline(value: object) -> str:

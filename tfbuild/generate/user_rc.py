@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tfbuild.files import read_text, write_atomically
+from tfbuild.files import write_atomically
 from tfbuild.settings import bazelrc
 from tfbuild.settings.rc import USER_FILE
+from tfbuild.text import read_text
 
 ASKED = ("py", "arch", "cuda", "cpu-level")
 _NOTE = "  # from `tfbuild configure`"

@@ -76,8 +76,11 @@ def _check(settings: Settings) -> None:
 def _jobs(settings: Settings, targets: Sequence[Target]) -> Iterator[Job]:
     for target in targets:
         is_arm = target.platform.arch == "aarch64" and bool(settings.arm_runner)
-        name = target.id.partition("-manylinux_")[2]
-        yield Job(name, is_arm and settings.build_on_arm, is_arm and not settings.build_on_arm)
+        yield Job(
+            target.family_name,
+            on_arm=is_arm and settings.build_on_arm,
+            retested_on_arm=is_arm and not settings.build_on_arm,
+        )
 
 
 def _matrix_flags(request: Request, targets: Sequence[Target]) -> Iterator[str]:

@@ -10,8 +10,8 @@ from typing import Literal
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError, nearest
-from tfbuild.files import digest
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
 from tfbuild.project.source import read_pyproject

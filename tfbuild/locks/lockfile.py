@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
-from tfbuild.files import read_text
+from tfbuild.text import read_text
 
 _FORMAT = 1
 _HEADER = "# Written by `tfbuild lock`, format"

@@ -13,8 +13,8 @@ from tfbuild import events, process, uv
 from tfbuild.backend import environments
 from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
+from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError, nearest
-from tfbuild.files import digest
 from tfbuild.locks.inputs import Inputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
 from tfbuild.network import offline_error

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfbuild.archives import BadArchive
 from tfbuild.backend.session import Session
 from tfbuild.errors import Error
-from tfbuild.platforms import CONDA_SUBDIRS, GLIBCS, PYTHONS, Platform, Python, version_tuple
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, version_tuple
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain import sets
 from tfbuild.toolchain.packages import shipped_pins
@@ -64,7 +64,7 @@ def _exports_of(session: Session, platform: Platform, name: str) -> frozenset[st
 
 def _file_of(session: Session, platform: Platform, name: str) -> Path | None:
     glibc = covering_glibc(platform.glibc)
-    if platform.arch not in CONDA_SUBDIRS or glibc is None:
+    if platform.arch not in CPUS or glibc is None:
         return None
     if ".so" in name:
         return (

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from tfbuild.backend.building import BuildSpace
 from tfbuild.backend.workspace import fetched
-from tfbuild.files import sha256_of
+from tfbuild.digests import sha256_of
 from tfbuild.toolchain import paths, provenance
 from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.sbom import Component, Use

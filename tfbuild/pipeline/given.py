@@ -8,8 +8,8 @@ import tfbuild
 from tfbuild import events
 from tfbuild.backend.session import Session
 from tfbuild.cache import Cache
+from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
-from tfbuild.files import sha256_of
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.inputs import declared_in
 from tfbuild.locks.requirements import Requirements
@@ -21,7 +21,7 @@ from tfbuild.pipeline.request import check_waivers, open_request
 from tfbuild.pipeline.sharing import serves
 from tfbuild.pipeline.testing import test
 from tfbuild.plan import Target, make_target, split_variant
-from tfbuild.platforms import CONDA_SUBDIRS, GLIBCS, PYTHONS, Platform, Python, host_arch
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch
 from tfbuild.settings.config import Config
 from tfbuild.settings.load import load_config
 from tfbuild.settings.readers import Flag
@@ -61,8 +61,8 @@ def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
     name = parse_name(wheel.name)
     platform = strictest_platform(name)
     glibc = platform and covering_glibc(platform.glibc)
-    if not platform or not glibc or platform.arch not in CONDA_SUBDIRS:
-        hint = f"it must be manylinux for {' and '.join(CONDA_SUBDIRS)}, up to glibc {GLIBCS[-1]}"
+    if not platform or not glibc or platform.arch not in CPUS:
+        hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"
         raise UsageError(f"{wheel.name} cannot be tested here", hint)
     record = wheel.parent / FOLDER / "manifest.json"
     built = (

@@ -10,7 +10,7 @@ from tfbuild.backend.session import Session
 from tfbuild.disk import from_os_error
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.files import format_size
+from tfbuild.sizes import format_size
 from tfbuild.toolchain import sets
 from tfbuild.toolchain.solve import solve
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from tfbuild import events
-from tfbuild.files import format_size, remove, write_atomically
+from tfbuild.files import write_atomically
 from tfbuild.redaction import redact
+from tfbuild.sizes import format_size
+from tfbuild.trees import remove
 
 MAX_BYTES = 100 * 10**6
 # The element that marks each outcome but a pass. flakyFailure is Maven Surefire's.

@@ -1,6 +1,7 @@
 """The record of a run: `.tfbuild/manifest.json` in the output folder."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,8 +11,9 @@ from msgspec import Meta, Struct, field
 
 from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
-from tfbuild.files import map_strings, to_json, write_atomically
+from tfbuild.files import write_atomically
 from tfbuild.redaction import is_secret_name, redact
+from tfbuild.serialize import map_strings, to_json
 from tfbuild.settings.model import Settings
 from tfbuild.wheels.findings import Finding
 
@@ -141,13 +143,14 @@ class Manifest(Struct, kw_only=True):
 def read_manifest(path: Path) -> Manifest:
     hint = f"name the {FOLDER}/manifest.json that `tfbuild wheel` wrote"
     try:
-        document = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=dict)
+        data = path.read_bytes()
+        document = msgspec.json.decode(data.decode(json.detect_encoding(data)), type=dict)
         if document.get("format", FORMAT) != FORMAT:
             raise UsageError(f"{path} has manifest format {document['format']}", "upgrade tfbuild")
         return msgspec.convert(document, Manifest)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}", hint) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a manifest: {error}", hint) from None
 
 

@@ -10,12 +10,14 @@ import tfbuild
 from tfbuild import events, process
 from tfbuild.backend import variables
 from tfbuild.backend.session import Session
+from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
-from tfbuild.files import remove, replacing, sha256_of
+from tfbuild.files import replacing
 from tfbuild.pipeline import manifest, produce, superseded
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, SourceRecord
 from tfbuild.pipeline.sharing import Sharing, is_shareable
+from tfbuild.trees import remove
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.findings import announce, waived
 from tfbuild.wheels.wheel import read_metadata, requirements_of

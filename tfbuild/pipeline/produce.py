@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tfbuild import events
+from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
-from tfbuild.files import replacing, sha256_of
+from tfbuild.files import replacing
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import results
 from tfbuild.pipeline.job import Job

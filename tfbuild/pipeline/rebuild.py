@@ -9,8 +9,8 @@ import tfbuild
 from tfbuild import events
 from tfbuild.backend.environments import Pin
 from tfbuild.backend.session import Session
+from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
-from tfbuild.files import map_strings, sha256_of
 from tfbuild.locks.inputs import Declared
 from tfbuild.locks.requirements import Requirements
 from tfbuild.pipeline.job import Job
@@ -21,6 +21,7 @@ from tfbuild.plan import Target
 from tfbuild.platforms import Platform, Python
 from tfbuild.project.metadata import read_project
 from tfbuild.redaction import MASK, redact, register
+from tfbuild.serialize import map_strings
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import read_table
 from tfbuild.toolchain.packages import parse_pin

@@ -13,13 +13,13 @@ from tfbuild.backend import compilers, diagnosis
 from tfbuild.backend.building import BuildSpace
 from tfbuild.errors import UsageError
 from tfbuild.executors.base import Command
-from tfbuild.files import remove
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import libraries, naming
 from tfbuild.pipeline.build import passed_over
 from tfbuild.pipeline.components import components
 from tfbuild.pipeline.job import Job
 from tfbuild.toolchain import paths
+from tfbuild.trees import remove
 from tfbuild.wheels import identity, pack, payload, sbom
 from tfbuild.wheels.bundle import Bundler, Sources
 from tfbuild.wheels.findings import Finding, some, warning

@@ -9,11 +9,13 @@ import msgspec
 from tfbuild import events
 from tfbuild.backend import objects, variables
 from tfbuild.backend.environments import Pin, pins_key
+from tfbuild.digests import digest, sha256_of
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.files import digest, replacing, sha256_of, to_json, write_atomically, writing_to
+from tfbuild.files import replacing, write_atomically, writing_to
 from tfbuild.own_code import own_code
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Build, Tests
+from tfbuild.serialize import to_json
 from tfbuild.uv import default_index
 
 T = TypeVar("T")

@@ -9,12 +9,15 @@ import tomlkit
 
 from tfbuild import archives
 from tfbuild.backend.building import build_space
+from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError
-from tfbuild.files import read_start, read_text, replacing, sha256_of, walk
+from tfbuild.files import read_start, replacing
 from tfbuild.pipeline import naming
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Sdist
 from tfbuild.settings.model import Settings
+from tfbuild.text import read_text
+from tfbuild.trees import walk
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_version
 
 

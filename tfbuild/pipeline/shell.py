@@ -10,10 +10,11 @@ from tfbuild import events, process
 from tfbuild.backend import diagnosis
 from tfbuild.backend.building import build_space
 from tfbuild.backend.workspace import Workspace
-from tfbuild.files import replacing, walk
+from tfbuild.files import replacing
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.testing import WORKING_FOLDER, test_space
+from tfbuild.trees import walk
 from tfbuild.wheels.wheel import read_metadata, read_wheel
 
 OUTPUT = "/output"

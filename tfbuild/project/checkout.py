@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfbuild import events
-from tfbuild.files import walk
 from tfbuild.project.git import Git
 from tfbuild.project.repository import Repository, read_repository
 from tfbuild.project.source import Source
+from tfbuild.trees import walk
 
 _SUBMODULE_MODE = "160000"
 _SETUPTOOLS_OUTPUT = re.compile(r"((?:.*/)?build)/(?:lib|temp|bdist)(?:\.[^/]+)?(?:/|$)")

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from tfbuild import events
-from tfbuild.files import LFS_HEADER, sha256_of
+from tfbuild.digests import sha256_of
+from tfbuild.files import LFS_HEADER
 from tfbuild.project.git import Git
 
 # An entry of `git ls-files --stage --debug -z`.

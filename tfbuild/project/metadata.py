@@ -2,9 +2,7 @@
 
 import ast
 import configparser
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
-from tfbuild.errors import UsageError, nearest
-from tfbuild.files import MAX_NESTING, MAX_TEXT_BYTES, read_start
+from tfbuild.errors import UsageError
+from tfbuild.files import read_start
+from tfbuild.project.groups import resolve_group
 from tfbuild.project.source import Source, read_pyproject
 from tfbuild.settings.readers import expect_table
-from tfbuild.settings.requirements_in import MAX_LINES
+from tfbuild.text import MAX_TEXT_BYTES
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 
@@ -40,26 +39,9 @@ class Project:
     def folder(self) -> Path:
         return self.source.root / self.package
 
-    def group(self, name: str) -> Iterator[str]:
+    def group(self, name: str) -> list[str]:
         """The requirements of a dependency group, and of those it includes."""
-        return self._group(name, (), count(1))
-
-    def _group(self, name: str, within: tuple[str, ...], visits: Iterator[int]) -> Iterator[str]:
-        key = canonicalize_name(name)
-        if key in within:
-            raise UsageError(f"dependency group {name} includes itself", "break the cycle")
-        if key not in self.groups:
-            hint = nearest(key, self.groups) or "add it to [dependency-groups]"
-            raise UsageError(f"there is no dependency group {name}", hint)
-        for entry in _list(self.groups[key], f"dependency group {name}"):
-            if next(visits) > MAX_LINES or len(within) > MAX_NESTING:
-                limits = f"{MAX_LINES:,} entries, or {MAX_NESTING} groups within each other"
-                message = f"dependency group {name} is over the limit of {limits}"
-                raise UsageError(message, "include each group once")
-            if isinstance(entry, dict):
-                yield from self._group(str(entry.get("include-group")), (*within, key), visits)
-            else:
-                yield from _requirements([entry], f"dependency group {name}")
+        return resolve_group(self.groups, name)
 
 
 def read_project(source: Source, package: str) -> Project:

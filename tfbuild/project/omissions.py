@@ -7,8 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from tfbuild import events
-from tfbuild.files import MAX_TEXT_BYTES, read_start, walk
+from tfbuild.files import read_start
 from tfbuild.project.checkout import Checkout
+from tfbuild.text import MAX_TEXT_BYTES
+from tfbuild.trees import walk
 
 _BUILD_FILES = (
     *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in"),

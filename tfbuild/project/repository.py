@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfbuild.files import digest
+from tfbuild.digests import digest
 from tfbuild.project.edits import edited_files
 from tfbuild.project.git import Git
 

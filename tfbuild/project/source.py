@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild.cache import Cache
+from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
-from tfbuild.files import read_toml, sha256_of
+from tfbuild.text import read_toml
 
 
 @dataclass(frozen=True)

@@ -10,22 +10,20 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from twine.utils import DEFAULT_REPOSITORY
 
-from tfbuild import events, process
+from tfbuild import events, process, simple_index
 from tfbuild.cache import Cache
+from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError
-from tfbuild.files import sha256_of
 from tfbuild.network import (
     RETRIED_STATUSES,
     UNREACHABLE_HINT,
-    PassingFault,
+    TransientError,
     ca_bundle,
     download,
-    read_page,
     retrying,
 )
 from tfbuild.redaction import redact, register
 from tfbuild.release.runs import Problem, Release
-from tfbuild.simple_index import list_files
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.wheel import parse_name, read_metadata, requirements_of
 
@@ -69,7 +67,7 @@ class Repository:
         login = f"{quote(self.username, '')}:{quote(self.password, '')}@" if self.password else ""
         base = self.url.replace("://", f"://{login}", 1).rstrip("/").removesuffix("/legacy")
         for candidate in (f"{base}/simple/", f"{base}/+simple/"):
-            if read_page(candidate):
+            if simple_index.exists(candidate):
                 return candidate
         raise Error(f"cannot find the simple index of {self.url}", "name it with --check-url")
 
@@ -114,6 +112,12 @@ def _disagreements(release: Release, repository: Repository) -> Iterator[Problem
         yield Problem(path.name, finding.message)
 
 
+def _is_transient(complaint: str) -> bool:
+    if status := re.search(r"HTTPError: (\d{3})", complaint):
+        return int(status[1]) in RETRIED_STATUSES
+    return bool(re.search(r"Connection|Timeout|Retry", complaint))
+
+
 class Uploader:
     def __init__(self, repository: Repository, cache: Cache) -> None:
         self._repository, self._cache, self._index = repository, cache, repository.index()
@@ -127,7 +131,7 @@ class Uploader:
         listed = {
             name: url
             for project in set(projects.values())
-            for name, url in list_files(self._index, project).items()
+            for name, url in simple_index.list_files(self._index, project).items()
         }
         if clashes := [
             path.name
@@ -154,13 +158,8 @@ class Uploader:
             if finished.status == 0 or not self.missing([path]):
                 return
             complaint = self._scrubbed((finished.stdout + finished.stderr).decode(errors="replace"))
-            status = re.search(r"HTTPError: (\d{3})", complaint)
-            if (
-                int(status[1]) in RETRIED_STATUSES
-                if status
-                else re.search(r"Connection|Timeout|Retry", complaint)
-            ):
-                raise PassingFault(complaint)
+            if _is_transient(complaint):
+                raise TransientError(complaint)
             hint = ""
             if re.search(r"HTTPError: 40[13]|[Cc]redential|[Tt]rusted [Pp]ublishing", complaint):
                 hint = "check TWINE_USERNAME and TWINE_PASSWORD, or trusted publishing"

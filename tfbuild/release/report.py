@@ -9,11 +9,13 @@ from pathlib import Path
 
 import jinja2
 
-from tfbuild.files import format_size, write_together
+from tfbuild.files import write_together
 from tfbuild.pipeline import junit
 from tfbuild.pipeline.junit import Case
+from tfbuild.plan import parse_target_id
 from tfbuild.platforms import PYTHONS, Python
 from tfbuild.release.runs import Entry, Problem, Release
+from tfbuild.sizes import format_size
 from tfbuild.wheels.check_package import PYPI_LIMIT
 
 
@@ -41,13 +43,8 @@ class Report:
     def headline(self) -> str:
         names = sorted({each.manifest.project for each in self.release.entries} - {""})
         wheels = {each.result.wheel for each in self.release.entries} - {None}
-        outcome = (
-            f"{len(self.problems)} problem{'s' * (len(self.problems) > 1)}"
-            if self.problems
-            else "all passed"
-        )
-        count = f"{len(wheels)} wheel{'s' * (len(wheels) != 1)}"
-        return f"{', '.join(names) or 'tfbuild'}: {outcome}, {count}"
+        outcome = _count(len(self.problems), "problem") if self.problems else "all passed"
+        return f"{', '.join(names) or 'tfbuild'}: {outcome}, {_count(len(wheels), 'wheel')}"
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
@@ -70,13 +67,11 @@ class Report:
         """The Pythons, and a row for each architecture and variant."""
         cells = {name: Cell("failed", "missing") for name in self.release.planned}
         cells |= {each.label: self._cell(each) for each in self.release.entries}
-        split = [label.partition("-manylinux_")[::2] for label in cells]
+        by_place = {parse_target_id(label): cell for label, cell in cells.items()}
         pythons = [
-            each for each in map(Python, PYTHONS) if any(abi == each.abi for abi, _ in split)
+            each for each in map(Python, PYTHONS) if any(abi == each.abi for abi, _ in by_place)
         ]
-        rows = {
-            row: [cells.get(f"{each.abi}-manylinux_{row}") for each in pythons] for _, row in split
-        }
+        rows = {row: [by_place.get((each.abi, row)) for each in pythons] for _, row in by_place}
         return [each.name for each in pythons], rows
 
     def _cell(self, entry: Entry) -> Cell:
@@ -96,7 +91,9 @@ class Report:
             found = [
                 (f"{each.group}::{each.name}", each) for each in tests if each.outcome == outcome
             ]
-            for title, case in found or [(own.message, own)] * (own.outcome == outcome):
+            if not found and own.outcome == outcome:
+                found = [(own.message, own)]
+            for title, case in found:
                 grouped.setdefault(title, Group(title, case.detail, [])).places.append(label)
         return sorted(grouped.values(), key=lambda group: -len(group.places))
 
@@ -159,6 +156,10 @@ class Report:
         ).render(report=self)
         write_together({folder / "report.html": page, folder / "summary.md": self.markdown()})
         junit.write(folder / "junit.xml", self.cases)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _escaped(text: str) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
-from tfbuild.files import sha256_of
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild.errors import UsageError
-from tfbuild.platforms import ARCH_ALIASES, CONDA_SUBDIRS, PYTHONS, Python, host_arch
+from tfbuild.platforms import ARCH_ALIASES, CPUS, PYTHONS, Python, host_arch
 from tfbuild.settings import cibuildwheel_shell as shell
 from tfbuild.settings.cibuildwheel_sources import Sources
 from tfbuild.settings.config import Assignment, Config, assign, matches
@@ -52,13 +52,11 @@ class _Reader:
 
     def read(self) -> Config:
         archs = self._architectures()
-        ids = self._selected(
-            self._ours.arch or tuple(each for each in archs if each in CONDA_SUBDIRS)
-        )
+        ids = self._selected(self._ours.arch or tuple(each for each in archs if each in CPUS))
         self._note_skipped(archs)
         common: dict[str, object] = {"select": ids or ["none"]}
         if self._sources.values("archs"):
-            common["arch"] = [each for each in archs if each in CONDA_SUBDIRS]
+            common["arch"] = [each for each in archs if each in CPUS]
         if self._sources.values("output-dir"):
             common["output-dir"] = self._sources.values("output-dir")[-1]
         assignments = [
@@ -106,16 +104,14 @@ class _Reader:
 
     def _selected(self, archs: tuple[str, ...]) -> list[str]:
         """A Python or architecture that our own settings name is built in any case."""
-        wanted = {
-            pair for pair in product(PYTHONS, CONDA_SUBDIRS) if self._wants(_identifier(*pair))
-        }
+        wanted = {pair for pair in product(PYTHONS, CPUS) if self._wants(_identifier(*pair))}
         some_pythons = {python for python, _ in wanted} or set(PYTHONS)
         for arch in set(self._ours.arch) - {arch for _, arch in wanted}:
             wanted |= set(product(some_pythons, [arch]))
         some_archs = {arch for _, arch in wanted}.intersection(archs) or set(archs)
         for python in set(self._ours.py) - {python for python, arch in wanted if arch in archs}:
             wanted |= set(product([python], some_archs))
-        reachable = archs if not self._own.variants else tuple(CONDA_SUBDIRS)
+        reachable = archs if not self._own.variants else tuple(CPUS)
         return [
             _identifier(python, arch)
             for arch in reachable
@@ -146,9 +142,7 @@ class _Reader:
             if {group, "all"} & set(enabled) and any_wanted(pythons, many, archs):
                 skipped.append("GraalPy" if group == "graalpy" else "PyPy")
         skipped += [
-            each
-            for each in archs
-            if each not in CONDA_SUBDIRS and any_wanted(_THEIR_PYTHONS, many, [each])
+            each for each in archs if each not in CPUS and any_wanted(_THEIR_PYTHONS, many, [each])
         ]
         if skipped:
             self._note(

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.errors import UsageError
-from tfbuild.files import MAX_NESTING, read_text
+from tfbuild.text import MAX_NESTING, read_text
 
 MAX_LINES = 10_000
 _INCLUDE = re.compile(r"(?:--(r)equirement|--(c)onstraint)[\s=]+(.+)|-([rc])\s*(.+)")

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from tfbuild.errors import nearest
-from tfbuild.platforms import ARCH_ALIASES, CONDA_SUBDIRS, GLIBCS, PYTHONS
+from tfbuild.platforms import ARCH_ALIASES, CPUS, GLIBCS, PYTHONS
 from tfbuild.settings import braces
 from tfbuild.settings.kinds import boolean, stripped
 
@@ -67,7 +67,7 @@ def python(value: object) -> str:
 
 def arch(value: object) -> str:
     word = stripped(value).lower()
-    return _known(ARCH_ALIASES.get(word, word), "architecture", CONDA_SUBDIRS)
+    return _known(ARCH_ALIASES.get(word, word), "architecture", CPUS)
 
 
 def glibc(value: object) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from tfbuild.errors import UsageError
-from tfbuild.files import read_toml
+from tfbuild.text import read_toml
 
 CHANNEL = "conda-forge"
 PYPI = "pypi"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfbuild.cache import Cache
-from tfbuild.files import digest
+from tfbuild.digests import digest
 from tfbuild.network import Network, offline_error
 from tfbuild.toolchain.packages import Package, PackageSet, read_pins, render_pins, shipped_pins
 

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from tfbuild.files import walk
 from tfbuild.toolchain.packages import Package
+from tfbuild.trees import walk
 from tfbuild.wheels.sbom import Component
 
 _FILE = "provenance.json"

@@ -7,7 +7,7 @@ from tfbuild.cache import Cache, default_root
 from tfbuild.errors import UsageError
 from tfbuild.files import write_atomically
 from tfbuild.network import Network
-from tfbuild.platforms import CONDA_SUBDIRS, GLIBCS, PYTHONS, Platform, Python
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain import sets
 from tfbuild.toolchain.cuda import DEFAULT_MINORS
@@ -20,7 +20,7 @@ _HOST = "x86_64"
 def default_sets() -> Iterator[PackageSet]:
     yield from (sets.sandbox(_HOST), sets.shell(_HOST), sets.tools(_HOST), sets.emulator(_HOST))
     yield from (sets.cuda_compiler(version, _HOST) for version in DEFAULT_MINORS.values())
-    for arch in CONDA_SUBDIRS:
+    for arch in CPUS:
         yield from (sets.python(Python(name), arch) for name in PYTHONS)
         yield from (sets.cuda_libraries(version, (), arch) for version in DEFAULT_MINORS.values())
         for platform in (Platform(arch, glibc) for glibc in GLIBCS):

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
-from tfbuild.files import digest, sha256_of
+from tfbuild.digests import digest, sha256_of
 from tfbuild.plan import Target
 from tfbuild.toolchain.packages import Package
 

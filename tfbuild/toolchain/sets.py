@@ -1,6 +1,6 @@
 """Which packages make up each part of a toolchain."""
 
-from tfbuild.platforms import CONDA_SUBDIRS, Platform, Python, version_tuple
+from tfbuild.platforms import CPUS, Platform, Python, version_tuple
 from tfbuild.toolchain.packages import PYPI, SOURCE, Package, PackageSet
 
 # The emulator needs this much, so build tools never run on less.
@@ -79,7 +79,7 @@ def system(platform: Platform) -> PackageSet:
 
 
 def cuda_compiler(version: str, host: str) -> PackageSet:
-    subdir = CONDA_SUBDIRS[host]
+    subdir = CPUS[host].conda_subdir
     specs = (
         f"cuda-version {version}.*",
         *("cuda-nvcc-tools", "cuda-nvvm-impl", "cuda-cuobjdump"),

@@ -14,7 +14,7 @@ from tfbuild import disk, events, uv
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError
 from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle
-from tfbuild.platforms import CONDA_SUBDIRS, Platform
+from tfbuild.platforms import CPUS, Platform
 from tfbuild.redaction import redact, register_server
 from tfbuild.toolchain.packages import CHANNEL, PYPI, Package, PackageSet
 
@@ -72,7 +72,7 @@ def _explained(wanted: PackageSet, error: Exception) -> Error:
     # rattler's exceptions share no base class.
     message = redact(f"cannot solve {wanted.name}: {str(error).strip()}")
     if any(word in type(error).__name__ for word in ("Solver", "MatchSpec", "Lookup", "Name")):
-        subdir = CONDA_SUBDIRS[wanted.arch]
+        subdir = CPUS[wanted.arch].conda_subdir
         return UsageError(message, f"check that {CHANNEL} has this name and version for {subdir}")
     return Error(message, disk.FULL_CACHE_HINT if disk.FULL.search(message) else UNREACHABLE_HINT)
 
@@ -84,7 +84,7 @@ async def _solve_conda(
 
     gateway = rattler.Gateway(cache_dir=cache.root / "repodata")
     channels = [rattler.Channel(channel_url(CHANNEL, network))]
-    subdirs: Any = [CONDA_SUBDIRS[wanted.arch], "noarch"]
+    subdirs: Any = [CPUS[wanted.arch].conda_subdir, "noarch"]
 
     async def matching(specs: list[str]) -> list[Any]:
         found = await gateway.query(channels, subdirs, specs, recursive=False)

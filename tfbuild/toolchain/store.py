@@ -10,7 +10,6 @@ from tfbuild import disk, events, uv
 from tfbuild.archives import extract
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.files import remove
 from tfbuild.installing import install_wheels
 from tfbuild.network import Network, fetch
 from tfbuild.platforms import Platform
@@ -21,6 +20,7 @@ from tfbuild.toolchain.recipes.cuda import WHEELS_FOLDER
 from tfbuild.toolchain.root import Layer
 from tfbuild.toolchain.sets import TOOLS_GLIBC
 from tfbuild.toolchain.solve import channel_url
+from tfbuild.trees import remove
 
 _VANISHED = "the pinned file is gone; run `tfbuild lock --upgrade`, or use a mirror that has it"
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
-from tfbuild.files import sha256_of, walk
+from tfbuild.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.elf import BadElf, Elf, read_elf
 from tfbuild.wheels.policy import LIBPYTHON, Policy, is_driver, pattern_matches

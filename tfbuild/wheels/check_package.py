@@ -1,8 +1,6 @@
 """Checks of what pip and PyPI read."""
 
-import csv
 import hashlib
-import io
 import math
 import re
 from collections.abc import Iterator
@@ -13,7 +11,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tfbuild.archives import open_zip
-from tfbuild.files import LFS_HEADER, format_size
+from tfbuild.files import LFS_HEADER
+from tfbuild.records import parse_record
+from tfbuild.sizes import format_size
 from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash
 
@@ -157,20 +157,19 @@ def check_unaltered(wheel: Wheel) -> Iterator[Finding]:
 def _record(wheel: Wheel) -> Iterator[Finding]:
     record = f"{wheel.dist_infos[0]}/RECORD"
     try:
-        table = csv.reader(io.StringIO(wheel.metadata_files["RECORD"].decode(), newline=""))
-        rows = {name: (digest, size) for name, digest, size in filter(None, table)}
-    except (ValueError, csv.Error):
+        table = parse_record(wheel.metadata_files["RECORD"])
+    except ValueError:
         yield error("record", "RECORD is not rows of name, hash and size", _REBUILD)
         return
+    rows = {name: (digest, size) for name, digest, size in table}
     for name, member in wheel.members.items():
         if name in (record, f"{record}.jws", f"{record}.p7s"):
             continue
         if name not in rows:
             yield error("record", f"{name} has no row in RECORD", _REBUILD)
-        elif not _has_hash(wheel, name, rows[name][0]) or rows[name][1] not in (
-            "",
-            str(member.size),
-        ):
+            continue
+        digest, size = rows[name]
+        if not _has_hash(wheel, name, digest) or size not in ("", str(member.size)):
             yield error("record", f"{name} {_DIFFERS}", _REBUILD)
     for name in sorted(rows.keys() - wheel.members.keys()):
         if not name.endswith("/"):

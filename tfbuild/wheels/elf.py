@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfbuild.errors import Error
-from tfbuild.files import format_size
+from tfbuild.sizes import format_size
 
 MAGIC = b"\x7fELF"
 PYTHON_PREFIXES = ("Py", "_Py")

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import Error
-from tfbuild.files import walk
+from tfbuild.trees import walk
 from tfbuild.wheels.wheel import escape, parse_name
 
 _REQUIREMENT_NAME = re.compile(r"Requires-Dist:\s*([\w.-]+)")

@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from tfbuild.archives import BadArchive, open_zip
 from tfbuild.errors import Error
-from tfbuild.files import format_size
+from tfbuild.sizes import format_size
 from tfbuild.wheels import fatbin, layout
 from tfbuild.wheels.elf import MAGIC, BadElf, Elf, read_elf
 

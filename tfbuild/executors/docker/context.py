@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tfbuild.executors.docker.images import Image, Stage, builder_files
-from tfbuild.files import walk
 from tfbuild.toolchain.store import Store
+from tfbuild.trees import walk
 
 # A file's text, or the file or link to copy.
 Entry = tuple[str, str | Path]

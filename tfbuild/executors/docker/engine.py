@@ -15,8 +15,8 @@ from tfbuild import events, process
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.docker import context
 from tfbuild.executors.docker.images import Image
-from tfbuild.files import read_toml
 from tfbuild.network import Network, offline_error
+from tfbuild.text import read_toml
 from tfbuild.toolchain.store import Store
 
 LOCK = "containers/images.lock"

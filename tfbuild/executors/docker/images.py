@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from tfbuild.files import digest
+from tfbuild.digests import digest
 from tfbuild.plan import Target
 from tfbuild.platforms import PYTHONS, Python
 from tfbuild.settings.model import Settings

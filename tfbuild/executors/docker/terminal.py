@@ -12,6 +12,8 @@ from typing import Any
 
 from docker.utils.socket import frames_iter
 
+_WRITE_TIMEOUT = 3600
+
 
 def is_interactive() -> bool:
     return os.isatty(0) and os.isatty(1)
@@ -19,7 +21,7 @@ def is_interactive() -> bool:
 
 def relay(stream: Any) -> None:
     """Returns when the container's output ends."""
-    threading.Thread(target=_forward_input, args=(stream._sock,), daemon=True).start()
+    threading.Thread(target=_forward_input, args=(os.dup(stream.fileno()),), daemon=True).start()
     with _raw_terminal():
         for channel, data in frames_iter(stream, is_interactive()):
             output = sys.stderr if channel == 2 else sys.stdout
@@ -27,8 +29,9 @@ def relay(stream: Any) -> None:
             output.flush()
 
 
-def _forward_input(connection: socket.socket) -> None:
-    with suppress(OSError):
+def _forward_input(descriptor: int) -> None:
+    with suppress(OSError), socket.socket(fileno=descriptor) as connection:
+        connection.settimeout(_WRITE_TIMEOUT)  # the descriptor is non-blocking, and must stay so
         while data := os.read(0, 1 << 16):
             connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)

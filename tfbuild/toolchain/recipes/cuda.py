@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from tfbuild.errors import UsageError
-from tfbuild.files import walk
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipes.common import drop, write
+from tfbuild.trees import walk
 
 WHEELS_FOLDER = "wheels"
 _PROFILE = f"""TOP = {paths.CUDA}

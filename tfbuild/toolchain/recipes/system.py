@@ -4,10 +4,10 @@ import gzip
 from pathlib import Path
 
 from tfbuild import process
-from tfbuild.files import remove
 from tfbuild.platforms import Platform
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipes.common import write
+from tfbuild.trees import remove
 
 USER_ID = 1000
 _PROMISED = ("libstdc++", "libgcc_s", "libatomic", "libz", "libexpat")

@@ -1,0 +1,61 @@
+"""Reading the text and TOML files that people write, within limits of size and nesting."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tfbuild.errors import UsageError
+from tfbuild.files import read_start
+from tfbuild.sizes import format_size
+
+MAX_TEXT_BYTES = 8 * 10**6
+MAX_NESTING = 32
+# tomllib needs quadratic time and memory for a dotted key, so a long one is refused unparsed.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\."""
+_DEEP_KEY = rf"(?m)(?:^|[{{,\[])(?:{_KEY_PART}){{{MAX_NESTING}}}"
+
+
+def read_text(path: Path) -> str:
+    """The text with LF line ends, whichever encoding and line ends an editor chose."""
+    data = read_start(path, MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise UsageError(
+            f"{path} is over the limit of {format_size(MAX_TEXT_BYTES)}",
+            "check that this is the file that was meant",
+        )
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}:{line}: this is not UTF-8", "save the file as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    too_deep = UsageError(
+        f"{path} is nested over the limit of {MAX_NESTING} levels", "flatten its tables and arrays"
+    )
+    if re.search(_DEEP_KEY, text):
+        raise too_deep
+    try:
+        # Floats stay text, so that a bare 3.10 is not taken for 3.1.
+        document = tomllib.loads(text, parse_float=str)
+    except RecursionError:
+        raise too_deep from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}", "correct that line") from None
+    except ValueError:
+        raise UsageError(f"{path}: a number has too many digits", "correct it") from None
+    if _is_deeper(document, MAX_NESTING):
+        raise too_deep
+    return document
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(child, levels - 1) for child in children)
