@@ -8,36 +8,39 @@
 
 # Runs builders/driver.sh.
 FROM scratch AS driver-stub
-COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
-COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
-COPY layers/cuda-x86_64-e4f27b8f194e9ac69bdb40c2 /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
+COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
+COPY layers/cuda-x86_64-dc7b6d1fd680aaeefcba167b /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/usr/bin"
-COPY builders /opt/builders
-RUN ["/bin/bash", "/opt/builders/driver.sh", \
-     "x86_64"]
+    PATH="/usr/bin" \
+    HOST_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    HOST_CXX="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-g++" \
+    TARGET_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    TARGET_READELF="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-readelf"
+COPY builders/driver.sh /opt/builders/
+RUN ["/bin/bash", "/opt/builders/driver.sh"]
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
-COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
-COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
-COPY layers/shell-bcbaf582c786a24a3ba2fe60 /opt/tools
-COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
-COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
-COPY layers/python-cp311-x86_64-2bc7f469f0cd1b28481a848c /opt/python/cp311-x86_64
-COPY layers/python-cp312-x86_64-2afc3a9d0b339d57af85f4a1 /opt/python/cp312-x86_64
-COPY layers/python-cp313-x86_64-845c6f69c5596e59e45482f5 /opt/python/cp313-x86_64
-COPY layers/python-cp314-x86_64-0542c4eea93fed09a4d5dbea /opt/python/cp314-x86_64
-COPY layers/python-cp314t-x86_64-4f7db1c3079dc7d29092a0de /opt/python/cp314t-x86_64
-COPY layers/python-cp315-x86_64-32703500f838f8b3d9b10ee0 /opt/python/cp315-x86_64
+COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/etc-14e6f85323323153a2a8be40 /etc
+COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
+COPY layers/python-cp39-x86_64-9124d98ac4f3448e35169ca3 /opt/python/cp39-x86_64
+COPY layers/shell-0d5eb40a4fe292d1855a2a78 /opt/tools
 COPY --from=driver-stub /opt/driver /opt/driver
+COPY layers/python-cp310-x86_64-622318d9f31240e8a59decda /opt/python/cp310-x86_64
+COPY layers/python-cp311-x86_64-42fdf6b4477b3e4ed663c507 /opt/python/cp311-x86_64
+COPY layers/python-cp312-x86_64-c5fc4d207ac0a646c59be42e /opt/python/cp312-x86_64
+COPY layers/python-cp313-x86_64-cfea23ee40ef52dcd65111d9 /opt/python/cp313-x86_64
+COPY layers/python-cp314-x86_64-d2ba4a338938a3fa75f8ba9e /opt/python/cp314-x86_64
+COPY layers/python-cp314t-x86_64-e22fd48dc1e803f10ebb1891 /opt/python/cp314t-x86_64
+COPY layers/python-cp315-x86_64-7477e6d5e181d6f22852e49a /opt/python/cp315-x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -46,99 +49,125 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="c645c26b3cfcd4d7"
+LABEL tfbuild.inputs="69cadac97bb9541f"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
-COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
+COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/usr/bin"
-COPY builders /opt/builders
-RUN ["/bin/bash", "/opt/builders/devtoolset.sh", \
-     "x86_64", "x86_64", "2.28", "CXXABI_1.3", "CXXABI_1.3.1", "CXXABI_1.3.10", \
-     "CXXABI_1.3.11", "CXXABI_1.3.2", "CXXABI_1.3.3", "CXXABI_1.3.4", "CXXABI_1.3.5", \
-     "CXXABI_1.3.6", "CXXABI_1.3.7", "CXXABI_1.3.8", "CXXABI_1.3.9", "CXXABI_FLOAT128", \
-     "CXXABI_TM_1", "GCC_3.0", "GCC_3.3", "GCC_3.3.1", "GCC_3.4", "GCC_3.4.2", "GCC_3.4.4", \
-     "GCC_4.0.0", "GCC_4.2.0", "GCC_4.3.0", "GCC_4.7.0", "GCC_4.8.0", "GCC_7.0.0", \
-     "GLIBCXX_3.4", "GLIBCXX_3.4.1", "GLIBCXX_3.4.10", "GLIBCXX_3.4.11", "GLIBCXX_3.4.12", \
-     "GLIBCXX_3.4.13", "GLIBCXX_3.4.14", "GLIBCXX_3.4.15", "GLIBCXX_3.4.16", "GLIBCXX_3.4.17", \
-     "GLIBCXX_3.4.18", "GLIBCXX_3.4.19", "GLIBCXX_3.4.2", "GLIBCXX_3.4.20", "GLIBCXX_3.4.21", \
-     "GLIBCXX_3.4.22", "GLIBCXX_3.4.23", "GLIBCXX_3.4.24", "GLIBCXX_3.4.3", "GLIBCXX_3.4.4", \
-     "GLIBCXX_3.4.5", "GLIBCXX_3.4.6", "GLIBCXX_3.4.7", "GLIBCXX_3.4.8", "GLIBCXX_3.4.9", \
-     "GLIBC_2.10", "GLIBC_2.11", "GLIBC_2.12", "GLIBC_2.13", "GLIBC_2.14", "GLIBC_2.15", \
-     "GLIBC_2.16", "GLIBC_2.17", "GLIBC_2.18", "GLIBC_2.2.5", "GLIBC_2.2.6", "GLIBC_2.22", \
-     "GLIBC_2.23", "GLIBC_2.24", "GLIBC_2.25", "GLIBC_2.26", "GLIBC_2.27", "GLIBC_2.28", \
-     "GLIBC_2.3", "GLIBC_2.3.2", "GLIBC_2.3.3", "GLIBC_2.3.4", "GLIBC_2.4", "GLIBC_2.5", \
-     "GLIBC_2.6", "GLIBC_2.7", "GLIBC_2.8", "GLIBC_2.9", "LIBATOMIC_1.0", "LIBATOMIC_1.1", \
-     "LIBATOMIC_1.2", "ZLIB_1.2.0", "ZLIB_1.2.0.2", "ZLIB_1.2.0.8", "ZLIB_1.2.2", \
-     "ZLIB_1.2.2.3", "ZLIB_1.2.2.4", "ZLIB_1.2.3.3", "ZLIB_1.2.3.4", "ZLIB_1.2.3.5", \
-     "ZLIB_1.2.5.1", "ZLIB_1.2.5.2", "ZLIB_1.2.7.1", "ZLIB_1.2.9"]
+    PATH="/usr/bin" \
+    HOST_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    HOST_CXX="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-g++" \
+    TARGET_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    TARGET_READELF="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-readelf"
+COPY builders/devtoolset.sh builders/streams.cpp builders/stub.awk builders/terminate.cpp /opt/builders/
+RUN ["/bin/bash", "/opt/builders/devtoolset.sh", "x86_64", "2.28", "CXXABI_1.3", \
+     "CXXABI_1.3.1", "CXXABI_1.3.10", "CXXABI_1.3.11", "CXXABI_1.3.2", "CXXABI_1.3.3", \
+     "CXXABI_1.3.4", "CXXABI_1.3.5", "CXXABI_1.3.6", "CXXABI_1.3.7", "CXXABI_1.3.8", \
+     "CXXABI_1.3.9", "CXXABI_FLOAT128", "CXXABI_TM_1", "GCC_3.0", "GCC_3.3", "GCC_3.3.1", \
+     "GCC_3.4", "GCC_3.4.2", "GCC_3.4.4", "GCC_4.0.0", "GCC_4.2.0", "GCC_4.3.0", "GCC_4.7.0", \
+     "GCC_4.8.0", "GCC_7.0.0", "GLIBCXX_3.4", "GLIBCXX_3.4.1", "GLIBCXX_3.4.10", \
+     "GLIBCXX_3.4.11", "GLIBCXX_3.4.12", "GLIBCXX_3.4.13", "GLIBCXX_3.4.14", "GLIBCXX_3.4.15", \
+     "GLIBCXX_3.4.16", "GLIBCXX_3.4.17", "GLIBCXX_3.4.18", "GLIBCXX_3.4.19", "GLIBCXX_3.4.2", \
+     "GLIBCXX_3.4.20", "GLIBCXX_3.4.21", "GLIBCXX_3.4.22", "GLIBCXX_3.4.23", "GLIBCXX_3.4.24", \
+     "GLIBCXX_3.4.3", "GLIBCXX_3.4.4", "GLIBCXX_3.4.5", "GLIBCXX_3.4.6", "GLIBCXX_3.4.7", \
+     "GLIBCXX_3.4.8", "GLIBCXX_3.4.9", "GLIBC_2.10", "GLIBC_2.11", "GLIBC_2.12", "GLIBC_2.13", \
+     "GLIBC_2.14", "GLIBC_2.15", "GLIBC_2.16", "GLIBC_2.17", "GLIBC_2.18", "GLIBC_2.2.5", \
+     "GLIBC_2.2.6", "GLIBC_2.22", "GLIBC_2.23", "GLIBC_2.24", "GLIBC_2.25", "GLIBC_2.26", \
+     "GLIBC_2.27", "GLIBC_2.28", "GLIBC_2.3", "GLIBC_2.3.2", "GLIBC_2.3.3", "GLIBC_2.3.4", \
+     "GLIBC_2.4", "GLIBC_2.5", "GLIBC_2.6", "GLIBC_2.7", "GLIBC_2.8", "GLIBC_2.9", \
+     "LIBATOMIC_1.0", "LIBATOMIC_1.1", "LIBATOMIC_1.2", "ZLIB_1.2.0", "ZLIB_1.2.0.2", \
+     "ZLIB_1.2.0.8", "ZLIB_1.2.2", "ZLIB_1.2.2.3", "ZLIB_1.2.2.4", "ZLIB_1.2.3.3", \
+     "ZLIB_1.2.3.4", "ZLIB_1.2.3.5", "ZLIB_1.2.5.1", "ZLIB_1.2.5.2", "ZLIB_1.2.7.1", \
+     "ZLIB_1.2.9"]
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
-COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
-COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/patchelf-source-e07a0d3681f65e44d620351a /opt/patchelf-source
+COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
+COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
+COPY layers/patchelf-source-376ed755af017e36c133c654 /opt/patchelf-source
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/usr/bin"
-COPY builders /opt/builders
-RUN ["/bin/bash", "/opt/builders/patchelf.sh", \
-     "0.19.2", "x86_64", "x86_64"]
+    PATH="/usr/bin" \
+    HOST_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    HOST_CXX="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-g++" \
+    TARGET_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    TARGET_READELF="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-readelf"
+COPY builders/patchelf.sh /opt/builders/
+RUN ["/bin/bash", "/opt/builders/patchelf.sh", "0.19.2", "x86_64", "x86_64"]
+
+# Runs builders/launcher.sh.
+FROM scratch AS launcher
+COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
+COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
+COPY links/db59dd1f /
+ENV HOME="/tmp" \
+    LANG="C.UTF-8" \
+    TZ="UTC" \
+    USER="builder" \
+    SHELL="/bin/bash" \
+    PATH="/usr/bin" \
+    HOST_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    HOST_CXX="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-g++" \
+    TARGET_CC="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-gcc" \
+    TARGET_READELF="/opt/gcc/x86_64/bin/x86_64-conda-linux-gnu-readelf"
+COPY builders/drivers.h builders/launcher.cpp builders/launcher.sh builders/preprocess.cpp builders/words.h /opt/builders/
+RUN ["/bin/bash", "/opt/builders/launcher.sh"]
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-55153b334683937fea24be0a /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-e2c0aa4864ed78fa25ed00ee /opt/tools
-COPY layers/gcc-x86_64-7c621a69ef94604e7e1e8b4d /opt/gcc/x86_64
-COPY layers/etc-42f3884b3fa80c0b1d3807a5 /etc
-COPY layers/ldconfig-bacbd5146c379f328e3dec82 /sbin
-COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/cuda-x86_64-e4f27b8f194e9ac69bdb40c2 /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
+COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
+COPY layers/cuda-x86_64-dc7b6d1fd680aaeefcba167b /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
-COPY layers/python-cp39-x86_64-703a61205fdc67c2893c2f4e /opt/python/cp39-x86_64
-COPY layers/python-cp310-x86_64-52587f78b6f452855a71dfc9 /opt/python/cp310-x86_64
-COPY layers/python-cp311-x86_64-2bc7f469f0cd1b28481a848c /opt/python/cp311-x86_64
-COPY layers/python-cp312-x86_64-2afc3a9d0b339d57af85f4a1 /opt/python/cp312-x86_64
-COPY layers/python-cp313-x86_64-845c6f69c5596e59e45482f5 /opt/python/cp313-x86_64
-COPY layers/python-cp314-x86_64-0542c4eea93fed09a4d5dbea /opt/python/cp314-x86_64
-COPY layers/python-cp314t-x86_64-4f7db1c3079dc7d29092a0de /opt/python/cp314t-x86_64
-COPY layers/python-cp315-x86_64-32703500f838f8b3d9b10ee0 /opt/python/cp315-x86_64
+COPY layers/etc-14e6f85323323153a2a8be40 /etc
+COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
+COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
+COPY layers/python-cp39-x86_64-9124d98ac4f3448e35169ca3 /opt/python/cp39-x86_64
 COPY --from=patchelf /opt/patchelf /opt/patchelf
-COPY --from=patchelf /opt/patchelf/bin/patchelf /opt/tools/bin/patchelf
-COPY links/dd3d08e7 /
+COPY --from=launcher /opt/launcher /opt/launcher
+COPY layers/compilers-741d638b3bcba9562b871eef /opt/compilers
+COPY layers/python-cp310-x86_64-622318d9f31240e8a59decda /opt/python/cp310-x86_64
+COPY layers/python-cp311-x86_64-42fdf6b4477b3e4ed663c507 /opt/python/cp311-x86_64
+COPY layers/python-cp312-x86_64-c5fc4d207ac0a646c59be42e /opt/python/cp312-x86_64
+COPY layers/python-cp313-x86_64-cfea23ee40ef52dcd65111d9 /opt/python/cp313-x86_64
+COPY layers/python-cp314-x86_64-d2ba4a338938a3fa75f8ba9e /opt/python/cp314-x86_64
+COPY layers/python-cp314t-x86_64-e22fd48dc1e803f10ebb1891 /opt/python/cp314t-x86_64
+COPY layers/python-cp315-x86_64-7477e6d5e181d6f22852e49a /opt/python/cp315-x86_64
+COPY links/20afc840 /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/cuda/bin:/opt/devtoolset/bin:/usr/local/bin:/opt/programs/bin:/usr/bin:/opt/libraries/bin:/opt/python/cp39-x86_64/bin:/opt/system/manylinux_2_28_x86_64/bin" \
-    CC="gcc" \
-    CXX="g++" \
-    CMAKE_PREFIX_PATH="/usr/local:/opt/libraries" \
-    CMAKE_LIBRARY_PATH="/opt/gcc/x86_64/x86_64-conda-linux-gnu/sysroot/usr/lib64" \
-    PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
-    CCACHE_DISABLE="1" \
-    PYTHONHASHSEED="0" \
     CUDA_HOME="/opt/cuda" \
     CUDA_PATH="/opt/cuda" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
-    TFBUILD_CUDA_VERSION="12.9"
+    TFBUILD_CUDA_VERSION="12.9" \
+    CC="gcc" \
+    CXX="g++" \
+    CMAKE_LIBRARY_PATH="/opt/gcc/x86_64/x86_64-conda-linux-gnu/sysroot/usr/lib64" \
+    PYTHONHASHSEED="0" \
+    CMAKE_PREFIX_PATH="/usr/local:/opt/libraries" \
+    PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
+    CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="572584ad607a7785"
+LABEL tfbuild.inputs="0cf16e25cd771c1e"
 CMD ["/bin/bash"]

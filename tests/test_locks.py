@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from support import QuietFiles, make_wheel, pip_install, serving, sha256
-from tfbuild.backend.environments import Pin
 from tfbuild.locks import lockfile
+from tfbuild.locks.pin import Pin
 from tfbuild.settings.requirements_in import read_requirements
 
 X86, ARM = "py3-none-manylinux_2_28_x86_64", "py3-none-manylinux_2_28_aarch64"

@@ -127,11 +127,11 @@ def _split_variant(label: str, config: Config) -> tuple[str, str]:
 
 
 def built_for(
-    config: Config, python: Python, platform: Platform, label: str, recorded: Target | None = None
+    config: Config, python: Python, platform: Platform, label: str, cuda: str | None = None
 ) -> Target:
-    """The target that a finished wheel was built for, from a label that holds its variant."""
-    name, cuda = _split_variant(label, config)
-    return _make_target(config, python, platform, name, recorded.cuda if recorded else cuda)
+    """The target of a finished wheel. `label` holds its variant; `cuda` is given if it is known."""
+    name, labelled = _split_variant(label, config)
+    return _make_target(config, python, platform, name, labelled if cuda is None else cuda)
 
 
 def _make_target(

@@ -74,6 +74,10 @@ class Python:
         return f"lib/python{self.name}/site-packages"
 
 
+# before-all serves every Python, so it cannot depend on which are being built.
+BEFORE_ALL_PYTHON = Python("3.11")
+
+
 @dataclass(frozen=True)
 class Platform:
     """What a manylinux tag says: an architecture and the oldest glibc."""

@@ -5,9 +5,12 @@
 #   foreign.sh TARGET_ARCH HOST_ARCH
 set -euo pipefail
 
+compile() {
+  local compiler=$1 library=/opt/foreign/$2.so
+  "$compiler" -O2 -s -shared -fPIC -Wall "$(dirname "$0")/foreign.c" -ldl -o "$library"
+  patchelf --remove-rpath "$library"
+}
+
 mkdir -p /opt/foreign
-for arch in "$@"; do
-  "/opt/gcc/$arch/bin/$arch-conda-linux-gnu-gcc" -O2 -s -shared -fPIC -Wall \
-    "$(dirname "$0")/foreign.c" -ldl -o "/opt/foreign/$arch.so"
-  patchelf --remove-rpath "/opt/foreign/$arch.so"
-done
+compile "$TARGET_CC" "$1"
+compile "$HOST_CC" "$2"

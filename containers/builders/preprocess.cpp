@@ -15,10 +15,24 @@ namespace {
 
 using Files = std::set<std::string>;
 
-// The compiler's own files are in ccache's key already.
+// The launcher sets these for each driver.
+std::string Variable(const char* name) {
+  const char* value = getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// The compiler's own folders are in ccache's key already. Each ends in "/:" in the list.
+bool IsKeyed(const std::string& path) {
+  static const std::string folders = Variable("TFBUILD_KEYED_FOLDERS");
+  for (size_t start = 0, end; (end = folders.find(':', start)) != folders.npos; start = end + 1) {
+    if (StartsWith(path, folders.substr(start, end - start))) return true;
+  }
+  return false;
+}
+
 void Add(Files& files, const std::string& path) {
   struct stat status;
-  if (StartsWith(path, "/opt/gcc/") || StartsWith(path, "/opt/cuda/") || files.count(path)) return;
+  if (IsKeyed(path) || files.count(path)) return;
   if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) files.insert(path);
 }
 
@@ -76,7 +90,7 @@ bool AssemblerReadsFiles(std::string_view text) {
   return Contains(joined, ".include") || Contains(joined, ".incbin");
 }
 
-// nvcc -E shows one of several passes, so the files and macros of the others are added.
+// -E shows only one of a compiler's passes, so the files and macros of the others are added.
 bool AddOtherPasses(Words command, Files& files, std::string& text) {
   for (const auto& word : command) text += "// " + word + "\n";
   std::replace(command.begin(), command.end(), std::string("-E"), std::string("-M"));
@@ -92,13 +106,13 @@ bool AddOtherPasses(Words command, Files& files, std::string& text) {
 
 int main(int argc, char** argv) {
   Words command(argv + 1, argv + argc);
-  const bool is_nvcc = Contains(command.at(0), "nvcc");
-  if (!is_nvcc) command.push_back("-fpch-preprocess");  // names a precompiled header if one is used
+  const bool has_passes = Variable("TFBUILD_SEVERAL_PASSES") == "1";
+  if (!has_passes) command.push_back("-fpch-preprocess");  // names any precompiled header in use
   std::string text;
   if (!Capture(command, text, /*with_errors=*/false)) return 1;
   if (Contains(text, "pch_preprocess") || AssemblerReadsFiles(text)) return 1;
   Files files = FilesInLineMarkers(text);
-  if (files.empty() || (is_nvcc && !AddOtherPasses(command, files, text))) return 1;
+  if (files.empty() || (has_passes && !AddOtherPasses(command, files, text))) return 1;
   if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) return 1;
   Words hash = {"/opt/tools/bin/b2sum", "--"};
   hash.insert(hash.end(), files.begin(), files.end());

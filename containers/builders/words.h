@@ -61,6 +61,16 @@ std::string ReadAll(int descriptor) {
 
 std::string ReadFile(const std::string& path) { return ReadAll(open(path.c_str(), O_RDONLY)); }
 
+// Each word in the file ends in NUL.
+Words ReadWords(const std::string& path) {
+  const std::string text = ReadFile(path);
+  Words words;
+  for (size_t start = 0; start < text.size(); start += words.back().size() + 1) {
+    words.emplace_back(text.c_str() + start);
+  }
+  return words;
+}
+
 [[noreturn]] void Exec(const Words& command) {
   std::vector<char*> argv;
   for (const auto& word : command) argv.push_back(const_cast<char*>(word.c_str()));

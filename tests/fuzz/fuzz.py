@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["tfbuild", "elftools"]):
     from tfbuild.settings.readers import read_flags
     from tfbuild.settings.requirements_in import read_requirements
     from tfbuild.text import read_text
-    from tfbuild.toolchain.packages import read_pins
+    from tfbuild.toolchain.pin_file import read_pins
     from tfbuild.wheels import fatbin
     from tfbuild.wheels.elf import read_elf
 

@@ -8,17 +8,17 @@ from pathlib import Path
 from tfbuild import events
 from tfbuild.backend import compilers, environments, variables
 from tfbuild.backend.diagnosis import StepFailed
-from tfbuild.backend.session import Session
+from tfbuild.backend.run import Run
 from tfbuild.backend.workspace import Workspace
 from tfbuild.digests import digest
 from tfbuild.executors.base import Command
 from tfbuild.files import read_start
 from tfbuild.own_code import own_code
 from tfbuild.plan import Target
+from tfbuild.platforms import BEFORE_ALL_PYTHON
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.text import MAX_TEXT_BYTES
 from tfbuild.toolchain import paths
-from tfbuild.toolchain.toolchain import BEFORE_ALL_PYTHON
 
 _SETTINGS = (
     *("before-all", "download", "environment", "action_env", "package"),
@@ -28,29 +28,29 @@ _SCRIPTS = (".sh", ".bash", ".py")
 _HINT = "before-all sees only the project files that it names; list others in before-all-files"
 
 
-def prefix(session: Session, target: Target, log: Path) -> Path:
+def prefix(run: Run, target: Target, log: Path) -> Path:
     """A folder with what was installed in `prefix`, and the launcher's `trace`."""
-    root, snapshot = session.toolchain(target).before_all_root, session.snapshot(target)
+    root, snapshot = run.machine.toolchain(target).before_all_root, run.snapshot(target)
     files, shown = _input_files(target, snapshot), target.settings.show()
     key = digest(
         own_code(),
-        session.project_id(target),  # it is compiled with that project's objects
+        run.project_id(target),  # it is compiled with that project's objects
         root.key,
         target.variant,
         {name: shown[name] for name in _SETTINGS},
-        variables.passed_in(target.settings, session.environ, build=True),
-        session.source_date_epoch,
+        variables.passed_in(target.settings, run.environ, build=True),
+        run.source_date_epoch,
         snapshot.digest_of(files),
         snapshot.order_of(files),
     )
 
     def make(folder: Path) -> None:
-        with events.activity(target.id, "before-all"), session.cache.scratch() as scratch:
-            space = Workspace(session, target, root, scratch, log)
+        with events.activity(target.id, "before-all"), run.machine.cache.scratch() as scratch:
+            space = Workspace(run, target, root, scratch, log)
             space.add_project(files)
             space.add_downloads(target.settings.download)
             environments.make_venv(
-                space.venv, BEFORE_ALL_PYTHON, paths.python(BEFORE_ALL_PYTHON, session.host)
+                space.venv, BEFORE_ALL_PYTHON, paths.python(BEFORE_ALL_PYTHON, run.machine.host)
             )
             compilers.configure(space)
             installed = space.writable(paths.PREFIX)
@@ -65,7 +65,7 @@ def prefix(session: Session, target: Target, log: Path) -> Path:
             installed.rename(folder / "prefix")
             (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))), "utf-8")
 
-    return session.results(target).get("prefixes", key, make)
+    return run.result_cache(target).get("prefixes", key, make)
 
 
 def _misses_a_project_file(failure: StepFailed, snapshot: Snapshot, given: list[str]) -> bool:

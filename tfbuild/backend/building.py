@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,54 +13,60 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.backend import before_all, compilers, environments, variables
 from tfbuild.backend.diagnosis import StepFailed
-from tfbuild.backend.environments import INTERPRETER, Pin
-from tfbuild.backend.session import Session
+from tfbuild.backend.run import Run
 from tfbuild.backend.workspace import Workspace
 from tfbuild.errors import Error
-from tfbuild.plan import Target
+from tfbuild.locks.install import install
+from tfbuild.locks.pin import Pin
+from tfbuild.locks.requirements import Requirements
+from tfbuild.platforms import tools_platform
 from tfbuild.project.times import FILE_TIME
 from tfbuild.settings.kinds import Table
-from tfbuild.toolchain import paths, sets
-from tfbuild.toolchain.recipes.python import sysconfig_data
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.paths import INTERPRETER
+from tfbuild.toolchain.python_files import sysconfig_data
 from tfbuild.trees import remove, walk
 
 _INSIDE = Path(__file__).with_name("inside")
 _OUTPUT = "output"
 _UNMET = "unmet.json"
 
-# The pins that meet the static build requirements and these dynamic ones.
-Resolve = Callable[[Sequence[str]], tuple[Pin, ...]]
-
 
 class BuildSpace(Workspace):
-    pins: tuple[Pin, ...] = ()
-    dynamic: tuple[str, ...] = ()
-    installed: Path | None = None  # by before-all
+    """A workspace in the build root, with the build requirements installed."""
+
+    def __init__(self, run: Run, requirements: Requirements, folder: Path, log: Path) -> None:
+        target = requirements.target
+        super().__init__(run, target, run.machine.toolchain(target).build_root, folder, log)
+        self._requirements = requirements
+        self.pins: tuple[Pin, ...] = ()
+        self.dynamic: tuple[str, ...] = ()  # the requirements that the backend asked for
+        self.installed: Path | None = None  # by before-all
 
     @property
-    def is_posing(self) -> bool:
+    def is_cross_build(self) -> bool:
         """Whether a native Python stands in for the target's."""
         return self.toolchain.emulated and not self.target.settings.emulate_build
 
     def use(self, pins: tuple[Pin, ...]) -> None:
         """Gives the workspace a fresh venv with these requirements."""
-        self.pins, target, host = pins, self.target, self.session.host
-        posing = self.is_posing
-        arch = host if posing else target.platform.arch
+        self.pins, target, host = pins, self.target, self.machine.host
+        cross = self.is_cross_build
+        arch = host if cross else target.platform.arch
         remove(self.venv)
         self.venv.mkdir()  # fails if anything is left, as that could be a link
         environments.make_venv(self.venv, target.python, paths.python(target.python, arch))
-        if posing:
-            self._pose_as_target()
+        if cross:
+            self._imitate_target_python()
         self.add_requirements(
-            pins, sets.tools_platform(arch, target.platform.glibc) if posing else target.platform
+            pins, tools_platform(arch, target.platform.glibc) if cross else target.platform
         )
         if any(pin.name == "cython" for pin in pins):
             self._outdate_doubtful_cython_output()
 
     def _outdate_doubtful_cython_output(self) -> None:
         """Has Cython translate again what nothing shows to be up to date."""
-        snapshot = self.session.snapshot(self.target)
+        snapshot = self.run.snapshot(self.target)
         for name in snapshot.doubtful_cython_output:
             path = self.source / name
             # The project's code may have run, and made a link or a new file of it.
@@ -68,20 +74,19 @@ class BuildSpace(Workspace):
             if is_ours and int(path.stat().st_mtime) == FILE_TIME:
                 os.utime(path, (FILE_TIME - 1, FILE_TIME - 1))
 
-    def _pose_as_target(self) -> None:
+    def _imitate_target_python(self) -> None:
         """The native Python runs the build, but describes and compiles against the ARM64 one."""
-        session, target, python = self.session, self.target, self.target.python
-        site = self.venv / python.site_packages
-        data = sysconfig_data(session.store.folder_of(self.toolchain.target_python), python)
+        target, site = self.target, self.venv / self.target.python.site_packages
+        target_python = self.machine.store.folder_of(self.toolchain.target_python)
+        data = sysconfig_data(target_python)
         shutil.copyfile(data, site / data.name)
-        shutil.copyfile(_INSIDE / "pose.py", site / "_tfbuild_pose.py")
-        (site / "0-tfbuild-pose.pth").write_text("import _tfbuild_pose\n")
+        shutil.copyfile(_INSIDE / "cross_python.py", site / "_tfbuild_cross_python.py")
+        (site / "0-tfbuild-cross-python.pth").write_text("import _tfbuild_cross_python\n")
         self.mount(
-            paths.TARGET_REQUIREMENTS,
-            environments.install(session, target, self.pins, target.platform),
+            paths.TARGET_REQUIREMENTS, install(self.machine, target, self.pins, target.platform)
         )
         # CMake asks this script for the module suffix when it is not to run the interpreter.
-        for script in session.store.folder_of(self.toolchain.target_python).glob("bin/*-config"):
+        for script in target_python.glob("bin/*-config"):
             if not script.is_symlink():
                 self.mount(f"{self.toolchain.native_python.path}/bin/{script.name}", script)
         redirects = {
@@ -89,9 +94,9 @@ class BuildSpace(Workspace):
             f"{paths.VENV}/lib/": f"{paths.TARGET_REQUIREMENTS}/lib/",
             f"{paths.REQUIREMENTS}/": f"{paths.TARGET_REQUIREMENTS}/",
         }
-        compilers.tell(self, "redirects", (path for pair in redirects.items() for path in pair))
+        compilers.write_table(self, "redirects", redirects)
 
-    def call(self, hook: str, resolve: Resolve) -> Path:
+    def call(self, hook: str) -> Path:
         """Runs before-build, then a hook, meeting its dynamic requirements first.
 
         `hook` is build_wheel, build_sdist, prepare_metadata_for_build_wheel, or "" for none.
@@ -101,7 +106,7 @@ class BuildSpace(Workspace):
         asked = self._attempt(hook)
         if asked is not None:
             self.dynamic = tuple(asked)
-            if (pins := resolve(asked)) != self.pins:
+            if (pins := self._requirements.for_build(asked)) != self.pins:
                 self.use(pins)
             if hook and self._attempt(hook) is not None:
                 raise Error(
@@ -112,7 +117,7 @@ class BuildSpace(Workspace):
 
     def _attempt(self, hook: str) -> list[str] | None:
         """None if the hook ran; otherwise the requirements that it needs first."""
-        project, settings = self.session.project, self.target.settings
+        project, settings = self.run.project, self.target.settings
         config = tuple(
             (key, variables.fill(value, self.places, quote=False))
             for key, value in settings.config_settings
@@ -124,7 +129,7 @@ class BuildSpace(Workspace):
             "config_settings": Table().show(config),
             "met": self.dynamic,
             "output": f"{paths.STEP}/{_OUTPUT}",
-            "jobs": self.session.jobs,
+            "jobs": self.machine.jobs,
         }
         remove(self.step / _OUTPUT)
         (self.step / _OUTPUT).mkdir()
@@ -134,12 +139,12 @@ class BuildSpace(Workspace):
             self.provide(_INSIDE / helper)
         argv = (INTERPRETER, "-u", self.provide(_INSIDE / "call_backend.py"))
         try:
-            self.run("the build backend", argv, self.places["package"])
+            self.check_call("the build backend", argv, self.places["package"])
         except StepFailed as failure:
-            if self.is_posing and self._imported_foreign_code(failure):
+            if self.is_cross_build and self._imported_foreign_code(failure):
                 failure.hint = "the build imports ARM64 code, which needs --emulate-build"
             header = re.match(r"the header (\S+) is missing", failure.hint)
-            if header and self.session.snapshot(self.target).lacks_ignored(header[1]):
+            if header and self.run.snapshot(self.target).lacks_ignored(header[1]):
                 failure.hint = f"{header[0]}, as git ignores it; name it in `include`"
             raise
         return _requirements(self.read(_UNMET)) if (self.step / _UNMET).exists() else None
@@ -171,17 +176,18 @@ def _requirements(answer: str) -> list[str]:
 
 @contextmanager
 def build_space(
-    session: Session, target: Target, pins: tuple[Pin, ...], log: Path, *, by_hand: bool = False
+    run: Run, requirements: Requirements, log: Path, *, by_hand: bool = False
 ) -> Iterator[BuildSpace]:
-    """`by_hand`: for a command of the user's, not the project's build."""
-    with session.cache.scratch() as folder:
-        space = BuildSpace(session, target, session.toolchain(target).build_root, folder, log)
+    """A workspace that is ready to build. `by_hand`: for a command of the user's instead."""
+    target, pins = requirements.target, requirements.for_build()
+    with run.machine.cache.scratch() as folder:
+        space = BuildSpace(run, requirements, folder, log)
         space.export({"TFBUILD_TARGET": target.id})
         space.add_project()
         space.add_downloads(target.settings.download)
         compilers.configure(space, by_hand=by_hand)
         if target.settings.before_all:
-            space.installed = before_all.prefix(session, target, log)
+            space.installed = before_all.prefix(run, target, log)
             space.mount(paths.PREFIX, space.installed / "prefix")
         else:
             space.writable(paths.PREFIX)

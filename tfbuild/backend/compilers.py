@@ -1,11 +1,12 @@
-"""Telling the compiler launcher what to do in a workspace, and reading what it saw."""
+"""Configuring the compiler launcher in a workspace, and reading what it saw."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tfbuild.backend import objects
 from tfbuild.backend.workspace import Workspace
 from tfbuild.digests import digest
 from tfbuild.toolchain import paths
+from tfbuild.toolchain.launcher.drivers import Driver
 
 _JOB_VARIABLES = (
     "CMAKE_BUILD_PARALLEL_LEVEL",
@@ -17,54 +18,61 @@ _CMAKE_FILE = "downloads.cmake"
 
 
 def configure(space: Workspace, *, by_hand: bool = False) -> None:
-    session, target, settings = space.session, space.target, space.target.settings
+    run, target, settings = space.run, space.target, space.target.settings
     level = [f"-march={target.cpu_level}"] if target.cpu_level else []
-    tell(space, "copt", [*level, *settings.copt])
-    tell(space, "linkopt", settings.linkopt)
-    if space.toolchain.cuda:
-        tell(space, "cuda-arch", space.toolchain.cuda.nvcc_flags)
+    copt = [*level, *settings.copt]
+    write_list(space, "copt", copt)
+    write_list(space, "linkopt", settings.linkopt)
+    for driver in space.toolchain.drivers:
+        write_table(space, f"ccache-{driver.name}", _ccache_variables(space, driver, copt))
+        for name, words in driver.settings.items():
+            write_list(space, name, words)
     if "native-cpu" not in settings.waive:
-        tell(space, "portable", [])
-    tell(space, "trace", [])
-    space.mount(paths.JOBS, session.jobs_folder)
-    space.mount(f"{paths.JOBS}/twins", session.jobs_folder / "twins", writable=True)
-    space.mount(paths.OBJECTS, objects.open_folder(session, target, by_hand=by_hand), writable=True)
-    _use_cache(space, host_flags=[*level, *settings.copt])
-    space.export(dict.fromkeys(_JOB_VARIABLES, str(session.jobs)))
+        write_list(space, "portable", [])
+    write_list(space, "trace", [])
+    space.mount(paths.JOBS, run.machine.jobs_folder)
+    space.mount(f"{paths.JOBS}/twins", run.machine.jobs_folder / "twins", writable=True)
+    space.mount(paths.OBJECTS, objects.open_folder(run, target, by_hand=by_hand), writable=True)
+    space.export(dict.fromkeys(_JOB_VARIABLES, str(run.machine.jobs)))
     space.export(
-        {"SOURCE_DATE_EPOCH": str(session.source_date_epoch), "CMAKE_INSTALL_PREFIX": paths.PREFIX}
+        {"SOURCE_DATE_EPOCH": str(run.source_date_epoch), "CMAKE_INSTALL_PREFIX": paths.PREFIX}
     )
     if settings.download:
         _offer_downloads_to_cmake(space)
 
 
-def tell(space: Workspace, name: str, words: Iterable[str]) -> None:
+def write_list(space: Workspace, name: str, words: Iterable[str]) -> None:
+    """Gives the launcher a list for this step."""
     space.write(name, "".join(word + "\0" for word in words))
 
 
-def _use_cache(space: Workspace, host_flags: list[str]) -> None:
-    toolchain = space.toolchain
-    common = {
+def write_table(space: Workspace, name: str, table: Mapping[str, str]) -> None:
+    """Gives the launcher keys and values in turn."""
+    write_list(space, name, (word for pair in table.items() for word in pair))
+
+
+def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict[str, str]:
+    compilers = list(driver.layers)
+    hidden: list[object] = []
+    if driver.calls_host_compiler:
+        # That compiler, which may be a `tool`, gets its flags behind ccache's back.
+        compilers = [layer for each in space.toolchain.drivers for layer in each.layers]
+        hidden = [copt, [each.key for each in space.root.layers if each.path == paths.CHOSEN_TOOLS]]
+    key = digest([layer.key for layer in compilers], hidden)
+    return {
         "CCACHE_DIR": paths.OBJECTS,
         "CCACHE_CONFIGPATH": "/dev/null",  # not one that a build left in the folder
         "CCACHE_MAXSIZE": "0",  # `cache prune` keeps the size
         "CCACHE_TEMPDIR": "/tmp/.ccache",
         "CCACHE_NOINODECACHE": "1",
         "CCACHE_STATSLOG": f"{paths.STEP}/ccache.log",
+        "CCACHE_COMPILERCHECK": f"string:{key}",
         # Direct mode overlooks a new header that shadows an old one, so every file is preprocessed.
         "CCACHE_NODIRECT": "1",
-        "CCACHE_PREFIX_CPP": f"{paths.DEVTOOLSET}/libexec/preprocess",
+        "CCACHE_PREFIX_CPP": f"{paths.LAUNCHER}/preprocess",
+        "TFBUILD_KEYED_FOLDERS": "".join(f"{layer.path}/:" for layer in compilers),
+        "TFBUILD_SEVERAL_PASSES": "1" if driver.calls_host_compiler else "0",
     }
-    compilers = {"ccache": toolchain.gcc.key}
-    if toolchain.toolkit:
-        # nvcc's host compiler, which may be a `tool`, gets its flags behind ccache's back.
-        tools = [layer.key for layer in space.root.layers if layer.path == paths.CHOSEN_TOOLS]
-        compilers["ccache-nvcc"] = digest(
-            toolchain.gcc.key, toolchain.toolkit.key, tools, host_flags
-        )
-    for name, key in compilers.items():
-        variables = common | {"CCACHE_COMPILERCHECK": f"string:{key}"}
-        tell(space, name, (word for pair in variables.items() for word in pair))
 
 
 def trace(space: Workspace) -> set[str]:

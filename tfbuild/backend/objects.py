@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfbuild import events
 from tfbuild.backend import variables
-from tfbuild.backend.session import Session
+from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
 from tfbuild.digests import digest
 from tfbuild.files import write_atomically
@@ -20,12 +20,12 @@ from tfbuild.plan import Target
 _DEPTH = 6  # ccache's own folders are no deeper
 
 
-def open_folder(session: Session, target: Target, *, by_hand: bool = False) -> Path:
+def open_folder(run: Run, target: Target, *, by_hand: bool = False) -> Path:
     """`by_hand`: the user's own command is to run there, not the project's build."""
-    cache, home = session.results(target), _home(session, target)
-    folder = session.once(("objects", home), lambda: _checked(session, cache, home))
+    cache, home = run.result_cache(target), _home(run, target)
+    folder = run.once(("objects", home), lambda: _checked(run, cache, home))
     with cache.lock(f"objects-{home.name}"):
-        writer = "" if by_hand else _writer(session, target)
+        writer = "" if by_hand else _writer(run, target)
         if not folder.exists():
             write_atomically(_stamp(folder), writer)
             folder.mkdir()
@@ -34,22 +34,22 @@ def open_folder(session: Session, target: Target, *, by_hand: bool = False) -> P
     return folder
 
 
-def has_no_other_writer(session: Session, target: Target) -> bool:
+def has_no_other_writer(run: Run, target: Target) -> bool:
     """Whether only builds of this very source, with these settings, have had the folder."""
-    return _stamped(_home(session, target)) == _writer(session, target)
+    return _stamped(_home(run, target)) == _writer(run, target)
 
 
-def _home(session: Session, target: Target) -> Path:
-    name = session.project.name[:100] or "unnamed"
-    return session.results(target).root / "objects" / name / session.project_id(target)
+def _home(run: Run, target: Target) -> Path:
+    name = run.project.name[:100] or "unnamed"
+    return run.result_cache(target).root / "objects" / name / run.project_id(target)
 
 
-def _writer(session: Session, target: Target) -> str:
-    snapshot, settings = session.snapshot(target), target.settings
+def _writer(run: Run, target: Target) -> str:
+    snapshot, settings = run.snapshot(target), target.settings
     return digest(
         (snapshot.digest, snapshot.subfolder, snapshot.git_state, snapshot.edits),
-        (settings.package, settings.show("build", "lock"), session.network),
-        variables.passed_in(settings, session.environ, build=True),
+        (settings.package, settings.show("build", "lock"), run.machine.network),
+        variables.passed_in(settings, run.environ, build=True),
     )
 
 
@@ -65,7 +65,7 @@ def _stamped(folder: Path) -> str | None:
         return None
 
 
-def _checked(session: Session, cache: Cache, folder: Path) -> Path:
+def _checked(run: Run, cache: Cache, folder: Path) -> Path:
     """What a build left there must not stop a later compiler, or `cache prune`."""
 
     def discard_if_spoiled() -> bool:
@@ -77,7 +77,7 @@ def _checked(session: Session, cache: Cache, folder: Path) -> Path:
 
     if not discard_if_spoiled():
         return cache.folder() / "objects"
-    session.callback(discard_if_spoiled)
+    run.callback(discard_if_spoiled)
     return folder
 
 

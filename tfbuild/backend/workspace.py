@@ -8,11 +8,13 @@ from pathlib import Path, PurePosixPath
 
 from tfbuild import archives, process, resources
 from tfbuild.backend import diagnosis, environments, variables
-from tfbuild.backend.environments import Pin
-from tfbuild.backend.session import Session
+from tfbuild.backend.run import Run
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.base import Command
 from tfbuild.files import read_start, writing_to
+from tfbuild.locks.install import install
+from tfbuild.locks.pin import Pin
+from tfbuild.machine import Machine
 from tfbuild.network import fetch
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform
@@ -28,12 +30,13 @@ _STEP_DEPTH = 3  # output/NAME.dist-info/METADATA
 
 
 class Workspace:
-    def __init__(
-        self, session: Session, target: Target, root: Root, folder: Path, log: Path
-    ) -> None:
-        self.session, self.target, self.root = session, target, root
+    """The writable folders of one step. Nothing that a command leaves in them is trusted."""
+
+    def __init__(self, run: Run, target: Target, root: Root, folder: Path, log: Path) -> None:
+        self.run, self.target, self.root = run, target, root
         self.folder, self.log = folder.resolve(), log
-        self.toolchain = session.toolchain(target)
+        self.machine = run.machine
+        self.toolchain = run.machine.toolchain(target)
         self.gpu = False
         self.places = {
             "project": paths.PROJECT,
@@ -64,7 +67,7 @@ class Workspace:
         self.root = self.root.plus({}, env)
 
     def add_project(self, only: Iterable[str] | None = None) -> None:
-        snapshot = self.session.snapshot(self.target)
+        snapshot = self.run.snapshot(self.target)
         if snapshot.subfolder:
             # Only from its place in the repository can a build reach what lies above it.
             self.source = self.writable(paths.REPOSITORY)
@@ -74,11 +77,12 @@ class Workspace:
             self.places["project"] = str(inside)
             self.places["package"] = str(inside / self.target.settings.package)
         snapshot.copy_to(self.source, only)
-        for path, host in snapshot.mounts().items() if only is None else ():
-            self.mount(path, host)
+        if only is None:
+            for path, host in snapshot.mounts().items():
+                self.mount(path, host)
 
     def add_requirements(self, pins: Sequence[Pin], platform: Platform) -> None:
-        prefix = environments.install(self.session, self.target, pins, platform)
+        prefix = install(self.machine, self.target, pins, platform)
         self.mount(paths.REQUIREMENTS, prefix)
         environments.link_into(self.venv, prefix, paths.REQUIREMENTS)
 
@@ -87,10 +91,8 @@ class Workspace:
         if len({each.name for each in downloads}) < len(downloads):
             raise UsageError("two downloads have the same name", "give each its own `name`")
         for download in downloads:
-            source, copy = (
-                fetched(self.session, download),
-                self.writable(paths.DOWNLOADS) / download.name,
-            )
+            source = fetch_download(self.machine, download)
+            copy = self.writable(paths.DOWNLOADS) / download.name
             if download.unpack:
                 shutil.copytree(source, copy, symlinks=True)
             else:
@@ -117,7 +119,7 @@ class Workspace:
     def status_of(self, argv: Sequence[str], cwd: str, *, attached: bool = False) -> int:
         """Runs the project's code, with the variables and the time limit of its settings."""
         settings = self.target.settings
-        exports = variables.exports(settings, self.session.environ, build=self.root.role == "build")
+        exports = variables.exports(settings, self.run.environ, build=self.root.role == "build")
         self.write(_ENTRY, "\n".join(["set -e", *exports, 'exec "$@"', ""]))
         is_interactive = attached and os.isatty(0)
         return self.execute(
@@ -127,7 +129,7 @@ class Workspace:
                 None if attached else self.log,
                 settings.allow_network,
                 self.gpu,
-                0 if is_interactive else self.session.settings.timeout,
+                0 if is_interactive else self.run.settings.timeout,
             )
         )
 
@@ -138,7 +140,7 @@ class Workspace:
             raise Error(f"the project's code removed {self.places['project']}, or made it a link")
         log = command.log.stat() if command.log else None
         try:
-            return self.session.executor.run(self.root, command)
+            return self.machine.executor.run(self.root, command)
         finally:
             _keep_plain_files(self.step, _STEP_DEPTH)
             if command.log and log:
@@ -146,25 +148,23 @@ class Workspace:
                     command.log.chmod(stat.S_IMODE(log.st_mode))
                 redact_file(command.log, log.st_size)
 
-    def run(self, what: str, argv: Sequence[str], cwd: str = "") -> None:
+    def check_call(self, what: str, argv: Sequence[str], cwd: str = "") -> None:
         """Raises diagnosis.StepFailed unless it succeeds. It starts in the project, by default."""
         start, kills = self.log_size(), resources.out_of_memory_kills()
-        self.say(f"--- {what}")
+        self.write_log(f"--- {what}")
         try:
             status = self.status_of(argv, cwd or self.places["project"])
         except process.TimedOut:
-            raise diagnosis.timed_out(
-                what, self.session.settings.timeout, self.log, start
-            ) from None
+            raise diagnosis.timed_out(what, self.run.settings.timeout, self.log, start) from None
         if status:
             ran_out = resources.out_of_memory_kills() > kills
             raise diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
 
     def shell(self, what: str, script: str, cwd: str = "") -> None:
         if script:
-            self.run(what, ("/bin/bash", "-c", variables.fill(script, self.places)), cwd)
+            self.check_call(what, ("/bin/bash", "-c", variables.fill(script, self.places)), cwd)
 
-    def say(self, line: str) -> None:
+    def write_log(self, line: str) -> None:
         with writing_to(self.log), self.log.open("a") as log:
             log.write(line + "\n")
 
@@ -172,7 +172,7 @@ class Workspace:
         return self.log.stat().st_size if self.log.exists() else 0
 
     def locate(self, path: str) -> Path | None:
-        return self.root.locate(path, self.session.executor.folder_of)
+        return self.root.locate(path, self.machine.executor.folder_of)
 
 
 def _keep_plain_files(folder: Path, depth: int) -> None:
@@ -188,7 +188,8 @@ def _keep_plain_files(folder: Path, depth: int) -> None:
             remove(path)
 
 
-def fetched(session: Session, download: Download) -> Path:
+def fetch_download(machine: Machine, download: Download) -> Path:
+    """The file in the cache, or its folder if it is to be unpacked."""
     gone = "correct the URL in the `download` setting"
-    file = fetch(download.url, download.sha256, session.cache, session.network, vanished=gone)
-    return archives.unpacked(file, download.sha256, session.cache) if download.unpack else file
+    file = fetch(download.url, download.sha256, machine.cache, machine.network, vanished=gone)
+    return archives.unpacked(file, download.sha256, machine.cache) if download.unpack else file

@@ -7,7 +7,8 @@ import click
 from tfbuild.cli import options
 from tfbuild.cli.console import show_error
 from tfbuild.errors import UsageError
-from tfbuild.generate.user_rc import ASKED, write_user_rc
+from tfbuild.generate.user_rc import write_user_rc
+from tfbuild.settings.commands import TAKES
 from tfbuild.settings.config import assign
 from tfbuild.settings.model import Spec, specs
 from tfbuild.settings.readers import Flag, read_flags, read_variables
@@ -25,10 +26,10 @@ def command(source: Path, flags: list[Flag]) -> None:
     with options.working() as cache:
         current = options.config_of(source, "wheel", [], cache).resolve()
     given = read_variables(os.environ) + read_flags(
-        flag for flag in flags if flag.spec.name in ASKED
+        flag for flag in flags if flag.spec.name in TAKES["configure"]
     )
     answers = {}
-    for spec in (specs()[name] for name in ASKED):
+    for spec in (specs()[name] for name in TAKES["configure"]):
         if given.origins(spec.name):
             answers[spec.name] = getattr(given.resolve(), spec.attribute)
         elif sys.stdin.isatty():

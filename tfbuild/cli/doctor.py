@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from tfbuild.backend.session import Session
 from tfbuild.cli import options
-from tfbuild.pipeline.health import examine
+from tfbuild.machine import Machine
+from tfbuild.pipeline.doctor import Check, run_checks
 from tfbuild.settings.readers import Flag
 
 
@@ -19,14 +19,17 @@ def command(as_json: bool, flags: list[Flag]) -> int:
     """
     with options.working() as cache:
         settings = options.config_of(Path(), "doctor", flags, cache).resolve()
-        with Session(None, settings, cache) as session:
-            checks = list(examine(session))
+        checks = list(run_checks(Machine(settings, cache)))
     if as_json:
         click.echo(json.dumps(list(map(asdict, checks)), indent=1))
-    for check in () if as_json else checks:
-        mark = click.style("ok    ", fg="green") if check.ok else click.style("FAILED", fg="red")
-        click.echo(
-            f"{mark} {check.name:9} {check.detail}"
-            + (f"\n  hint: {check.hint}" if check.hint else "")
-        )
+    else:
+        for check in checks:
+            _show(check)
     return 0 if all(check.ok for check in checks) else 1
+
+
+def _show(check: Check) -> None:
+    mark = click.style("ok    ", fg="green") if check.ok else click.style("FAILED", fg="red")
+    click.echo(f"{mark} {check.name:9} {check.detail}")
+    if check.hint:
+        click.echo(f"  hint: {check.hint}")

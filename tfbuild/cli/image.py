@@ -10,7 +10,7 @@ from tfbuild.errors import UsageError
 from tfbuild.executors.docker import context
 from tfbuild.executors.docker.engine import LOCK, Engine, read_image_pins, render_image_pins
 from tfbuild.executors.docker.executor import remove_abandoned
-from tfbuild.executors.docker.images import ROLES, Image
+from tfbuild.executors.docker.images import STAGE_OF_ROLE, Image
 from tfbuild.files import replacing_folder, write_atomically
 from tfbuild.network import Network
 from tfbuild.pipeline.request import Request, open_request
@@ -41,12 +41,12 @@ def _opened(
 ) -> Iterator[tuple[Request, list[Image], Store]]:
     with options.working() as cache:
         request = open_request(source or Path(), "image", flags, cache)
-        with request.session(request.targets(only)) as session:
-            yield request, request.images(only), session.store
+        with request.start(request.targets(only)) as run:
+            yield request, run.machine.images(), run.machine.store
 
 
 def _stages(images: list[Image]) -> list[tuple[Image, str]]:
-    return [(image, stage) for image in images for stage in ROLES.values()]
+    return [(image, stage) for image in images for stage in STAGE_OF_ROLE.values()]
 
 
 def _registry(request: Request) -> str:
@@ -76,7 +76,7 @@ def context_command(folder: Path, **chosen: Any) -> None:
 def build(**chosen: Any) -> None:
     """Build the images that the engine lacks. Each is tagged with a digest of its inputs.
 
-    Example: tfbuild image build --cuda 12
+    Example: tfbuild image build --py 3.11
     """
     with _opened(**chosen) as (request, images, store):
         engine = Engine(store)

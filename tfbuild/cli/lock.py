@@ -6,7 +6,8 @@ import click
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
 from tfbuild.errors import Error, UsageError
-from tfbuild.locks.update import Move, Updater, Upgrade
+from tfbuild.locks.moves import Move
+from tfbuild.pipeline.lock import Updater, Upgrade
 from tfbuild.pipeline.request import open_request
 from tfbuild.platforms import host_arch
 from tfbuild.settings import values
@@ -52,22 +53,15 @@ def command(
 
 
 def show_moves(moves: Sequence[Move], markdown: bool) -> None:
+    """A row for each change of version, with the locks that it happened in."""
     grouped: dict[tuple[str, str, str], dict[str, list[str]]] = {}
     for move in moves:
-        kind, _, python = move.lock.partition(" ")
-        grouped.setdefault((move.package, move.before or "-", move.after or "-"), {}).setdefault(
-            kind, []
-        ).append(python)
+        change = (move.package, move.before or "-", move.after or "-")
+        grouped.setdefault(change, {}).setdefault(move.kind, []).append(move.lock)
     rows = [("package", "before", "after", "locks")]
-    for change, locks in grouped.items():
-        rows.append(
-            (
-                *change,
-                "; ".join(
-                    f"{kind} {', '.join(pythons)}".strip() for kind, pythons in locks.items()
-                ),
-            )
-        )
+    for change, kinds in grouped.items():
+        places = (f"{kind} {', '.join(locks)}".strip() for kind, locks in kinds.items())
+        rows.append((*change, "; ".join(places)))
     if not moves:
         click.echo("No pin moved.")
     elif markdown:

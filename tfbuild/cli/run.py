@@ -4,10 +4,8 @@ import click
 
 from tfbuild import events
 from tfbuild.cli import options
-from tfbuild.locks.requirements import Requirements
-from tfbuild.pipeline.given import open_for_wheels
-from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.request import open_request
+from tfbuild.pipeline.retest import open_for_wheels
 from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root
 from tfbuild.settings.readers import Flag
 
@@ -37,24 +35,18 @@ def command(
     argv, given = argv or ("bash",), {flag.spec.name for flag in flags}
     with options.working() as cache:
         if wheel:
-            session, locks, [(_, target), *_] = open_for_wheels(
-                "run", [wheel], source, flags, cache
-            )
-            with session:
-                return run_in_test_root(
-                    Job(session, target, Requirements(session, target, locks)), argv, wheel
-                )
+            run, jobs = open_for_wheels("run", [wheel], source, flags, cache)
+            with run:
+                return run_in_test_root(next(iter(jobs)), argv, wheel)
         request = open_request(source or Path(), "run", flags, cache)
         targets = request.targets(only)
         if "py" not in given and not only:
             targets = [each for each in targets if each.python == targets[0].python]
-        with request.session(targets) as session:
+        with request.start(targets) as run:
+            output = run.output if "output-dir" in given else None
             for target in targets:
                 if len(targets) > 1:
                     events.note(" ".join(argv), target.id)
-                job = Job(session, target, Requirements(session, target, request.locks))
-                if status := run_in_build_root(
-                    job, argv, session.output if "output-dir" in given else None
-                ):
+                if status := run_in_build_root(request.job(run, target), argv, output):
                     return status
     return 0

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from tfbuild.cli import options
 from tfbuild.cli.summary import conclude
-from tfbuild.pipeline.given import open_for_wheels, test_wheels
+from tfbuild.pipeline.retest import open_for_wheels, test_wheels
 from tfbuild.settings.readers import Flag
 
 
@@ -16,7 +16,7 @@ def command(wheels: tuple[Path, ...], source: Path | None, as_json: bool, flags:
     Example: tfbuild test wheelhouse/*.whl
     """
     with options.working() as cache:
-        session, locks, pairs = open_for_wheels("test", wheels, source, flags, cache)
-        with session:
-            manifest = test_wheels(session, locks, pairs)
-    return conclude(manifest, session.output, source, flags, as_json)
+        run, jobs = open_for_wheels("test", wheels, source, flags, cache)
+        with run:
+            manifest = test_wheels(run, jobs)
+    return conclude(manifest, run.output, source, flags, as_json)

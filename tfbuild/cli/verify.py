@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from tfbuild.backend.session import Session
 from tfbuild.cli import options
-from tfbuild.pipeline.check import check_wheels
+from tfbuild.machine import Machine
 from tfbuild.pipeline.request import check_waivers
+from tfbuild.pipeline.verify import check_wheels
 from tfbuild.settings.readers import Flag
 from tfbuild.wheels.findings import Finding
 
@@ -27,8 +27,7 @@ def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
         check_waivers(settings)
         # The project's own cuda-arch says nothing of its CPU wheels, or of anyone else's.
         gpus = settings.cuda_arch if any(flag.spec.name == "cuda-arch" for flag in flags) else ()
-        with Session(None, settings, cache) as session:
-            found = check_wheels(session, wheels, gpus)
+        found = check_wheels(Machine(settings, cache), settings, wheels, gpus)
     if as_json:
         entries = [
             {"wheel": path.name, "ok": _is_ok(findings), "findings": list(map(asdict, findings))}

@@ -6,9 +6,7 @@ import tfbuild
 from tfbuild.cache.prune import prune_now_and_then
 from tfbuild.cli import options
 from tfbuild.cli.summary import conclude
-from tfbuild.locks.requirements import Requirements
-from tfbuild.pipeline.job import Job, planned
-from tfbuild.pipeline.manifest import Manifest
+from tfbuild.pipeline.manifest import Manifest, Result
 from tfbuild.pipeline.matrix import Matrix
 from tfbuild.pipeline.request import Request, open_request
 from tfbuild.plan import Target
@@ -40,18 +38,15 @@ def command(
             )
             click.echo(plan, nl=False)
             return 0
-        with request.session(targets) as session:
-            jobs = [
-                Job(session, target, Requirements(session, target, request.locks))
-                for target in targets
-            ]
-            manifest = Matrix(session, jobs, request.whole_matrix()).run()
+        with request.start(targets) as run:
+            jobs = [request.job(run, target) for target in targets]
+            manifest = Matrix(run, jobs, request.whole_matrix()).run()
         prune_now_and_then(cache, request.settings.cache_size)
-    return conclude(manifest, session.output, source, flags, as_json)
+    return conclude(manifest, run.output, source, flags, as_json)
 
 
 def _plan(request: Request, targets: list[Target]) -> Manifest:
-    results = [planned(target) for target in targets]
+    results = [Result.planned(target) for target in targets]
     for result, target in zip(results, targets, strict=True):
         result.toolchain = sorted(each.name for each in package_sets(target, host_arch()))
     return Manifest(

@@ -12,7 +12,8 @@ from tfbuild.errors import Error
 from tfbuild.executors.gpu import Gpu
 from tfbuild.network import ca_bundle, proxy_variables
 from tfbuild.toolchain import paths
-from tfbuild.toolchain.root import BUILDERS, Builder, Layer, Mount, Root
+from tfbuild.toolchain.layer import Builder, Layer
+from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
 
 _CA_MOUNT = "/opt/ca-bundle.pem"
@@ -62,16 +63,18 @@ class Executor(ABC):
         with events.activity(layer.name, "build"), self.store.cache.scratch() as scratch:
             mounts = {
                 layer.path: Mount(folder, writable=True),
-                paths.BUILDERS: Mount(BUILDERS),
+                paths.BUILDERS: Mount(builder.script.parent),
                 "/tmp": Mount(scratch, writable=True),
             }
-            argv = ("/bin/bash", f"{paths.BUILDERS}/{builder.script}", *builder.arguments)
+            argv = ("/bin/bash", f"{paths.BUILDERS}/{builder.script.name}", *builder.arguments)
             if self.run(builder.root.plus(mounts), Command(argv, log=scratch / "log")):
                 output = (scratch / "log").read_text(errors="replace")[-2000:]
                 hint = disk.FULL_CACHE_HINT if disk.FULL.search(output) else ""
                 if not hint and ": error: " in output:
-                    hint = "this GCC cannot compile tfbuild's own code; try the default gcc setting"
-                raise Error(f"{builder.script} failed:\n{output}", hint)
+                    hint = (
+                        "this compiler cannot compile tfbuild's own code; try its default version"
+                    )
+                raise Error(f"{builder.script.name} failed:\n{output}", hint)
 
 
 def with_network(root: Root) -> Root:

@@ -32,3 +32,10 @@ def find_gpu(root: Path = Path("/")) -> Gpu | None:
         )
         return Gpu(devices, {path.name: path.resolve() for path in found if path.is_file()})
     return None
+
+
+def describe_gpu() -> str:
+    """What this machine's GPU, or the lack of one, means for tests."""
+    if find_gpu():
+        return "found; CUDA wheels are tested on it"
+    return "none; CUDA wheels are built and imported without one"

@@ -12,15 +12,16 @@ from tfbuild import process
 from tfbuild.errors import Error
 from tfbuild.executors.base import Command, Executor, with_gpu, with_network
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.toolchain.recipes.system import USER_ID
-from tfbuild.toolchain.root import Layer, Mount, Root
+from tfbuild.toolchain.accounts import USER_ID
+from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),
     *("--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", "tfbuild"),
 )
-_PATIENCE = 10  # seconds; by then the number may be another process's
+_EXIT_TIMEOUT = 10  # seconds; by then the number may be another process's
 _KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
 _REMEDIES = (
     "use --executor docker, or allow user namespaces. "
@@ -91,7 +92,7 @@ def _wait_until_empty(info: bytes) -> None:
     The kernel ends the sandbox's first process last.
     """
     first = re.search(rb'"child-pid": (\d+)', info)
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _EXIT_TIMEOUT
     while first and _is_running(int(first[1])) and time.monotonic() < deadline:
         time.sleep(0.001)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from tfbuild.executors.docker.images import Image, image_name
+from tfbuild.executors.docker.images import Image
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.settings.bazelrc import line
 from tfbuild.templating import MARK
 from tfbuild.toolchain import paths
-from tfbuild.toolchain.cuda import cuda_of
+from tfbuild.toolchain.toolchain import Toolchain
 
 Options = Iterator[tuple[str, str]]
 _HEADER = f"""# {MARK}
@@ -19,10 +19,16 @@ _HEADER = f"""# {MARK}
 
 
 def bazelrc(request: Request) -> str:
-    configs = {image.name: list(_toolchain(image)) for image in request.images()}
+    """A config for each image, for each Python, and for each target."""
     targets = request.targets()
+    machine = request.machine(targets)
+    toolchains = [machine.toolchain(target) for target in targets]
+    configs = {}
+    for toolchain in toolchains:
+        image = machine.image(toolchain.image_name)
+        configs[image.name] = list(_image(image, toolchain))
     configs |= {_python_config(target): list(_python(target)) for target in targets}
-    configs |= {target.id: list(_target(target)) for target in targets}
+    configs |= {toolchain.target.id: list(_target(toolchain)) for toolchain in toolchains}
     blocks = (
         "".join(line(f"build:{name}", *option) + "\n" for option in options)
         for name, options in configs.items()
@@ -30,19 +36,14 @@ def bazelrc(request: Request) -> str:
     return "\n".join([_HEADER, *blocks])
 
 
-def _toolchain(image: Image) -> Options:
-    env = image.stage("runner").root.env
-    yield "--repo_env", f"CC={paths.DEVTOOLSET}/bin/gcc"
-    yield "--repo_env", f"CXX={paths.DEVTOOLSET}/bin/g++"
-    yield "--action_env", f"PATH={env['PATH']}"
-    if "CUDA_HOME" in env:
-        yield "--repo_env", f"CUDA_PATH={paths.CUDA}"
-        yield "--action_env", f"CUDA_HOME={paths.CUDA}"
+def _image(image: Image, toolchain: Toolchain) -> Options:
+    for part in toolchain.parts:
+        yield from part.bazel_image
+    yield "--action_env", f"PATH={image.stage('runner').root.env['PATH']}"
     # Bazel does not hash the compiler, so its caches are told which one this is.
     key = image.digest("runner")
-    yield from (
-        (flag, f"TFBUILD_TOOLCHAIN={key}") for flag in ("--action_env", "--host_action_env")
-    )
+    yield "--action_env", f"TFBUILD_TOOLCHAIN={key}"
+    yield "--host_action_env", f"TFBUILD_TOOLCHAIN={key}"
     yield "--remote_default_exec_properties", f"cache-silo-key={key}"
 
 
@@ -56,12 +57,13 @@ def _python(target: Target) -> Options:
     yield "--repo_env", f"HERMETIC_PYTHON_VERSION={target.python.version}"
 
 
-def _target(target: Target) -> Options:
-    settings, cuda = target.settings, cuda_of(target)
-    yield from (("--config", name) for name in (image_name(target), _python_config(target)))
-    if cuda:
-        yield "--repo_env", f"HERMETIC_CUDA_COMPUTE_CAPABILITIES={','.join(cuda.architectures)}"
+def _target(toolchain: Toolchain) -> Options:
+    target = toolchain.target
+    yield "--config", toolchain.image_name
+    yield "--config", _python_config(target)
+    for part in toolchain.parts:
+        yield from part.bazel_target
     if target.cpu_level:
         yield "--copt", f"-march={target.cpu_level}"
     for name in ("copt", "linkopt", "action_env"):
-        yield from ((f"--{name}", value) for value in getattr(settings, name))
+        yield from ((f"--{name}", value) for value in getattr(target.settings, name))

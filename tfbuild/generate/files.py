@@ -38,9 +38,9 @@ def _rendered(request: Request, kind: str) -> dict[str, str]:
         return {f".github/workflows/{name}": text for name, text in workflows(request).items()}
     if kind == "bazelrc":
         return {"containers/tfbuild.bazelrc": bazelrc(request)}
-    files = {
-        f"{image.name}.Dockerfile": image.dockerfile for image in request.images()
-    } | builder_files()
+    images = request.images()
+    files = {f"{image.name}.Dockerfile": image.dockerfile for image in images}
+    files |= builder_files(images)
     return {f"containers/{name}": text for name, text in files.items()}
 
 

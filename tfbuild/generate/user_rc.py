@@ -8,7 +8,6 @@ from tfbuild.settings import bazelrc
 from tfbuild.settings.rc import USER_FILE
 from tfbuild.text import read_text
 
-ASKED = ("py", "arch", "cuda", "cpu-level")
 _NOTE = "  # from `tfbuild configure`"
 
 

@@ -1,7 +1,6 @@
 """A project's folder of locks: which file serves a target, and whether it is up to date."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from tfbuild.locks.inputs import Kind, fingerprint
 from tfbuild.locks.lockfile import Lock, read_lock
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
-from tfbuild.toolchain.packages import PinTable, read_pins
+from tfbuild.toolchain.pin_file import PinTable, read_pins
 from tfbuild.toolchain.toolchain import package_sets
 
 KINDS: tuple[Kind, ...] = ("build", "requirements")
@@ -24,11 +23,9 @@ class LockFolder:
 
     @cached_property
     def _toolchain(self) -> tuple[PinTable, str]:
-        return (
-            read_pins(self.toolchain_path)
-            if self.toolchain_path.is_file()
-            else ({}, self.project.name)
-        )
+        if self.toolchain_path.is_file():
+            return read_pins(self.toolchain_path)
+        return {}, self.project.name
 
     @property
     def owner(self) -> str:
@@ -40,14 +37,13 @@ class LockFolder:
         return self._toolchain[0] if self.owner == self.project.name else {}
 
     def path_of(self, kind: Kind, target: Target) -> Path:
+        """A variant has a lock of its own only if its inputs differ from the plain target's."""
         name = f"{kind}_lock_{target.python.name.replace('.', '_')}"
-        plain = replace(target, variant="", cuda="", settings=target.plain_settings)
-        plain = replace(plain, platform=replace(target.platform, glibc=plain.settings.glibc))
-        own = self.path / f"{name}_{target.variant}.txt"
-        differs = target.variant and fingerprint(kind, self.project, target) != fingerprint(
-            kind, self.project, plain
-        )
-        return own if differs else self.path / f"{name}.txt"
+        if target.variant:
+            plain = fingerprint(kind, self.project, target.without_variant())
+            if fingerprint(kind, self.project, target) != plain:
+                return self.path / f"{name}_{target.variant}.txt"
+        return self.path / f"{name}.txt"
 
     def read(self, path: Path) -> Lock | None:
         if path not in self._read:

@@ -13,11 +13,12 @@ from packaging.utils import canonicalize_name
 from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.plan import Target
+from tfbuild.platforms import host_arch
 from tfbuild.project.metadata import Project
 from tfbuild.project.source import read_pyproject
 from tfbuild.settings.model import Settings
 from tfbuild.settings.requirements_in import RequirementsFile, read_requirements
-from tfbuild.toolchain.cuda import cuda_of
+from tfbuild.toolchain.toolchain import outline
 from tfbuild.wheels.wheel import name_and_version, requirements_of
 
 Kind = Literal["build", "requirements"]
@@ -117,7 +118,7 @@ def test_inputs(project: Project | None, target: Target, declared: Declared) -> 
         "test-requires": settings.test_requires,
         "test-groups": groups,
         "requirements.in": tuple(file.requirements),
-        "cuda-library": _cuda_libraries(target),
+        **_toolchain_requirements(target),
     }
     expanded = {name: tuple(_expand(part, declared, target, set())) for name, part in parts.items()}
     return _inputs(expanded, target, tuple(file.constraints), declared.name)
@@ -158,9 +159,8 @@ def _expand(
             yield from _expand(declared.extras[extra], declared, target, seen)
 
 
-def _cuda_libraries(target: Target) -> tuple[str, ...]:
-    cuda, components = cuda_of(target), ",".join(sorted(target.settings.cuda_library))
-    return (f"cuda-toolkit[{components}]=={cuda.version}.*",) if cuda and components else ()
+def _toolchain_requirements(target: Target) -> dict[str, tuple[str, ...]]:
+    return outline(target, host_arch()).requirements
 
 
 def _requirements_file(project: Project | None, settings: Settings) -> RequirementsFile:
@@ -197,7 +197,8 @@ def fingerprint(kind: Kind, project: Project, target: Target) -> dict[str, str]:
             _named_files(project, tables),
         )
         facts["test-extras"] = settings.test_extras
-        facts["test-requires"] = (sorted(settings.test_requires), _cuda_libraries(target))
+        of_toolchain = [each for part in _toolchain_requirements(target).values() for each in part]
+        facts["test-requires"] = (sorted(settings.test_requires), of_toolchain)
         facts["test-groups"] = [list(project.group(name)) for name in settings.test_groups]
         facts["requirements.in"] = _requirements_file(project, settings)
     if settings.index:

@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
+from tfbuild.locks.pin import Pin
 from tfbuild.text import read_text
 
 _FORMAT = 1

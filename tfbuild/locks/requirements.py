@@ -1,4 +1,4 @@
-"""The pins that one target's steps install: from its locks, or else resolved and remembered."""
+"""The pins that one target's steps install: from its locks, or else resolved and cached."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,50 +7,58 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild import events
-from tfbuild.backend.environments import Pin
-from tfbuild.backend.session import Session
 from tfbuild.errors import Error
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.inputs import Declared, Inputs, Kind, build_inputs, test_inputs
-from tfbuild.locks.resolvers import remembered
+from tfbuild.locks.pin import Pin
+from tfbuild.locks.resolvers import resolve_cached
+from tfbuild.machine import Machine
 from tfbuild.plan import Target
+from tfbuild.project.metadata import Project
 
 
 @dataclass(frozen=True)
 class Requirements:
-    session: Session
+    """Where one target's pins come from."""
+
+    machine: Machine
+    project: Project | None
     target: Target
     locks: LockFolder | None
 
     def for_build(self, dynamic: Sequence[str] = ()) -> tuple[Pin, ...]:
-        return self._pins("build", build_inputs(self.session.project, self.target, dynamic))
+        """Pins for the static build requirements, and for those that the backend asked for."""
+        assert self.project is not None
+        return self.pins("build", build_inputs(self.project, self.target, dynamic))
 
     def for_tests(self, declared: Declared) -> tuple[Pin, ...]:
-        project = self.session.project if self.session.has_project else None
-        return self._pins("requirements", test_inputs(project, self.target, declared))
+        """Pins for the wheel's dependencies and the tests' own."""
+        return self.pins("requirements", test_inputs(self.project, self.target, declared))
 
     def locked(self, kind: Kind) -> tuple[Pin, ...] | None:
+        """What the lock holds, stale or not; None if there is no lock."""
         lock = self.locks.read(self.locks.path_of(kind, self.target)) if self.locks else None
         return lock.pins_for(self.target.platform.arch) if lock else None
 
-    def _pins(self, kind: Kind, inputs: Inputs) -> tuple[Pin, ...]:
+    def pins(self, kind: Kind, inputs: Inputs) -> tuple[Pin, ...]:
+        """The lock's if it is current and meets the inputs; else resolved, starting from it."""
         pins = self.locked(kind)
         if self.locks and pins is not None and not self.locks.problem(kind, self.target):
             lacking = unmet(inputs.requirements, pins)
             if not lacking:
                 return pins
-            message = (
-                f"{self.locks.path_of(kind, self.target).name} does not meet {', '.join(lacking)}"
-            )
-            if self.session.settings.locked:
-                raise Error(
-                    message, "run `tfbuild lock`; name a shared CUDA library in cuda-library"
-                )
+            name = self.locks.path_of(kind, self.target).name
+            message = f"{name} does not meet {', '.join(lacking)}"
+            if self.target.settings.locked:
+                parts = self.machine.toolchain(self.target).parts
+                hints = [part.lock_hint for part in parts if part.lock_hint]
+                raise Error(message, "; ".join(["run `tfbuild lock`", *hints]))
             events.warn(f"{message}; run `tfbuild lock`")
-        return remembered(self.session, self.target, inputs, pins or ())
+        return resolve_cached(self.machine, self.target, inputs, pins or ())
 
 
 def unmet(requirements: Sequence[str], pins: Sequence[Pin]) -> list[str]:
+    """The requirements that these pins do not satisfy."""
     versions = {pin.name: pin.version for pin in pins}
 
     def is_met(requirement: Requirement) -> bool:

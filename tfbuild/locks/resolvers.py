@@ -10,17 +10,16 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild import events, process, uv
-from tfbuild.backend import environments
-from tfbuild.backend.environments import Pin
-from tfbuild.backend.session import Session
 from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.install import install
 from tfbuild.locks.lockfile import parse_pins, render_pins
+from tfbuild.locks.pin import Pin
+from tfbuild.machine import Machine
 from tfbuild.network import offline_error
 from tfbuild.plan import Target
-from tfbuild.platforms import Platform
-from tfbuild.toolchain.sets import TOOLS_GLIBC
+from tfbuild.platforms import TOOLS_GLIBC, Platform
 
 _OUTPUT = "lock.txt"
 _UV_PROJECT = "this-project"  # as uv's messages will call it
@@ -53,21 +52,21 @@ class Indexes:
 
 
 def resolve(
-    session: Session, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()
+    machine: Machine, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()
 ) -> tuple[Pin, ...]:
     """The newest wheels that fit, but those in `keep` where they still do."""
     if not inputs.requirements:
         return ()
     indexes = Indexes.of(target)
     files = {f"{number}.in": name for number, name in enumerate(inputs.parts)}
-    with events.activity(target.id, "resolve"), session.cache.scratch() as folder:
+    with events.activity(target.id, "resolve"), machine.cache.scratch() as folder:
         for file, name in files.items():
             (folder / file).write_text("\n".join(inputs.parts[name]))
         (folder / "constraints.in").write_text("\n".join(inputs.constraints))
         (folder / _OUTPUT).write_text(render_pins([replace(pin, via=(), index="") for pin in keep]))
         resolver = _uv if target.settings.resolver == "uv" else _pip_tools
         resolver(
-            session,
+            machine,
             target,
             inputs,
             indexes,
@@ -76,36 +75,29 @@ def resolve(
         )
         pins = parse_pins((folder / _OUTPUT).read_text(), target.settings.resolver)
     labels = {f"-r {file}": name for file, name in files.items()}
-    return tuple(
-        replace(
-            pin,
-            index=indexes.name_of(pin.index),
-            via=tuple(
-                sorted(
-                    labels.get(each, each)
-                    for each in pin.via
-                    if not each.startswith(("-c ", _UV_PROJECT))
-                )
-            ),
-        )
-        for pin in pins
-        if pin.name != inputs.own_name
-    )
+    return tuple(_annotated(pin, indexes, labels) for pin in pins if pin.name != inputs.own_name)
 
 
-def remembered(
-    session: Session, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()
+def _annotated(pin: Pin, indexes: Indexes, labels: dict[str, str]) -> Pin:
+    """With its index and the inputs that need it as the settings name them."""
+    sources = (each for each in pin.via if not each.startswith(("-c ", _UV_PROJECT)))
+    via = sorted(labels.get(each, each) for each in sources)
+    return replace(pin, index=indexes.name_of(pin.index), via=tuple(via))
+
+
+def resolve_cached(
+    machine: Machine, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()
 ) -> tuple[Pin, ...]:
     """Resolves once, and gives that answer from then on."""
     if not inputs.requirements:
         return ()
 
     def make(folder: Path) -> None:
-        if session.network.offline:
+        if machine.network.offline:
             raise offline_error(f"{', '.join(inputs.requirements)} for {target.id}")
-        (folder / _OUTPUT).write_text(render_pins(resolve(session, target, inputs, keep)))
+        (folder / _OUTPUT).write_text(render_pins(resolve(machine, target, inputs, keep)))
 
-    settings, mirror = target.settings, uv.default_index(session.network)
+    settings, mirror = target.settings, uv.default_index(machine.network)
     how = (
         settings.resolver,
         settings.pre,
@@ -115,7 +107,7 @@ def remembered(
     )
     key = digest(inputs, target.python, target.platform, how, mirror, keep)
     return parse_pins(
-        (session.cache.get("resolutions", key, make) / _OUTPUT).read_text(), "the cache"
+        (machine.cache.get("resolutions", key, make) / _OUTPUT).read_text(), "the cache"
     )
 
 
@@ -123,12 +115,12 @@ def _what(target: Target) -> str:
     return f"resolve requirements for Python {target.python.name} on {target.platform.tag}"
 
 
-def _python(session: Session, target: Target) -> Path:
-    return session.store.folder_of(session.toolchain(target).native_python) / "bin/python3"
+def _python(machine: Machine, target: Target) -> Path:
+    return machine.store.folder_of(machine.toolchain(target).native_python) / "bin/python3"
 
 
 def _uv(
-    session: Session,
+    machine: Machine,
     target: Target,
     inputs: Inputs,
     indexes: Indexes,
@@ -139,11 +131,15 @@ def _uv(
     (folder / "own.in").write_text(inputs.own_name)
     arguments = ["compile", *files, "--excludes=own.in", "--generate-hashes", "--no-header"]
     arguments += ["--emit-index-annotation", uv.platform_option(target.platform)]
-    arguments += ["--python", str(_python(session, target))]
-    arguments += ["--prerelease=allow"] * settings.pre
-    arguments += [f"--exclude-newer={settings.exclude_newer}"] * bool(settings.exclude_newer)
-    arguments += ["--refresh"] * (not session.network.offline)
-    arguments += ["pyproject.toml"] * bool(indexes.only_for)
+    arguments += ["--python", str(_python(machine, target))]
+    if settings.pre:
+        arguments.append("--prerelease=allow")
+    if settings.exclude_newer:
+        arguments.append(f"--exclude-newer={settings.exclude_newer}")
+    if not machine.network.offline:
+        arguments.append("--refresh")
+    if indexes.only_for:
+        arguments.append("pyproject.toml")
 
     general = (name for name in indexes.urls if name not in indexes.only_for.values())
     env = {"UV_INDEX": " ".join(f"{name}={indexes.urls[name]}" for name in general)}
@@ -153,8 +149,8 @@ def _uv(
         (folder / "pyproject.toml").write_text(_uv_project(indexes, named))
         uv.pip(
             arguments,
-            cache=session.cache,
-            network=session.network,
+            cache=machine.cache,
+            network=machine.network,
             cwd=folder,
             what=_what(target),
             env=env,
@@ -202,7 +198,7 @@ def _uv_project(indexes: Indexes, named: set[str]) -> str:
 
 
 def _pip_tools(
-    session: Session,
+    machine: Machine,
     target: Target,
     inputs: Inputs,
     indexes: Indexes,
@@ -210,7 +206,7 @@ def _pip_tools(
     files: list[str],
 ) -> None:
     settings = target.settings
-    if session.network.offline:
+    if machine.network.offline:
         raise UsageError("pip-tools cannot resolve offline", "drop --offline, or use --resolver uv")
     arguments = [
         *files,
@@ -220,12 +216,15 @@ def _pip_tools(
         "--no-header",
         "--quiet",
     ]
-    arguments += ["--no-config", "--no-emit-options", "--rebuild", *["--pre"] * settings.pre]
-    arguments += [f"--uploaded-prior-to={settings.exclude_newer}"] * bool(settings.exclude_newer)
+    arguments += ["--no-config", "--no-emit-options", "--rebuild"]
+    if settings.pre:
+        arguments.append("--pre")
+    if settings.exclude_newer:
+        arguments.append(f"--uploaded-prior-to={settings.exclude_newer}")
     request = {"arch": target.platform.arch, "glibc": target.platform.glibc, **vars(indexes)}
     env = uv.client_environment() | {
         "TFBUILD_REQUEST": json.dumps(request),
-        "PYTHONPATH": str(_pip_tools_for(session, target) / target.python.site_packages),
+        "PYTHONPATH": str(_pip_tools_for(machine, target) / target.python.site_packages),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONNOUSERSITE": "1",
         "PIP_CONFIG_FILE": "/dev/null",
@@ -233,23 +232,23 @@ def _pip_tools(
         "PIP_CACHE_DIR": str(folder / "pip"),
         "PIP_TOOLS_CACHE_DIR": str(folder / "pip-tools"),
     }
-    if index := uv.default_index(session.network):
+    if index := uv.default_index(machine.network):
         env["PIP_INDEX_URL"] = index
     finished = process.run(
-        [_python(session, target), _PIP_TOOLS_DRIVER, *arguments], env=env, cwd=folder
+        [_python(machine, target), _PIP_TOOLS_DRIVER, *arguments], env=env, cwd=folder
     )
     if finished.status:
-        raise uv.client_error(_what(target), finished.complaint, session.network)
+        raise uv.client_error(_what(target), finished.complaint, machine.network)
 
 
-def _pip_tools_for(session: Session, target: Target) -> Path:
+def _pip_tools_for(machine: Machine, target: Target) -> Path:
     """The release that tfbuild depends on, or the last that runs on the target's Python."""
     from importlib.metadata import version
 
-    native = Platform(session.host, TOOLS_GLIBC)
+    native = Platform(machine.host, TOOLS_GLIBC)
     plain = replace(
         target.settings, resolver="uv", pre=False, exclude_newer="", index=(), index_for=()
     )
     tool = replace(target, platform=native, settings=plain)
     wanted = Inputs({"tfbuild": tuple(f"{name}<={version(name)}" for name in ("pip-tools", "pip"))})
-    return environments.install(session, tool, remembered(session, tool, wanted), native)
+    return install(machine, tool, resolve_cached(machine, tool, wanted), native)

@@ -8,7 +8,6 @@ from pathlib import Path
 from tfbuild.backend import diagnosis, excerpt
 from tfbuild.backend.building import BuildSpace
 from tfbuild.errors import Error
-from tfbuild.pipeline.job import Job
 from tfbuild.redaction import redact
 from tfbuild.wheels.findings import Finding, some, warning
 
@@ -16,17 +15,18 @@ _COMPILER_ERROR = re.compile(r"([^\s:]+):\d+:(?:\d+:)? (?:fatal )?error: ")
 _LINKER_ERROR = re.compile(r"cannot find -l|undefined reference to ")
 
 
-def build(job: Job, space: BuildSpace) -> Path:
-    made = space.call("build_wheel", job.requirements.for_build)
+def build(space: BuildSpace) -> Path:
+    """The backend's own wheel, before repair."""
+    made = space.call("build_wheel")
     wheels = list(filter(Path.is_file, made.glob("*.whl")))
     if len(wheels) != 1:
         raise Error(f"the backend made {len(wheels)} wheels, not one")
     return wheels[0]
 
 
-def passed_over(job: Job, space: BuildSpace, modules: Set[str]) -> Iterator[Finding]:
+def compile_failures(space: BuildSpace, modules: Set[str]) -> Iterator[Finding]:
     """What failed to compile in a build that went on, and made only these modules."""
-    lines = excerpt.read_lines(job.log)
+    lines = excerpt.read_lines(space.log)
     errors = [line for line in lines if "error: " in line and _is_in_project(line, space)]
     failed = sorted(set(space.read("failed-extensions").split()) - modules)
     if failed:
@@ -46,7 +46,7 @@ def _is_in_project(line: str, space: BuildSpace) -> bool:
     error = _COMPILER_ERROR.match(line)
     if not error:
         return False
-    snapshot = space.session.snapshot(space.target)
+    snapshot = space.run.snapshot(space.target)
     path = posixpath.join(space.places["package"], error[1])
     name = snapshot.subfolder + posixpath.relpath(path, space.places["project"])
     # A build folder's place is unknown, but it is most often inside the project.

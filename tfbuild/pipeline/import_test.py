@@ -6,11 +6,11 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.backend.diagnosis import StepFailed
-from tfbuild.backend.environments import INTERPRETER
 from tfbuild.backend.workspace import Workspace
 from tfbuild.errors import Error
 from tfbuild.pipeline.manifest import Tests
 from tfbuild.settings.config import matches
+from tfbuild.toolchain.paths import INTERPRETER
 from tfbuild.wheels import layout
 from tfbuild.wheels.findings import Finding, some, waived, warning
 from tfbuild.wheels.wheel import Wheel, escape
@@ -35,7 +35,7 @@ def import_modules(space: Workspace, wheel: Wheel, tests: Tests, cwd: str) -> No
     }
     space.write("imports.json", json.dumps(request))
     try:
-        space.run("the import test", (INTERPRETER, space.provide(_SCRIPT)), cwd)
+        space.check_call("the import test", (INTERPRETER, space.provide(_SCRIPT)), cwd)
     except StepFailed:
         if (flushed := space.read("flushed").strip()) and not request["may_flush"]:
             hint = "link without -ffast-math, -Ofast and -mdaz-ftz; to keep it, waive flush-to-zero"

@@ -1,22 +1,21 @@
 """Where a build's libraries are, which may be bundled, and which other wheels supply."""
 
-import csv
+import glob
 import posixpath
-from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from tfbuild.backend import environments
 from tfbuild.backend.building import BuildSpace
-from tfbuild.errors import Error, UsageError
+from tfbuild.errors import UsageError
 from tfbuild.locks.inputs import Declared
+from tfbuild.locks.install import install
 from tfbuild.pipeline.job import Job
+from tfbuild.records import parse_record
 from tfbuild.toolchain import paths, provenance
-from tfbuild.toolchain.recipes.cuda import WHEELS_FOLDER
-from tfbuild.wheels.elf import Elf, read_elf
-from tfbuild.wheels.policy import build_policy, glibc_advice
-from tfbuild.wheels.sbom import Component
+from tfbuild.toolchain.part import Runtime
+from tfbuild.toolchain.provenance import WHEELS_FOLDER
+from tfbuild.wheels.component import Component
 
 # The libraries of Python and of the build tools are nobody's to link.
 _BUNDLED_FROM = (
@@ -33,20 +32,24 @@ def find(space: BuildSpace, library: str, rpath: tuple[str, ...]) -> Path | None
     variables = dict(space.target.settings.environment)
     hinted = (*rpath, *variables.get("LD_LIBRARY_PATH", "").split(":"))
     folders = [each for each in map(posixpath.normpath, hinted) if each.startswith(_BUNDLED_FROM)]
-    folders += [f"{paths.PREFIX}/lib", f"{paths.PREFIX}/lib64", f"{paths.LIBRARIES}/lib"]
+    folders += [f"{paths.PREFIX}/lib", f"{paths.PREFIX}/lib64"]
     for folder in folders:
         if found := space.locate(f"{folder}/{library}"):
             return found
-    return _compiler_runtime(space, library)
+    for runtime in space.toolchain.runtimes:
+        if found := _find_in_runtime(space, runtime, library):
+            return found
+    return None
 
 
-def _compiler_runtime(space: BuildSpace, library: str) -> Path | None:
-    """libgomp and its kind. A cross compiler's `lib` holds the host's, so its own comes first."""
-    gcc = space.session.store.folder_of(space.toolchain.gcc)
-    for path in (*gcc.glob(f"lib/gcc/*/*/{library}"), gcc / "lib" / library):
-        origin = provenance.origin_of(path.resolve(), gcc)
-        if origin and origin.name.startswith(("gcc", "libgcc", "libgomp", "libsanitizer")):
-            return path.resolve()
+def _find_in_runtime(space: BuildSpace, runtime: Runtime, library: str) -> Path | None:
+    layer = space.machine.store.folder_of(runtime.layer)
+    for folder in runtime.bundled_from:
+        for path in sorted(layer.glob(f"{folder}/{glob.escape(library)}")):
+            found = space.locate(f"{runtime.layer.path}/{path.relative_to(layer)}")
+            origin = provenance.origin_of(found, layer) if found else None
+            if found and (origin.name if origin else "").startswith(runtime.bundled_packages):
+                return found
     return None
 
 
@@ -56,14 +59,12 @@ def supplied_by_wheels(job: Job, declared: Declared) -> dict[str, str]:
     if not names:
         return {}
     pins = job.requirements.for_tests(declared)
-    site = (
-        environments.install(job.session, job.target, pins, job.target.platform)
-        / job.target.python.site_packages
-    )
+    prefix = install(job.machine, job.target, pins, job.target.platform)
+    site = prefix / job.target.python.site_packages
     found: dict[str, str] = {}
     for record in sorted(site.glob("*.dist-info/RECORD")):
         if canonicalize_name(record.parent.name.partition("-")[0]) in names:
-            members = (row[0] for row in csv.reader(record.read_text().splitlines()))
+            members = (name for name, _, _ in parse_record(record.read_bytes()))
             found |= {
                 posixpath.basename(each): posixpath.dirname(each) or "."
                 for each in members
@@ -72,66 +73,16 @@ def supplied_by_wheels(job: Job, declared: Declared) -> dict[str, str]:
     return found
 
 
-def supplied_by_nvidia(job: Job) -> dict[str, tuple[str, Component]]:
-    """The same for the toolkit's shared libraries, each with the wheel that it comes from."""
-    toolkit = job.toolchain.toolkit
-    origins = provenance.origins(job.session.store.folder_of(toolkit)) if toolkit else []
-    return {
-        posixpath.basename(file): (
-            posixpath.dirname(file).removeprefix(f"{WHEELS_FOLDER}/"),
-            origin.component,
-        )
-        for origin in origins
-        for file in origin.libraries
-        if file.startswith(WHEELS_FOLDER) and ".so" in file
-    }
-
-
-def refuse_too_new(job: Job) -> None:
-    """Before compiling: a `library` none of whose shared objects can run under the tag."""
-    layer = job.toolchain.libraries
-    if layer is None:
-        return
-    from rattler import MatchSpec
-
-    folder, policy = job.session.store.folder_of(layer), build_policy(job.target.platform)
-    named = {MatchSpec(spec).name.normalized for spec in job.target.settings.library}
-    for origin in provenance.origins(folder):
-        if origin.component.name in named:
-            files = {
-                (folder / file).resolve()
-                for file in origin.libraries
-                if posixpath.dirname(file) == "lib"
-            }
-            closures = filter(None, (list(_closure(file, folder / "lib", set())) for file in files))
-            needs = [
-                sorted(
-                    {
-                        pair
-                        for elf in elves
-                        for pair in elf.versions
-                        if not policy.allows_version(*pair)
-                    }
-                )
-                for elves in closures
-            ]
-            if needs and all(needs):
-                least = min(needs)
-                raise Error(
-                    f"library {origin.component.name} {origin.component.version} needs "
-                    f"{', '.join(version for _, version in least)}, which {policy.platform.tag} "
-                    "does not allow",
-                    f"{glibc_advice(policy.platform.arch, least)}; or pick an older version, or "
-                    "build it in before-all",
-                )
-
-
-def _closure(file: Path, folder: Path, seen: set[Path]) -> Iterator[Elf]:
-    if file not in seen and file.is_file() and (elf := read_elf(file)):
-        seen.add(file)
-        yield elf
-        for library in elf.needed:
-            yield from _closure(folder / library, folder, seen)
+def supplied_by_toolchain(job: Job) -> dict[str, tuple[str, Component]]:
+    """Each shared library that the toolchain took from a wheel, with its folder and that wheel."""
+    found = {}
+    for runtime in job.toolchain.runtimes:
+        for origin in provenance.origins(job.machine.store.folder_of(runtime.layer)):
+            for file in origin.libraries:
+                if file.startswith(f"{WHEELS_FOLDER}/") and ".so" in file:
+                    folder, name = posixpath.split(file.removeprefix(f"{WHEELS_FOLDER}/"))
+                    found[name] = (folder, origin.component)
+    return found
 
 
 def require_dependency(job: Job, declared: Declared, dependencies: set[str]) -> None:

@@ -9,11 +9,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from tfbuild.backend.environments import Pin
 from tfbuild.errors import UsageError
 from tfbuild.files import write_atomically
+from tfbuild.locks.pin import Pin
+from tfbuild.plan import Target, built_for
+from tfbuild.platforms import Platform, Python
 from tfbuild.redaction import is_secret_name, redact
 from tfbuild.serialize import map_strings, to_json
+from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
 from tfbuild.wheels.findings import Finding
 
@@ -91,7 +94,33 @@ class Result(Struct, kw_only=True):
     log: str | None = None  # these two are relative to the output folder
     junit: str | None = None
 
+    @classmethod
+    def planned(cls, target: Target) -> "Result":
+        """A target on which no work has begun."""
+        return cls(
+            id=target.id,
+            status="planned",
+            python=target.python.name,
+            arch=target.platform.arch,
+            glibc=target.platform.glibc,
+            variant=target.variant,
+            cuda=target.cuda,
+            mark=target.mark,
+            network=target.settings.allow_network,
+            settings=recorded_settings(target.settings),
+        )
+
+    def target_with(self, settings: Settings) -> Target:
+        """The recorded target, with these settings."""
+        python, platform = Python(self.python), Platform(self.arch, self.glibc)
+        return Target(python, platform, self.variant, self.cuda, self.mark, settings, settings)
+
+    def target_for(self, config: Config, python: Python, platform: Platform) -> Target:
+        """The recorded variant under today's settings, for a Python that its wheel serves."""
+        return built_for(config, python, platform, self.variant, self.cuda)
+
     def verdict(self) -> str:
+        """The outcome in a few words, for tables."""
         if self.failure:
             return f"failed at {self.failure.stage}"
         if self.tests is None or self.status != "passed":
@@ -101,8 +130,10 @@ class Result(Struct, kw_only=True):
         if tests.status == "flaky" and "flaky" not in tests.cases:
             words.append("flaky")
         words = words or ["passed" if tests.attempts else "imports passed"]
-        words += ["emulated"] * (tests.execution == "emulated")
-        words += ["GPU code not run"] * (tests.gpu == "not run")
+        if tests.execution == "emulated":
+            words.append("emulated")
+        if tests.gpu == "not run":
+            words.append("GPU code not run")
         return ", ".join(words)
 
 
@@ -154,29 +185,30 @@ def read_manifest(path: Path) -> Manifest:
         raise UsageError(f"{path} is not a manifest: {error}", hint) from None
 
 
-def hide(name: str, value: str) -> str:
+def hide_if_secret(name: str, value: str) -> str:
     """A value that may be a credential is recorded only by a slow hash, enough to compare it."""
-    return hidden(name, value) if is_secret_name(name) or redact(value) != value else value
+    return secret_hash(name, value) if is_secret_name(name) or redact(value) != value else value
 
 
-def hidden(name: str, value: str) -> str:
+def secret_hash(name: str, value: str) -> str:
     hashed = hashlib.pbkdf2_hmac("sha256", value.encode(errors="replace"), name.encode(), 20_000)
     return HIDDEN + hashed.hex()[:16]
 
 
 def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: hide(name, value) for name, value in variables.items()}
+    return {name: hide_if_secret(name, value) for name, value in variables.items()}
 
 
 def recorded_settings(settings: Settings) -> dict[str, Any]:
     shown = {"package": settings.package} | settings.show("build", "check", "test", "lock")
     entries = (entry.partition("=") for entry in settings.action_env)
     shown["action_env"] = [
-        name + equals + (value and hide(name, value)) for name, equals, value in entries
+        name + equals + (hide_if_secret(name, value) if value else "")
+        for name, equals, value in entries
     ]
     for key in ("environment", "test-environment"):
         pairs = getattr(settings, key.replace("-", "_"))
-        shown[key] = [f"{name}={hide(name, value)}" for name, value in pairs]
+        shown[key] = [f"{name}={hide_if_secret(name, value)}" for name, value in pairs]
     shown["index"] = [name for name, _ in settings.index]
     recorded: dict[str, Any] = map_strings(redact, shown)
     return recorded

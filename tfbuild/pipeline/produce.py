@@ -1,111 +1,80 @@
-"""A target's stages in order, each skipped when the cache has its result."""
+"""The driver: one target's stages in order, each skipped when the cache has its result."""
 
-import importlib
-import shutil
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+import time
+from dataclasses import replace
 
 from tfbuild import events
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
-from tfbuild.files import replacing
 from tfbuild.locks.inputs import declared_in
-from tfbuild.pipeline import results
+from tfbuild.pipeline import result_cache
+from tfbuild.pipeline.abi3 import SharedWheels, is_shareable
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import FOLDER, Build, Tests
-from tfbuild.wheels.findings import waived
-from tfbuild.wheels.wheel import read_metadata, read_wheel
+from tfbuild.pipeline.outcome import Built, Outcome, Tested, WheelFailed, report_failure
+from tfbuild.wheels.findings import announce
+from tfbuild.wheels.wheel import read_metadata
 
 
-def obtain_wheel(job: Job) -> Path:
-    """The target's verified wheel, in the cache."""
-    pins = job.requirements.for_build()
-    inputs = results.build_inputs(job, pins)
-    found = results.find_wheel(job, inputs)
-    if found:
+def produce(job: Job, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
+    """Builds and tests the job's wheel. An error fails this job alone."""
+    outcome, start = Outcome(), time.time()
+    try:
+        job.start_log()
+        outcome.toolchain = job.toolchain.pins()
+        outcome.built = _shared_or_own_wheel(job, shared)
+        shared.offer(job, outcome.built)
+        if with_sdist:
+            from tfbuild.pipeline.sdist import make_sdist
+
+            outcome.sdist = make_sdist(job)
+        if not job.target.settings.no_test:
+            tested = _cached_or_new_tests(job, outcome.built)
+            outcome.tests = tested.record
+            if tested.error:
+                raise WheelFailed(tested.error, job.keep_for_debugging(outcome.built.path))
+    except (Error, OSError) as error:
+        outcome.failure = report_failure(job, error)
+    finally:
+        shared.offer(job, outcome.built)  # if there is no wheel, later Pythons must not wait
+    outcome.seconds = time.time() - start
+    return outcome
+
+
+def _shared_or_own_wheel(job: Job, shared: SharedWheels) -> Built:
+    found = shared.find(job) if shared.is_expected(job) else None
+    if found is None:
+        own = _cached_or_new_wheel(job)
+        found = shared.find(job) if is_shareable(own.path.name) else None
+        if found is None:
+            return own
+    builder, built = found
+    events.note(f"uses the wheel of {builder.target.id}", job.target.id)
+    return replace(built, shares=builder.target.id)
+
+
+def _cached_or_new_wheel(job: Job) -> Built:
+    inputs = result_cache.build_inputs(job, job.requirements.for_build())
+    if built := result_cache.find_wheel(job, inputs):
         events.note("unchanged; reusing its wheel", job.target.id)
-    else:
-        results.explain_miss(job, "build", inputs)
-    path, job.result.build = found or _make_wheel(job, inputs)
-    return path
+        return built
+    # An unchanged run does not pay for importing the stages.
+    from tfbuild.pipeline.make_wheel import make_wheel
+
+    result_cache.explain_miss(job, "build", inputs)
+    return make_wheel(job, inputs)
 
 
-def _make_wheel(job: Job, inputs: results.Inputs) -> tuple[Path, Build]:
-    # An unchanged run does not pay for these imports.
-    from tfbuild.backend import compilers
-    from tfbuild.backend.building import build_space
-    from tfbuild.pipeline.build import build, passed_over
-    from tfbuild.pipeline.libraries import refuse_too_new
-
-    session, target, cuda = job.session, job.target, job.toolchain.cuda
-    session.snapshot(target).freeze()
-    session.executor.prepare(job.toolchain.build_root)
-    refuse_too_new(job)
-    with build_space(session, target, job.requirements.for_build(), job.log) as space:
-        with job.stage("build"), ThreadPoolExecutor(1) as meanwhile:
-            meanwhile.submit(_load_later_stages)
-            raw = build(job, space)
-        from tfbuild.pipeline.check import check_wheel, require_clean
-        from tfbuild.pipeline.repair import repair
-
-        with job.stage("repair"):
-            repaired = repair(job, space, raw)
-        with job.stage("verify"):
-            gpus = cuda.architectures if cuda else ()
-            wheel, findings = check_wheel(
-                session, target.settings, repaired.path, sorted(repaired.left_outside), gpus
-            )
-            findings += waived(passed_over(job, space, wheel.modules.keys()), target.settings.waive)
-            try:
-                require_clean(findings)
-            except Error:
-                keep_for_debugging(job, repaired.path)
-                raise
-        record = Build(
-            repaired.path.name,
-            sha256_of(repaired.path),
-            repaired.path.stat().st_size,
-            space.pins,
-            repaired.findings + findings,
-            repaired.bundled,
-            sorted(word for word in repaired.trace if word.startswith(("-march=", "-mcpu="))),
-            sorted(set().union(*wheel.gpu_code.values())),
-            *compilers.cache_use(space),
-        )
-        return results.keep_wheel(job, inputs, repaired.path, record, space.dynamic)
-
-
-def _load_later_stages() -> None:
-    """Imports while the backend runs, when this process only waits."""
-    for name in ("repair", "check", "testing"):
-        importlib.import_module(f"tfbuild.pipeline.{name}")
-    for name in ("elftools.elf.elffile", "installer.destinations", "installer.sources"):
-        importlib.import_module(name)
-
-
-def test_wheel(job: Job, path: Path, sha256: str) -> Tests:
-    pins = job.requirements.for_tests(declared_in(read_metadata(path), job.target))
-    inputs = results.test_inputs(job, sha256, pins)
-    job.result.tests = results.find_tests(job, inputs)
-    if job.result.tests:
+def _cached_or_new_tests(job: Job, built: Built) -> Tested:
+    pins = job.requirements.for_tests(declared_in(read_metadata(built.path), job.target))
+    inputs = result_cache.test_inputs(job, built.record.sha256, pins)
+    if record := result_cache.find_tests(job, inputs):
         events.note("unchanged; its tests passed before", job.target.id)
-        return job.result.tests
-    from tfbuild.pipeline.testing import test
+        announce(record.findings, job.target.id)
+        return Tested(record)
+    from tfbuild.pipeline.test import test
 
-    results.explain_miss(job, "test", inputs)
+    result_cache.explain_miss(job, "test", inputs)
     log_start = job.log.stat().st_size
-    with job.stage("test"), job.session.cache.scratch() as scratch:
-        try:
-            tests = test(job, read_wheel(path, scratch), pins)
-        except Error:
-            keep_for_debugging(job, path)
-            raise
-    if tests.status == "passed":
-        results.keep_tests(job, inputs, tests, log_start)
-    return tests
-
-
-def keep_for_debugging(job: Job, wheel: Path) -> None:
-    job.kept_wheel = f"{FOLDER}/failed/{wheel.name}"
-    with replacing(job.session.output / job.kept_wheel) as temporary:
-        shutil.copyfile(wheel, temporary)
+    tested = test(job, built.path, pins)
+    if tested.record and tested.record.status == "passed":
+        result_cache.keep_tests(job, inputs, tested.record, log_start)
+    return tested

@@ -7,24 +7,24 @@ from pathlib import Path
 
 import tfbuild
 from tfbuild import events
-from tfbuild.backend.environments import Pin
-from tfbuild.backend.session import Session
+from tfbuild.backend.run import Run
 from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
 from tfbuild.locks.inputs import Declared
+from tfbuild.locks.pin import Pin
 from tfbuild.locks.requirements import Requirements
+from tfbuild.machine import Machine
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import HIDDEN, Manifest, Result, hidden
+from tfbuild.pipeline.manifest import HIDDEN, Manifest, Result, secret_hash
 from tfbuild.pipeline.matrix import Matrix
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
-from tfbuild.platforms import Platform, Python
 from tfbuild.project.metadata import read_project
 from tfbuild.redaction import MASK, redact, register
 from tfbuild.serialize import map_strings
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import read_table
-from tfbuild.toolchain.packages import parse_pin
+from tfbuild.toolchain.pin_file import parse_pin
 from tfbuild.wheels.compare import differences
 
 
@@ -62,15 +62,19 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
         request.settings, no_cache=True, locked=False, sdist=False, output_dir=str(output)
     )
     project = read_project(request.project.source, str(results[0].settings.get("package", ".")))
-    with Session(project, settings, request.cache, pins) as session:
-        session.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)
-        session.left_out += _original_output(request, original)
+    targets = [
+        _target(result, request.config.resolve((result.id,), (result.variant,)))
+        for result in results
+    ]
+    machine = Machine(settings, request.cache, pins, targets, project.source.home)
+    with Run(machine, project, settings) as run:
+        run.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)
+        run.left_out += _original_output(request, original)
         jobs = []
-        for result in results:
-            target = _target(result, request.config.resolve((result.id,), (result.variant,)))
-            _restore_variables(session, result, target.settings)
-            jobs.append(Job(session, target, _Recorded(session, target, None, result)))
-        matrix = Matrix(session, jobs, [])
+        for result, target in zip(results, targets, strict=True):
+            _restore_variables(run, result, target.settings)
+            jobs.append(Job(run, _Recorded(machine, project, target, None, result)))
+        matrix = Matrix(run, jobs, [])
         for change in _changed_inputs(original, matrix.manifest):
             events.warn(change)
         return matrix.run()
@@ -96,16 +100,7 @@ def _target(result: Result, current: Settings) -> Target:
             recorded[name] = _unmasked(name, value, shown.get(name))
     settings = read_table(recorded, "the manifest").resolve()
     settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
-    platform = Platform(result.arch, result.glibc)
-    return Target(
-        Python(result.python),
-        platform,
-        result.variant,
-        result.cuda,
-        result.mark,
-        settings,
-        settings,
-    )
+    return result.target_with(settings)
 
 
 def _unmasked(name: str, recorded: object, current: object) -> object:
@@ -126,23 +121,23 @@ def _unhidden(entry: str, current: Settings) -> str:
     flagged = (each.partition("=")[::2] for each in current.action_env)
     given = (*current.environment, *current.test_environment, *flagged, *os.environ.items())
     for key, value in given:
-        if key == name and hidden(name, value) == recorded:
+        if key == name and secret_hash(name, value) == recorded:
             register(value)
             return f"{name}={value}"
     events.warn(f"{name} is not what it was; the manifest does not hold its value")
     return f"{name}="
 
 
-def _restore_variables(session: Session, result: Result, settings: Settings) -> None:
+def _restore_variables(run: Run, result: Result, settings: Settings) -> None:
     for name in (*settings.environment_pass, *settings.action_env):
         recorded = result.variables.get(name)
         if recorded and recorded.startswith(HIDDEN):
-            register(session.environ.get(name, ""))
+            register(run.environ.get(name, ""))
         if recorded is None:
-            session.environ.pop(name, None)
+            run.environ.pop(name, None)
         elif not recorded.startswith(HIDDEN):
-            session.environ[name] = recorded
-        elif hidden(name, session.environ.get(name, "")) != recorded:
+            run.environ[name] = recorded
+        elif secret_hash(name, run.environ.get(name, "")) != recorded:
             events.warn(f"{name} is not what it was; the manifest does not hold its value")
 
 

@@ -15,7 +15,7 @@ from tfbuild.errors import UsageError
 from tfbuild.executors.base import Command
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import libraries, naming
-from tfbuild.pipeline.build import passed_over
+from tfbuild.pipeline.build import compile_failures
 from tfbuild.pipeline.components import components
 from tfbuild.pipeline.job import Job
 from tfbuild.toolchain import paths
@@ -49,12 +49,12 @@ def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
     file_name = _rename(
         job, tree, identity.retag(tree, raw.name, job.target.platform.tag), findings
     )
-    name, cuda = parse_name(file_name), job.toolchain.cuda
+    name = parse_name(file_name)
     folder = identity.dist_info(tree)
     bundler.follow_rename(folder.with_suffix(".data").name)
     # A wheel that was repaired before knows more of its origins than this build does.
     if bundler.bundled or not (folder / "sboms" / sbom.FILE_NAME).exists():
-        gpus = cuda.architectures if cuda else ()
+        gpus = job.toolchain.gpu_architectures
         sbom.write(folder, name.distribution, name.version, components(space, bundler, trace), gpus)
     raw.unlink()
     path = _edit_and_pack(job, space, bundler, file_name)
@@ -65,13 +65,16 @@ def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
     declared = declared_in(read_metadata(raw), job.target)
     dependencies = identity.dependency_names(tree)
     libraries.require_dependency(job, declared, dependencies)
-    nvidia, chosen = libraries.supplied_by_nvidia(job), libraries.supplied_by_wheels(job, declared)
-    supplied = {library: folder for library, (folder, _) in nvidia.items()} | chosen
+    from_toolchain, chosen = (
+        libraries.supplied_by_toolchain(job),
+        libraries.supplied_by_wheels(job, declared),
+    )
+    supplied = {library: folder for library, (folder, _) in from_toolchain.items()} | chosen
     sources = Sources(partial(libraries.find, space), supplied, job.target.settings.exclude)
     bundler = Bundler(tree, escape(declared.name), build_policy(job.target.platform), sources)
     if not bundler.edits:
         if space.read("failed-extensions"):
-            (reason,) = passed_over(job, space, set())
+            (reason,) = compile_failures(space, set())
             raise UsageError(f"{raw.name} holds no compiled code; {reason.message}", reason.hint)
         raise UsageError(
             f"{raw.name} holds no {job.target.platform.arch} code",
@@ -80,7 +83,8 @@ def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
         )
     bundler.run()
     needed = {
-        nvidia[library][1] for library in bundler.left_outside & nvidia.keys() - chosen.keys()
+        from_toolchain[library][1]
+        for library in bundler.left_outside & from_toolchain.keys() - chosen.keys()
     }
     missing = sorted(
         (each.name, Version(each.version)) for each in needed if each.name not in dependencies
@@ -128,12 +132,12 @@ def _edit_and_pack(job: Job, space: BuildSpace, bundler: Bundler, file_name: str
         if arguments := edit.patchelf_arguments():
             commands.append(["/usr/bin/patchelf", *arguments, file])
     python = f"{job.toolchain.native_python.path}/bin/python3"
-    script, epoch = space.provide(Path(pack.__file__)), str(job.session.source_date_epoch)
+    script, epoch = space.provide(Path(pack.__file__)), str(job.run.source_date_epoch)
     remove(space.step / file_name)
     commands.append([python, "-IS", script, _TREE, f"{paths.STEP}/{file_name}", epoch])
     space.write("repair.sh", "\n".join(map(shlex.join, commands)))
     start = space.log_size()
-    space.say("--- repair")
+    space.write_log("--- repair")
     if status := space.execute(
         Command(("/bin/bash", "-e", f"{paths.STEP}/repair.sh"), log=job.log)
     ):

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfbuild import events, plan
-from tfbuild.backend.session import Session
+from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.locks.folder import LockFolder
+from tfbuild.locks.requirements import Requirements
+from tfbuild.machine import Machine
+from tfbuild.pipeline.job import Job
 from tfbuild.platforms import host_arch
 from tfbuild.project.metadata import Project, read_project
 from tfbuild.project.source import open_source
@@ -60,8 +63,8 @@ class Request:
     def whole_matrix(self) -> list[str]:
         return plan.whole_matrix(self.config, self.project.requires_python, host_arch())
 
-    def session(self, targets: Sequence[plan.Target]) -> Session:
-        """Refuses, or warns of, locks that do not cover the targets."""
+    def start(self, targets: Sequence[plan.Target]) -> Run:
+        """A run for these targets. Refuses, or warns of, locks that do not cover them."""
         problems = self.locks.problems(targets, host_arch())
         if problems and self.settings.locked:
             raise Error("\n".join(problems), "run `tfbuild lock`, and commit the result")
@@ -70,17 +73,19 @@ class Request:
                 events.warn(f"{problem}; run `tfbuild lock`")
         else:
             events.note("there are no locks; `tfbuild lock` pins what goes into the wheels")
-        return self._session(targets)
+        return Run(self.machine(targets), self.project, self.settings)
 
-    def _session(self, targets: Sequence[plan.Target]) -> Session:
-        session = Session(self.project, self.settings, self.cache, self.locks.toolchain)
-        session.planned += targets
-        return session
+    def machine(self, targets: Sequence[plan.Target]) -> Machine:
+        """This machine, with the project's toolchain lock and image lock."""
+        home = self.project.source.home
+        return Machine(self.settings, self.cache, self.locks.toolchain, targets, home)
+
+    def job(self, run: Run, target: plan.Target) -> Job:
+        """A job that takes its pins from the project's locks."""
+        return Job(run, Requirements(run.machine, self.project, target, self.locks))
 
     def images(self, only: Sequence[str] = ()) -> list["Image"]:
-        targets = self.targets(only)
-        with self._session(targets) as session:
-            return list({image.name: image for image in map(session.image_of, targets)}.values())
+        return self.machine(self.targets(only)).images()
 
 
 def open_request(path: Path, command: str, flags: Sequence[Flag], cache: Cache) -> Request:

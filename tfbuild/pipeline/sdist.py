@@ -22,13 +22,13 @@ from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_v
 
 
 def make_sdist(job: Job) -> Sdist:
-    session = job.session
+    run = job.run
     with (
         job.stage("sdist"),
-        build_space(session, job.target, job.requirements.for_build(), job.log) as space,
+        build_space(run, job.requirements, job.log) as space,
     ):
-        made = list(space.call("build_sdist", job.requirements.for_build).glob("*.tar.gz"))
-        tree = archives.extract(made[0], session.cache.folder()) if len(made) == 1 else None
+        made = list(space.call("build_sdist").glob("*.tar.gz"))
+        tree = archives.extract(made[0], run.machine.cache.folder()) if len(made) == 1 else None
     if tree is None or not (tree / "PKG-INFO").is_file():
         raise Error("the backend made no sdist with a PKG-INFO")
     fields = headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES))
@@ -36,10 +36,10 @@ def make_sdist(job: Job) -> Sdist:
     if job.target.settings.nightly:
         name, version = _make_nightly(tree, job.target.settings, name, version)
     stem = f"{escape(name)}-{version}"
-    staged = session.output / FOLDER / f"{stem}.tar.gz"
+    staged = run.output / FOLDER / f"{stem}.tar.gz"
     with replacing(staged) as temporary:
-        _pack(tree, stem, temporary, session.source_date_epoch)
-    return Sdist(staged.name, sha256_of(staged.replace(session.output / staged.name)))
+        _pack(tree, stem, temporary, run.source_date_epoch)
+    return Sdist(staged.name, sha256_of(staged.replace(run.output / staged.name)))
 
 
 def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from tfbuild.backend.workspace import Workspace
 from tfbuild.files import replacing
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.testing import WORKING_FOLDER, test_space
+from tfbuild.pipeline.test import WORKING_FOLDER, test_space
 from tfbuild.trees import walk
 from tfbuild.wheels.wheel import read_metadata, read_wheel
 
@@ -22,10 +22,9 @@ OUTPUT = "/output"
 
 def run_in_build_root(job: Job, argv: Sequence[str], output: Path | None) -> int:
     """What the command leaves in /output is copied to `output` if it succeeds."""
-    log = job.session.cache.folder() / "log"
-    pins = job.requirements.for_build()
+    log = job.machine.cache.folder() / "log"
     try:
-        with build_space(job.session, job.target, pins, log, by_hand=True) as space:
+        with build_space(job.run, job.requirements, log, by_hand=True) as space:
             made = space.writable(OUTPUT)
             status = _run(space, argv, space.places["project"])
             if output and status == 0:
@@ -36,11 +35,11 @@ def run_in_build_root(job: Job, argv: Sequence[str], output: Path | None) -> int
 
 
 def _run(space: Workspace, argv: Sequence[str], cwd: str) -> int:
-    space.session.executor.prepare(space.root)
+    space.machine.executor.prepare(space.root)
     try:
         return space.status_of(argv, cwd, attached=True)
     except process.TimedOut:
-        raise diagnosis.timed_out("the command", space.session.settings.timeout) from None
+        raise diagnosis.timed_out("the command", space.run.settings.timeout) from None
 
 
 def _copy_out(made: Path, output: Path) -> None:
@@ -70,7 +69,7 @@ def _leads_to_a_file(link: Path, folder: Path) -> bool:
 def run_in_test_root(job: Job, argv: Sequence[str], wheel: Path) -> int:
     pins = job.requirements.for_tests(declared_in(read_metadata(wheel), job.target))
     with (
-        job.session.cache.scratch() as scratch,
+        job.machine.cache.scratch() as scratch,
         test_space(job, read_wheel(wheel, scratch), pins) as space,
     ):
         return _run(space, argv, WORKING_FOLDER)

@@ -1,16 +1,17 @@
 """Files of earlier runs that must not pass for the work of a target that has now failed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from tfbuild import events
+from tfbuild.backend.run import Run
 from tfbuild.errors import Error
 from tfbuild.pipeline import naming
+from tfbuild.pipeline.abi3 import serves
 from tfbuild.pipeline.job import Job
-from tfbuild.pipeline.manifest import FOLDER, Manifest, read_manifest
-from tfbuild.pipeline.sharing import serves
+from tfbuild.pipeline.manifest import FOLDER, Manifest, Result, read_manifest
 from tfbuild.wheels.wheel import parse_name
 
 PREVIOUS = f"{FOLDER}/previous"
@@ -23,17 +24,20 @@ def last_run(output: Path) -> Manifest | None:
         return None
 
 
-def set_aside(output: Path, jobs: Sequence[Job], now: Manifest, last: Manifest | None) -> None:
+def set_aside(
+    run: Run, results: Mapping[Job, Result], now: Manifest, last: Manifest | None
+) -> None:
     """Moves them out of the output folder, where a `*.whl` would pick them up."""
-    delivered = {job.result.wheel for job in jobs}
+    output = run.output
+    delivered = {result.wheel for result in results.values()}
     stale = {
         name
-        for job in jobs
-        if job.result.status == "failed"
-        for name in _names_of(job, output, last)
+        for job, result in results.items()
+        if result.failure
+        for name in _names_of(job, result, last)
         if name not in delivered
     }
-    if jobs[0].session.settings.sdist and not now.sdist and last and last.sdist:
+    if run.settings.sdist and not now.sdist and last and last.sdist:
         stale.add(last.sdist.file)
     for path in sorted(output.iterdir()):
         if path.name in stale:
@@ -42,12 +46,15 @@ def set_aside(output: Path, jobs: Sequence[Job], now: Manifest, last: Manifest |
             events.warn(f"moved the {path.name} of an earlier run to {output / PREVIOUS}")
 
 
-def _names_of(job: Job, output: Path, last: Manifest | None) -> Iterator[str]:
+def _names_of(job: Job, result: Result, last: Manifest | None) -> Iterator[str]:
     """The wheel that the job made, or if it made none, those that it may have been making."""
-    if made := job.result.build.wheel if job.result.build else Path(job.kept_wheel).name:
-        yield made
+    if result.build:
+        yield result.build.wheel
         return
-    project = job.session.project.name
+    if result.failure and result.failure.kept_wheel:
+        yield Path(result.failure.kept_wheel).name
+        return
+    project, output = job.run.project.name, job.run.output
     if last and last.project == project:
         yield from (each.wheel for each in last.targets if each.id == job.target.id and each.wheel)
     for path in output.glob(f"*-{job.target.platform.tag}.whl") if project else ():

@@ -10,6 +10,8 @@ from tfbuild.settings.values import Download
 
 # What a setting bears on. `build` settings key the built wheel, and `test` settings its tests.
 Topic = Literal["matrix", "build", "check", "test", "lock", "run", "generate"]
+# They shape the matrix, but a variant may have its own.
+PER_VARIANT = ("py", "arch", "cuda", "variant-mark")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Spec:
     @property
     def is_switch(self) -> bool:
         return isinstance(self.default, bool)
+
+    @property
+    def is_per_run(self) -> bool:
+        """Whether it must be the same for all targets."""
+        names = ("lock-dir", "nightly", "date")
+        return self.topic in ("matrix", "run", "generate") or self.name in names
 
 
 def setting(

@@ -8,10 +8,7 @@ from tfbuild.errors import UsageError, nearest
 from tfbuild.settings import values
 from tfbuild.settings.config import Assignment, Config, assign
 from tfbuild.settings.kinds import List
-from tfbuild.settings.model import Spec, find_spec, specs
-
-_PER_VARIANT = ("py", "arch", "cuda", "variant-mark")
-_PER_RUN_TOPICS = ("matrix", "run", "generate")
+from tfbuild.settings.model import PER_VARIANT, Spec, find_spec, specs
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def _variant(name: str, table: object, origin: str) -> Iterator[Assignment]:
     except ValueError as error:
         raise UsageError(f"{origin}: {error}", "rename the variant") from None
     for each in _assignments(expect_table(table, origin), origin, variant=name):
-        if each.spec.name not in _PER_VARIANT:
+        if each.spec.name not in PER_VARIANT:
             _require_per_target(each)
         yield each
 
@@ -67,11 +64,7 @@ def _override(override: object, origin: str) -> Iterator[Assignment]:
 
 
 def _require_per_target(assignment: Assignment) -> None:
-    if assignment.spec.topic in _PER_RUN_TOPICS or assignment.spec.name in (
-        "lock-dir",
-        "nightly",
-        "date",
-    ):
+    if assignment.spec.is_per_run:
         raise UsageError(
             f"{assignment.origin}: {assignment.spec.name} holds for a whole run",
             "set it in [tool.tfbuild] itself; `skip` leaves targets out",

@@ -1,25 +1,16 @@
-"""Pinned packages, the sets that tfbuild asks for, and the file format of pins."""
+"""Pinned packages."""
 
-import json
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-
-from tfbuild.errors import UsageError
-from tfbuild.text import read_toml
 
 CHANNEL = "conda-forge"
 PYPI = "pypi"
 SOURCE = "source"  # in place of a subdir: an sdist
-SHIPPED_PINS = Path(__file__).with_name("pins.toml")
-_FORMAT = 1
-_PIN = re.compile(r"([\w-]+)/([\w-]+)/([\w.+!-]+\.(?:conda|tar\.bz2|whl)) +sha256:([0-9a-f]{64})")
 
 
 @dataclass(frozen=True, order=True)
 class Package:
+    """One file of a conda channel or of PyPI, pinned by its hash."""
+
     channel: str
     subdir: str
     file: str
@@ -37,61 +28,16 @@ class Package:
         return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
 
     @property
+    def kind(self) -> str:
+        """conda, wheel or sdist: the module of `unpack/` that handles it."""
+        if self.channel != PYPI:
+            return "conda"
+        return "sdist" if self.subdir == SOURCE else "wheel"
+
+    @property
     def name(self) -> str:
         return self.parts[0]
 
     @property
     def version(self) -> str:
         return self.parts[1]
-
-
-def parse_pin(text: object, origin: str) -> Package:
-    match = _PIN.fullmatch(str(text).strip())
-    if not match or match[3].count("-") < 2:
-        raise UsageError(f"{origin}: {text!r} is not a pin", "restore the file, or lock afresh")
-    return Package(*match.groups())
-
-
-@dataclass(frozen=True)
-class PackageSet:
-    """Packages that are solved together. The name says all that settings contribute to it."""
-
-    name: str
-    arch: str
-    specs: tuple[str, ...]
-    glibc: str  # that they must run on
-    channel: str = CHANNEL
-    with_dependencies: bool = True
-
-
-PinTable = dict[str, tuple[Package, ...]]
-
-
-def read_pins(path: Path) -> tuple[PinTable, str]:
-    """The pinned sets, and the project that they are for."""
-    document = read_toml(path)
-    sets = document.get("sets")
-    if document.get("format") != _FORMAT or not isinstance(sets, dict):
-        raise UsageError(f"{path} is not a toolchain lock of format {_FORMAT}", "upgrade tfbuild")
-    for name, pins in sets.items():
-        if not isinstance(pins, list):
-            raise UsageError(
-                f"{path}: {name} is no list of pins", "restore the file, or lock afresh"
-            )
-    table = {name: tuple(parse_pin(pin, str(path)) for pin in pins) for name, pins in sets.items()}
-    return table, str(document.get("project", ""))
-
-
-def render_pins(table: Mapping[str, tuple[Package, ...]], command: str, project: str = "") -> str:
-    lines = [f"# Written by `{command}`.", f"format = {_FORMAT}"]
-    lines += [f"project = {json.dumps(project)}"] * bool(project)
-    lines += ["", "[sets]"]
-    for name in sorted(table):
-        key = json.dumps(name, ensure_ascii=False)
-        lines += [f"{key} = [", *(f'  "{package}",' for package in table[name]), "]"]
-    return "\n".join(lines) + "\n"
-
-
-@cache
-def shipped_pins() -> PinTable:
-    return read_pins(SHIPPED_PINS)[0]

@@ -6,7 +6,9 @@ from pathlib import Path
 from tfbuild.cache import Cache
 from tfbuild.digests import digest
 from tfbuild.network import Network, offline_error
-from tfbuild.toolchain.packages import Package, PackageSet, read_pins, render_pins, shipped_pins
+from tfbuild.toolchain.packages import Package
+from tfbuild.toolchain.pin_file import read_pins, render_pins, shipped_pins
+from tfbuild.toolchain.sets import PackageSet
 
 
 class Pins:

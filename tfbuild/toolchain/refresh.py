@@ -1,30 +1,31 @@
 """Solves the default pins anew: `python -m tfbuild.toolchain.refresh`, or `make pins`."""
 
-from collections.abc import Iterator
+from packaging.specifiers import SpecifierSet
 
 from tfbuild import events
 from tfbuild.cache import Cache, default_root
 from tfbuild.errors import UsageError
 from tfbuild.files import write_atomically
 from tfbuild.network import Network
-from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python
-from tfbuild.settings.model import Settings
-from tfbuild.toolchain import sets
-from tfbuild.toolchain.cuda import DEFAULT_MINORS
-from tfbuild.toolchain.packages import SHIPPED_PINS, PackageSet, PinTable, render_pins
+from tfbuild.plan import plan
+from tfbuild.platforms import CPUS, GLIBCS
+from tfbuild.settings.readers import read_table
+from tfbuild.toolchain.pin_file import SHIPPED_PINS, PinTable, render_pins
+from tfbuild.toolchain.sets import PackageSet
 from tfbuild.toolchain.solve import solve
+from tfbuild.toolchain.toolchain import package_sets
 
 _HOST = "x86_64"
 
 
-def default_sets() -> Iterator[PackageSet]:
-    yield from (sets.sandbox(_HOST), sets.shell(_HOST), sets.tools(_HOST), sets.emulator(_HOST))
-    yield from (sets.cuda_compiler(version, _HOST) for version in DEFAULT_MINORS.values())
-    for arch in CPUS:
-        yield from (sets.python(Python(name), arch) for name in PYTHONS)
-        yield from (sets.cuda_libraries(version, (), arch) for version in DEFAULT_MINORS.values())
-        for platform in (Platform(arch, glibc) for glibc in GLIBCS):
-            yield from (sets.system(platform), sets.gcc(Settings.gcc, platform, _HOST))
+def default_sets() -> list[PackageSet]:
+    """Those of every target that leaves the toolchain's other settings at their defaults."""
+    sets: dict[str, PackageSet] = {}
+    for glibc in GLIBCS:
+        matrix = {"arch": list(CPUS), "cuda": ["none", "12", "13"], "glibc": glibc}
+        for target in plan(read_table(matrix, "the default matrix"), SpecifierSet(), _HOST):
+            sets |= {wanted.name: wanted for wanted in package_sets(target, _HOST)}
+    return list(sets.values())
 
 
 def refresh() -> None:
@@ -40,6 +41,11 @@ def refresh() -> None:
     write_atomically(SHIPPED_PINS, render_pins(table, "make pins"))
 
 
+def _show(event: events.Event) -> None:
+    if event.kind != "end":
+        print(*event)
+
+
 if __name__ == "__main__":
-    with events.listening(lambda event: print(*event) if event.kind != "end" else None):
+    with events.listening(_show):
         refresh()

@@ -2,83 +2,35 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
-from tfbuild.digests import digest, sha256_of
-from tfbuild.plan import Target
+from tfbuild.digests import digest
+from tfbuild.toolchain.layer import FolderOf, Layer
 from tfbuild.toolchain.packages import Package
-
-BUILDERS = Path(__file__).with_name("builders")
-
-
-@dataclass(frozen=True)
-class Builder:
-    """A script in `builders/` that fills a layer, and the root that it runs in."""
-
-    script: str
-    arguments: tuple[str, ...]
-    root: "Root"
-
-
-@dataclass(frozen=True)
-class Layer:
-    """A read-only folder at a fixed path: linked packages, then a recipe or a builder."""
-
-    name: str
-    path: str
-    packages: Mapping[str, tuple[Package, ...]] = field(default_factory=dict)  # by set
-    # Gets the folder, then `options`, then the folders of `needs`.
-    recipe: Callable[..., None] | None = None
-    options: tuple[object, ...] = ()
-    needs: tuple["Layer", ...] = ()
-    builder: Builder | None = None
-
-    @cached_property
-    def key(self) -> str:
-        built = self.builder and (
-            self.builder.script,
-            self.builder.arguments,
-            self.builder.root.key,
-        )
-        how = _code_digest(BUILDERS if built else BUILDERS.with_name("recipes"))
-        needs = [layer.key for layer in self.needs]
-        hashes = [package.sha256 for packages in self.packages.values() for package in packages]
-        return f"{self.name}-{digest(self.path, hashes, self.options, needs, built, how)}"
-
-    @property
-    def is_common(self) -> bool:
-        """Whether most roots have it. Images put these first, so that they share them."""
-        return self.name.startswith(("system-", "tools", "gcc-"))
-
-    def with_inputs(self) -> Iterator["Layer"]:
-        """The layers that this one is made with, and then itself."""
-        for layer in (*self.needs, *(self.builder.root.layers if self.builder else ())):
-            yield from layer.with_inputs()
-        yield self
-
-
-@cache
-def _code_digest(folder: Path) -> str:
-    return digest([sha256_of(path) for path in sorted(folder.iterdir()) if path.is_file()])
+from tfbuild.toolchain.sets import PackageSet
 
 
 @dataclass(frozen=True)
 class Mount:
+    """A file or folder of the host, to be seen inside a root."""
+
     host: Path
     writable: bool = False
 
 
 @dataclass(frozen=True)
 class Root:
+    """All that a command sees: layers, links, variables and mounts."""
+
     role: Literal["builder", "build", "test"]
     layers: tuple[Layer, ...]
     links: Mapping[str, str]
     env: Mapping[str, str]
-    target: Target | None = None  # that it is for; a builder's serves many
+    image: str = ""  # the name of the image that it runs in under Docker; a builder's has none
+    target_variables: frozenset[str] = frozenset()  # those of `env` that an image leaves out
     mounts: Mapping[str, Mount] = field(default_factory=dict)
 
     @property
@@ -86,13 +38,22 @@ class Root:
         return digest([layer.key for layer in self.layers], self.links, self.env)
 
     def pins(self) -> dict[str, tuple[Package, ...]]:
-        used = (each for layer in self.layers for each in layer.with_inputs())
-        return {name: packages for layer in used for name, packages in layer.packages.items()}
+        """The packages of each set that goes into the root, by the set's name."""
+        return {name: packages for layer in self._inputs() for name, packages in layer.pins.items()}
+
+    def sets(self) -> list[PackageSet]:
+        """The sets that go into the root. Solves nothing."""
+        return [wanted for layer in self._inputs() for wanted in layer.sets]
+
+    def _inputs(self) -> Iterator[Layer]:
+        for layer in self.layers:
+            yield from layer.with_inputs()
 
     def plus(self, mounts: Mapping[str, Mount], env: Mapping[str, str] | None = None) -> "Root":
+        """A copy with more mounts and variables."""
         return replace(self, mounts={**self.mounts, **mounts}, env={**self.env, **(env or {})})
 
-    def locate(self, path: str, folder_of: Callable[[Layer], Path]) -> Path | None:
+    def locate(self, path: str, folder_of: FolderOf) -> Path | None:
         """Where a file lies on the host. Links are followed as they would be inside the root."""
         current, pending = "/", path.split("/")
         for _ in range(200):
@@ -105,13 +66,12 @@ class Root:
             if link is None:
                 current = step
             else:
-                current, pending = (
-                    "/" if link.startswith("/") else current,
-                    link.split("/") + pending,
-                )
+                pending = link.split("/") + pending
+                if link.startswith("/"):
+                    current = "/"
         return None
 
-    def _on_host(self, path: str, folder_of: Callable[[Layer], Path]) -> Path | None:
+    def _on_host(self, path: str, folder_of: FolderOf) -> Path | None:
         places: dict[str, Layer | Mount] = {layer.path: layer for layer in self.layers}
         places |= self.mounts
         for top in sorted(places, key=len, reverse=True):

@@ -8,7 +8,6 @@ import tomllib
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from tfbuild import disk, events, uv
 from tfbuild.cache import Cache
@@ -16,7 +15,8 @@ from tfbuild.errors import Error, UsageError
 from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle
 from tfbuild.platforms import CPUS, Platform
 from tfbuild.redaction import redact, register_server
-from tfbuild.toolchain.packages import CHANNEL, PYPI, Package, PackageSet
+from tfbuild.toolchain.packages import CHANNEL, PYPI, Package
+from tfbuild.toolchain.sets import PackageSet
 
 _one_at_a_time = threading.Lock()
 
@@ -91,13 +91,7 @@ async def _solve_conda(
         return [record for records in found for record in records]
 
     if not wanted.with_dependencies:
-        return [
-            max(
-                await matching([spec]) or _none(spec),
-                key=lambda each: (each.version, each.build_number),
-            )
-            for spec in wanted.specs
-        ]
+        return [_newest(spec, await matching([spec])) for spec in wanted.specs]
     candidates = await matching([package.name for package in keep]) if keep else []
     machine = {"__glibc": wanted.glibc, "__linux": "4.18", "__unix": "0"}
     return await rattler.solve(
@@ -118,11 +112,15 @@ async def _solve_conda(
     )
 
 
-def _none(spec: str) -> list[Any]:
-    raise LookupError(f"nothing matches {spec}")
+def _newest(spec: str, records: list[Any]) -> Any:
+    if not records:
+        raise LookupError(f"nothing matches {spec}")
+    return max(records, key=lambda record: (record.version, record.build_number))
 
 
 def _solve_wheels(wanted: PackageSet, cache: Cache, network: Network) -> tuple[Package, ...]:
+    from packaging.pylock import Pylock
+
     with cache.scratch() as folder:
         (folder / "in.txt").write_text("\n".join(wanted.specs))
         platform = uv.platform_option(Platform(wanted.arch, wanted.glibc))
@@ -138,9 +136,9 @@ def _solve_wheels(wanted: PackageSet, cache: Cache, network: Network) -> tuple[P
             arguments, cache=cache, network=network, cwd=folder, what=f"solve {wanted.name}"
         )
     packages = []
-    for entry in tomllib.loads(text)["packages"]:
-        wheel = entry["wheels"][0]
-        file = wheel.get("name") or unquote(wheel["url"].rpartition("/")[2])
-        if wanted.arch in file:  # the rest only name the others
-            packages.append(Package(PYPI, wanted.arch, file, wheel["hashes"]["sha256"]))
+    for entry in Pylock.from_dict(tomllib.loads(text)).packages:
+        assert entry.wheels  # uv may take nothing else
+        wheel = entry.wheels[0]
+        if wanted.arch in wheel.filename:  # the rest only name the others
+            packages.append(Package(PYPI, wanted.arch, wheel.filename, wheel.hashes["sha256"]))
     return tuple(packages)

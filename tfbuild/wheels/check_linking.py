@@ -1,18 +1,16 @@
 """Checks of how a wheel's ELF files find their libraries and symbols."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 
 from tfbuild.wheels import layout
 from tfbuild.wheels.elf import PYTHON_PREFIXES
 from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
-from tfbuild.wheels.policy import LIBPYTHON, Policy, is_driver, pattern_matches
+from tfbuild.wheels.policy import LIBPYTHON, SYSTEM_ONLY, Policy, is_driver, pattern_matches
 from tfbuild.wheels.wheel import Wheel
 
 # Every Python process has these loaded.
 _ALWAYS_LOADED = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "libutil.so.1")
-_SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
 _EMBEDDING = (
     "a wheel cannot count on libpython; make the program a console script that calls a module, "
     "or, if all your users have it, set exclude = 'libpython*'"
@@ -27,7 +25,7 @@ class Linking:
 
     def check(self) -> Iterator[Finding]:
         for member in self._elves:
-            if _SYSTEM_ONLY.fullmatch(posixpath.basename(member)):
+            if SYSTEM_ONLY.fullmatch(posixpath.basename(member)):
                 message = f"{member} must come from the user's system; a second copy can crash"
                 yield error("bundled-system", message, "leave it out of the wheel")
             yield from self._libraries(member)

@@ -86,19 +86,6 @@ def read_elf(path: Path) -> Elf | None:
     return None
 
 
-def confine_rpath(path: Path) -> None:
-    """Turns DT_RPATH into DT_RUNPATH, which libraries loaded later do not inherit."""
-    from elftools.elf.elffile import ELFFile
-
-    with path.open("r+b") as file:
-        section = ELFFile(file).get_section_by_name(".dynamic")
-        assert section is not None
-        for number, (tag, _) in enumerate(struct.iter_unpack("<qQ", section.data())):
-            if tag == _DT_RPATH:
-                file.seek(section["sh_offset"] + 16 * number)
-                file.write(struct.pack("<q", _DT_RUNPATH))
-
-
 class _Reader:
     """pyelftools finds the tables. The long ones are unpacked here, as it is slow at that."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tfbuild import events
+from tfbuild.errors import Error
 from tfbuild.platforms import Platform
 
 CHECKS = {
@@ -79,3 +80,12 @@ def announce(findings: Iterable[Finding], subject: str) -> None:
 def some(names: list[str], shown: int = 5) -> str:
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest
+
+
+def require_clean(findings: Sequence[Finding]) -> None:
+    """Raises one Error that lists every finding which is an error."""
+    if errors := [each for each in findings if each.severity == "error"]:
+        hints = dict.fromkeys(each.hint for each in errors if each.hint)
+        raise Error(
+            "\n".join(f"{each.message} [{each.check}]" for each in errors), "; ".join(hints)
+        )

@@ -13,6 +13,8 @@ from tfbuild.platforms import GLIBCS, Platform, version_tuple
 _LEGACY_TAGS = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _LOADER = re.compile(r"ld-linux.*|ld64\.so\.\d")
 _DRIVER = re.compile(r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+)\.so(\.[\d.]+)?")
+# A second copy of one of these in a process can crash it. auditwheel adds a hash to the name.
+SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
 LIBPYTHON = re.compile(r"libpython3(\.\d+\w*)?\.so(\.[\d.]+)?")
 
 

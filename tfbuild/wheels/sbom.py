@@ -2,23 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tfbuild.wheels.component import Component
+
 FILE_NAME = "tfbuild.cdx.json"
 _GPU_PROPERTY = "tfbuild:gpu-architectures"
-
-
-@dataclass(frozen=True)
-class Component:
-    name: str
-    version: str = ""
-    purl: str = ""
-    sha256: str = ""
-    license: str = ""
-    license_texts: tuple[tuple[str, str], ...] = ()  # (file name, text)
 
 
 # A component, and one way in which it is in the wheel: "bundled", "static" or "source".

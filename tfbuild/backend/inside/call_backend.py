@@ -1,4 +1,4 @@
-"""Calls a PEP 517 backend as request.json says, without the usual sources of chance."""
+"""Calls a PEP 517 backend as request.json says, without the usual sources of nondeterminism."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class _SortedScan:
         self._entries = iter(())
 
 
-class _Then:
+class _Wrapper:
     """Like the built-in that it wraps, it does not become a method when a class holds it."""
 
     def __init__(self, function: Any, finish: Any) -> None:
@@ -46,13 +46,14 @@ class _Then:
         return self._finish(self._function(path))
 
 
-def _remove_chance() -> None:
+def _make_deterministic() -> None:
     """Temporary names end up in binaries, and a folder's order in the order of linking."""
     patched: Any = os
-    patched.listdir = _Then(os.listdir, sorted)
-    patched.scandir = _Then(os.scandir, _SortedScan)
+    patched.listdir = _Wrapper(os.listdir, sorted)
+    patched.scandir = _Wrapper(os.scandir, _SortedScan)
     os.supports_fd.update((os.listdir, os.scandir))
-    sys.modules["tempfile"]._name_sequence = map("{:08d}".format, itertools.count())  # type: ignore[attr-defined]
+    # tempfile has no public way to choose names. The tests check this on every pinned Python.
+    tempfile._name_sequence = map("{:08d}".format, itertools.count())  # type: ignore[attr-defined]
 
 
 def _load(request: dict[str, Any]) -> Any:
@@ -99,7 +100,7 @@ def main() -> None:
     with open(os.path.join(_HERE, "request.json")) as file:
         request = json.load(file)
     tempfile.gettempdir()
-    _remove_chance()
+    _make_deterministic()
     backend = _load(request)
     required = _requirements(backend, request)
     if not set(required) <= set(request["met"]):

@@ -19,7 +19,7 @@ Entry = tuple[str, str | Path]
 def entries(images: Sequence[Image], stages: Sequence[Stage], store: Store) -> Iterator[Entry]:
     yield "Dockerfile", images[0].dockerfile
     yield from ((f"{image.name}.Dockerfile", image.dockerfile) for image in images)
-    yield from builder_files().items()
+    yield from builder_files(images).items()
     folders = {stage.links_folder: _links(stage, store.cache.folder()) for stage in stages}
     for layer in (each for stage in stages for each in stage.root.layers if not each.builder):
         folders[f"layers/{layer.key}"] = store.folder_of(layer)

@@ -21,11 +21,11 @@ from tfbuild.toolchain.store import Store
 
 LOCK = "containers/images.lock"
 _FORMAT = 1
-_PATIENCE = 3600
+_TIMEOUT_SECONDS = 3600
 
 
 @contextmanager
-def talking(what: str, hint: str = "") -> Iterator[None]:
+def docker_errors(what: str, hint: str = "") -> Iterator[None]:
     try:
         yield
     except (DockerException, requests.RequestException) as error:
@@ -55,16 +55,15 @@ def render_image_pins(pins: Mapping[str, str]) -> str:
 class Engine:
     def __init__(self, store: Store) -> None:
         self._store = store
-        if not os.environ.get("DOCKER_HOST", "").startswith("unix://") and os.environ.get(
-            "DOCKER_HOST"
-        ):
+        host = os.environ.get("DOCKER_HOST")
+        if host and not host.startswith("unix://"):
             hint = "builds mount this machine's folders, so name a unix:// socket"
             raise UsageError("DOCKER_HOST is not a local socket", hint)
-        with talking("reach Docker", "start Docker and join its group, or set DOCKER_HOST"):
-            self.api = docker.from_env(timeout=_PATIENCE, max_pool_size=64).api
+        with docker_errors("reach Docker", "start Docker and join its group, or set DOCKER_HOST"):
+            self.api = docker.from_env(timeout=_TIMEOUT_SECONDS, max_pool_size=64).api
 
     def has(self, reference: str) -> bool:
-        with talking(f"look for {reference}"):
+        with docker_errors(f"look for {reference}"):
             try:
                 return bool(self.api.inspect_image(reference))
             except NotFound:
@@ -80,7 +79,7 @@ class Engine:
             with (
                 events.activity(image.tag(stage), "build image"),
                 cache.scratch() as scratch,
-                talking(f"build {name}"),
+                docker_errors(f"build {name}"),
             ):
                 context.write_tar(
                     context.entries([image], image.stages_up_to(stage), self._store),
@@ -99,7 +98,7 @@ class Engine:
         return name
 
     def push(self, name: str) -> None:
-        with events.activity(name, "push"), talking(f"push {name}"):
+        with events.activity(name, "push"), docker_errors(f"push {name}"):
             _follow(
                 self.api.push(name, stream=True, decode=True),
                 f"push {name}",
@@ -115,14 +114,14 @@ class Engine:
                 raise offline_error(reference)
             with (
                 events.activity(reference.partition("@")[0], "pull"),
-                talking(f"pull {reference}", hint),
+                docker_errors(f"pull {reference}", hint),
             ):
                 _follow(
                     self.api.pull(reference, stream=True, decode=True), f"pull {reference}", hint
                 )
 
     def pinned_name(self, name: str) -> str:
-        with talking(f"find {name} in its registry", "run `tfbuild image push` first"):
+        with docker_errors(f"find {name} in its registry", "run `tfbuild image push` first"):
             digest = self.api.inspect_distribution(name)["Descriptor"]["digest"]
         return f"{name.rpartition(':')[0]}@{digest}"
 

@@ -15,11 +15,10 @@ from tfbuild import events, process
 from tfbuild.cache import Cache, is_alive
 from tfbuild.executors.base import Command, Executor, with_gpu, with_network
 from tfbuild.executors.docker import terminal
-from tfbuild.executors.docker.engine import LOCK, Engine, talking
-from tfbuild.executors.docker.images import ROLES, Image
+from tfbuild.executors.docker.engine import LOCK, Engine, docker_errors
+from tfbuild.executors.docker.images import STAGE_OF_ROLE, Image
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.plan import Target
-from tfbuild.toolchain.recipes.system import accounts
+from tfbuild.toolchain.accounts import accounts
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
 
@@ -35,7 +34,7 @@ def _owner() -> str:
 
 def remove_abandoned(engine: Engine) -> int:
     """Removes this user's containers whose run has died. Returns how many."""
-    with talking("list containers"):
+    with docker_errors("list containers"):
         found = engine.api.containers(all=True, filters={"label": f"{_OWNER_LABEL}={_owner()}"})
         runs = {each["Id"]: each["Labels"].get(_RUN_LABEL) for each in found}
         abandoned = [
@@ -62,12 +61,12 @@ class Docker(Executor):
     def __init__(
         self,
         store: Store,
-        image_of: Callable[[Target], Image],
+        image_named: Callable[[str], Image],
         repository: str,
         pins: Mapping[str, str],
     ) -> None:
         super().__init__(store)
-        self._engine, self._image_of = Engine(store), image_of
+        self._engine, self._image_named = Engine(store), image_named
         self._repository, self._pins = repository, pins
         self._shared = _shared_mounts(store.cache)
         self._lifeline = os.open(self._shared[_LIFELINE].host, os.O_RDWR)
@@ -78,8 +77,7 @@ class Docker(Executor):
 
     def _image(self, root: Root) -> tuple[str, dict[str, Mount]]:
         """The image's name, and mounts for the layers that it lacks."""
-        assert root.target is not None
-        image, stage = self._image_of(root.target), ROLES[root.role]
+        image, stage = self._image_named(root.image), STAGE_OF_ROLE[root.role]
         if name := self._pins.get(image.tag(stage), ""):
             self._engine.pull(name, self.store.network)
         else:
@@ -93,7 +91,7 @@ class Docker(Executor):
     def run(self, root: Root, command: Command) -> int:
         process.check_cancelled()
         api = self._engine.api
-        with talking("run a container"):
+        with docker_errors("run a container"):
             container = self._create(root, command)
             try:
                 with process.on_cancel(partial(_remove, self._engine, container)):

@@ -1,29 +1,24 @@
-"""An image's stages as data, and the Dockerfile and builders that they render to."""
+"""An image's stages, derived from roots, and the Dockerfile and builders that they render to."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from tfbuild.digests import digest
-from tfbuild.plan import Target
-from tfbuild.platforms import PYTHONS, Python
-from tfbuild.settings.model import Settings
 from tfbuild.templating import MARK, render
-from tfbuild.toolchain import sets
-from tfbuild.toolchain.layers import Layers
-from tfbuild.toolchain.packages import PinTable
-from tfbuild.toolchain.root import BUILDERS, Builder, Layer, Root
-from tfbuild.toolchain.toolchain import Toolchain
+from tfbuild.toolchain.layer import Builder
+from tfbuild.toolchain.root import Root
 
-ROLES = {"build": "runner", "test": "test"}
-_TARGET_VARIABLES = ("CUDAARCHS", "TORCH_CUDA_ARCH_LIST", "TFBUILD_EMULATED_CPU")
+STAGE_OF_ROLE = {"build": "runner", "test": "test"}
 
 
 @dataclass(frozen=True)
 class Stage:
+    """A stage of a Dockerfile. One with a builder is named after the layer that it fills."""
+
     name: str
     root: Root
     builder: Builder | None = None
@@ -39,7 +34,6 @@ class Image:
 
     name: str
     stages: tuple[Stage, ...]
-    stage_names: Mapping[str, str]  # of the built layers, by key
 
     def stage(self, name: str) -> Stage:
         return next(each for each in self.stages if each.name == name)
@@ -51,6 +45,7 @@ class Image:
         return f"{stage}-{self.name}-{self.digest(stage)}"
 
     def digest(self, stage: str) -> str:
+        """Of all that goes into the stage."""
         return digest(self.stage(stage).root.key, _template())[:16]
 
     @cached_property
@@ -62,58 +57,30 @@ def _template() -> str:
     return Path(__file__).with_name("Dockerfile.jinja").read_text()
 
 
-def image_name(target: Target) -> str:
-    settings = target.settings
-    parts = (
-        target.platform.arch,
-        target.cuda and f"cu{target.cuda}",
-        *(sorted(settings.cuda_library) if target.cuda else ()),
-        target.platform.glibc != Settings.glibc and f"glibc{target.platform.glibc}",
-        settings.gcc != Settings.gcc and f"gcc{settings.gcc}",
-    )
-    return "-".join(part for part in parts if part)
-
-
-def image_of(target: Target, planned: Sequence[Target], layers: Layers, locked: PinTable) -> Image:
-    """With every locked Python, or without a lock, every planned one. A project's `library`
-    and `tool` are mounted rather than built in, so that changing them needs no new image."""
-    arch, name = target.platform.arch, image_name(target)
-    pythons = [each for each in map(Python, PYTHONS) if sets.python(each, arch).name in locked]
-    pythons = pythons or list(
-        dict.fromkeys(each.python for each in (*planned, target) if image_name(each) == name)
-    )
-    plain = replace(target.settings, library=(), tool=(), test_library=(), test_tool=())
-    toolchains = [
-        Toolchain(replace(target, python=each, settings=plain), layers) for each in pythons
-    ]
-    stub = toolchains[0].driver_stub
-    test = _union([each.test_root for each in toolchains], [stub] if stub else [])
-    runner = _union(
-        [each.build_root for each in toolchains], [layers.patchelf(plain.gcc, target.platform)]
-    )
-    stages: list[Stage] = []
-    names: dict[str, str] = {}
-    for final in (Stage("test", test), Stage("runner", runner)):
+def image_of(build_roots: Sequence[Root], test_roots: Sequence[Root]) -> Image:
+    """The image that serves all of these roots, which differ in their Python."""
+    stages: dict[str, Stage] = {}
+    for final in (Stage("test", _union(test_roots)), Stage("runner", _union(build_roots))):
         for layer in (each for top in final.root.layers for each in top.with_inputs()):
-            if layer.builder and layer.key not in names:
-                names[layer.key] = layer.name + "-native" * (layer.name in names.values())
-                stages.append(Stage(names[layer.key], layer.builder.root, layer.builder))
-        stages.append(final)
-    return Image(name, tuple(stages), names)
+            if layer.builder:
+                stages.setdefault(layer.name, Stage(layer.name, layer.builder.root, layer.builder))
+        stages[final.name] = final
+    return Image(build_roots[0].image, tuple(stages.values()))
 
 
-def _union(roots: Sequence[Root], more: Iterable[Layer]) -> Root:
-    layers = {
-        layer.path: layer for layer in (*(each for root in roots for each in root.layers), *more)
-    }
-    env = {name: value for name, value in roots[0].env.items() if name not in _TARGET_VARIABLES}
-    return replace(roots[0], layers=tuple(layers.values()), env=env, target=None)
+def _union(roots: Sequence[Root]) -> Root:
+    """Without what the project's settings choose, so that changing those needs no new image."""
+    first = roots[0]
+    layers = {layer.path: layer for root in roots for layer in root.layers if not layer.is_chosen}
+    env = {name: value for name, value in first.env.items() if name not in first.target_variables}
+    return replace(first, layers=tuple(layers.values()), env=env)
 
 
-def builder_files() -> dict[str, str]:
-    """The scripts that the sandbox runs, each marked as a copy."""
+def builder_files(images: Iterable[Image]) -> dict[str, str]:
+    """The scripts that the images' builders run, each marked as a copy."""
+    builders = (stage.builder for image in images for stage in image.stages if stage.builder)
     files = {}
-    for path in sorted(BUILDERS.iterdir()):
+    for path in sorted({path for builder in builders for path in builder.files}):
         comment = "//" if path.suffix in (".c", ".cpp", ".h") else "#"
         files[f"builders/{path.name}"] = re.sub(
             r"^(#!.*\n)?", rf"\g<0>{comment} {MARK}\n", path.read_text(), count=1

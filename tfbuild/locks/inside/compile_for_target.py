@@ -1,6 +1,8 @@
 """pip-compile, resolving for the target's machine rather than this one.
 
 Like uv, it takes each package from the first index that has it, and notes which that was.
+Neither pip nor pip-tools has a public way to do that, so this is the one place that patches them,
+and pyproject.toml bounds their versions.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ from typing import Any
 _REQUEST = json.loads(os.environ["TFBUILD_REQUEST"])
 
 
-def _pose() -> None:
+def _imitate_target() -> None:
     confstr = os.confstr
     glibc = f"glibc {_REQUEST['glibc']}"
     os.confstr = lambda name: glibc if name == "CS_GNU_LIBC_VERSION" else confstr(name)
@@ -35,7 +37,9 @@ def _extra_index(package: str) -> str:
     session = importlib.import_module("pip._internal.network.session").PipSession()
     session.verify = os.environ.get("PIP_CERT", True)
     for name, url in urls.items():
-        page = f"{url.rstrip('/')}/{package}/" + "index.html" * url.startswith("file:")
+        page = f"{url.rstrip('/')}/{package}/"
+        if url.startswith("file:"):
+            page += "index.html"
         if name not in _REQUEST["only_for"].values() and session.get(page, timeout=60).ok:
             return url
     return ""
@@ -70,7 +74,7 @@ def _note_indexes(path: str) -> None:
 
 
 def main() -> None:
-    _pose()
+    _imitate_target()
     _one_index_per_package()
     try:
         importlib.import_module("piptools.scripts.compile").cli(standalone_mode=False)

@@ -1,0 +1,69 @@
+"""One command's work on one project: its source, its settings and where its output goes."""
+
+import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+from tfbuild.cache import Cache
+from tfbuild.digests import digest
+from tfbuild.errors import UsageError
+from tfbuild.files import user_path
+from tfbuild.machine import Machine
+from tfbuild.once import Once
+from tfbuild.plan import Target
+from tfbuild.project.git import Git
+from tfbuild.project.metadata import Project
+from tfbuild.project.snapshot import Snapshot
+from tfbuild.project.times import FILE_TIME
+from tfbuild.settings.model import Settings
+
+
+class Run(ExitStack):
+    """What all targets of a command share. Only wheels that are being retested have no project."""
+
+    def __init__(self, machine: Machine, project: Project | None, settings: Settings) -> None:
+        super().__init__()
+        self.machine, self.optional_project, self.settings = machine, project, settings
+        self.environ = dict(os.environ)
+        self.output = user_path(settings.output_dir)
+        self.left_out = [self.output, machine.cache.root]  # of the source that builds see
+        self.once = Once()
+
+    @property
+    def project(self) -> Project:
+        assert self.optional_project is not None
+        return self.optional_project
+
+    @property
+    def source_date_epoch(self) -> int:
+        value = self.environ.get("SOURCE_DATE_EPOCH", "").strip() or str(FILE_TIME)
+        if not (value.isascii() and value.isdigit() and len(value) < 20 and int(value) < 1 << 32):
+            raise UsageError(f"SOURCE_DATE_EPOCH is {value!r}", "set it to seconds since 1970")
+        return int(value)
+
+    def snapshot(self, target: Target) -> Snapshot:
+        """The source as this target's steps see it."""
+        include, cache = target.settings.include, self.machine.cache
+
+        def take() -> Snapshot:
+            return Snapshot(self.project.source, include, self.left_out, self._git, cache)
+
+        return self.once(("snapshot", include), take)
+
+    def project_id(self, target: Target) -> str:
+        """Keeps projects apart in the cache. A name alone will not do: any project can claim it."""
+        snapshot = self.snapshot(target)
+        return digest(snapshot.origin, snapshot.subfolder, self.project.package, self.project.name)
+
+    def result_cache(self, target: Target) -> Cache:
+        """Where what a build made is kept: for good, or, if it must not be reused, for this run."""
+        cache = self.machine.cache
+        if not (self.settings.no_cache or target.settings.allow_network):
+            return cache
+        return self.once("private", lambda: self.enter_context(Cache(cache.folder())))
+
+    def _git(self) -> Git:
+        if program := shutil.which("git"):
+            return Git(Path(program))
+        return Git(self.machine.store.folder_of(self.machine.layers.tools()) / "bin/git")

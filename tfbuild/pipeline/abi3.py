@@ -1,0 +1,68 @@
+"""An abi3 wheel is built once, by the oldest Python that makes one, and tested on each."""
+
+import re
+import threading
+from collections.abc import Sequence
+
+from packaging.tags import Tag
+
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.outcome import Built
+from tfbuild.platforms import Python, version_tuple
+from tfbuild.wheels.wheel import parse_name
+
+_SIGN_OF_ABI3 = re.compile(r"limited[-_]api|py[-_]api|abi3", re.IGNORECASE)
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "meson.build", "Cargo.toml")
+
+
+def serves(file_name: str, python: Python) -> bool:
+    return any(_tag_serves(tag, python) for tag in parse_name(file_name).tags)
+
+
+def _tag_serves(tag: Tag, python: Python) -> bool:
+    own = version_tuple(python.version)[1]
+    interpreter = re.fullmatch(r"(cp|py)3(\d*)", tag.interpreter)
+    if tag.abi == python.abi or not interpreter:
+        return tag.abi == python.abi
+    minor = int(interpreter[2] or 0)
+    if tag.abi == "none":
+        return minor <= own if interpreter[1] == "py" else minor == own
+    return minor <= own and tag.abi == ("abi3t" if python.free_threaded else "abi3")
+
+
+def is_shareable(file_name: str) -> bool:
+    return any(not tag.abi.startswith("cp") for tag in parse_name(file_name).tags)
+
+
+class SharedWheels:
+    """Lets a job use the wheel of an earlier Python of its family."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self._built: dict[Job, Built] = {}
+        self._offered = {job: threading.Event() for job in jobs}
+
+    def offer(self, job: Job, built: Built | None) -> None:
+        """Says that the job has its wheel, or with None that it never will."""
+        if built:
+            self._built[job] = built
+        self._offered[job].set()
+
+    def is_expected(self, job: Job) -> bool:
+        """A guess that only saves work: waiting on every earlier Python would idle the cores."""
+        if any(is_shareable(built.path.name) for built in list(self._built.values())):
+            return True
+        files = (job.run.project.folder / name for name in _BUILD_FILES)
+        texts = [path.read_text(errors="replace") for path in files if path.is_file()]
+        texts.append(repr((job.target.settings.config_settings, job.target.settings.environment)))
+        return any(map(_SIGN_OF_ABI3.search, texts))
+
+    def find(self, job: Job) -> tuple[Job, Built] | None:
+        """The first earlier job whose wheel serves this one's Python. It waits for them."""
+        for earlier in self._jobs[: self._jobs.index(job)]:
+            if earlier.target.family == job.target.family:
+                self._offered[earlier].wait()
+                built = self._built.get(earlier)
+                if built and serves(built.path.name, job.target.python):
+                    return earlier, built
+        return None

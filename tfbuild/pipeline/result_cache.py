@@ -1,0 +1,178 @@
+"""The result cache: wheels and passed tests, keyed on the content of all that can change them."""
+
+import shutil
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from tfbuild import events
+from tfbuild.backend import objects, variables
+from tfbuild.digests import digest, sha256_of
+from tfbuild.executors.gpu import find_gpu
+from tfbuild.files import replacing, write_atomically, writing_to
+from tfbuild.locks.pin import Pin, pins_key
+from tfbuild.own_code import own_code
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.manifest import Build, Tests
+from tfbuild.pipeline.outcome import Built
+from tfbuild.serialize import to_json
+from tfbuild.settings.model import Topic
+from tfbuild.uv import default_index
+
+T = TypeVar("T")
+Inputs = dict[str, str]  # a digest of each, by name
+_RECORD, _LOG, _JUNIT = "record.json", "log", "junit.xml"
+
+
+class _KeptWheel(msgspec.Struct):
+    build: Build
+    dynamic_requirements: tuple[str, ...]  # only the build could tell them, so they are in no key
+
+
+def _common_inputs(job: Job, topics: tuple[Topic, ...], *, build: bool) -> dict[str, object]:
+    run, target = job.run, job.target
+    passed = variables.passed_in(target.settings, run.environ, build=build)
+    snapshot = run.snapshot(target)
+    settings = target.settings.show(*topics)
+    return {
+        "tfbuild's version": own_code(),
+        "the target": (target.id, target.mark, target.settings.package),
+        "the source": (snapshot.digest, snapshot.subfolder),
+        "the git state": snapshot.git_state,
+        "the order of edits": snapshot.edits,
+        **{f"the setting {name}": value for name, value in settings.items()},
+        "the setting environment": target.settings.environment,
+        **{f"the variable {name}": value for name, value in passed.items()},
+    }
+
+
+def build_inputs(job: Job, pins: tuple[Pin, ...]) -> Inputs:
+    run, settings = job.run, job.target.settings
+    inputs = _common_inputs(job, ("build", "check"), build=True) | {
+        "the toolchain": [root.key for root in job.toolchain.build_roots],
+        "the build requirements": pins_key(pins),
+        "the lock settings": settings.show("lock"),
+        "the supplying wheels": _supplying_wheels(job) if settings.supplied_by else None,
+        "SOURCE_DATE_EPOCH": run.source_date_epoch,
+    }
+    return {name: digest(value) for name, value in inputs.items()}
+
+
+def _supplying_wheels(job: Job) -> object:
+    """All that decides the versions of the `supplied-by` wheels, whose layout the rpath follows."""
+    unlocked = (job.target.settings.show("test"), default_index(job.machine.network))
+    return job.requirements.locked("requirements") or unlocked
+
+
+def _read_record(job: Job, kind: str, key: str, shape: type[T]) -> tuple[Path, T] | None:
+    results = job.run.result_cache(job.target)
+    folder = results.find(kind, key)
+    if folder is None:
+        return None
+    try:
+        return folder, msgspec.json.decode((folder / _RECORD).read_bytes(), type=shape)
+    except (OSError, ValueError, msgspec.DecodeError):
+        events.warn(f"cache entry {kind}/{key} is damaged; making it again")
+        results.forget(kind, key)
+        return None
+
+
+def _wheel_keys(job: Job, inputs: Inputs) -> tuple[str, str]:
+    """One for any project with these inputs, and one for this project alone."""
+    return digest(inputs), digest(inputs, job.run.project_id(job.target))
+
+
+def find_wheel(job: Job, inputs: Inputs) -> Built | None:
+    for key in _wheel_keys(job, inputs):
+        found = _read_record(job, "wheels", key, _KeptWheel)
+        if found is None:
+            continue
+        folder, kept = found
+        wheel = folder / kept.build.wheel
+        pins = job.requirements.for_build(kept.dynamic_requirements)
+        if not wheel.is_file() or sha256_of(wheel) != kept.build.sha256:
+            events.warn(f"the cached {wheel.name} is damaged; building it again")
+        elif pins_key(pins) == pins_key(kept.build.requirements):
+            _append(folder / _LOG, job.log)
+            return Built(wheel, msgspec.structs.replace(kept.build, reused=True))
+        job.run.result_cache(job.target).forget("wheels", key)
+    return None
+
+
+def keep_wheel(
+    job: Job, inputs: Inputs, wheel: Path, record: Build, dynamic_requirements: tuple[str, ...]
+) -> Built:
+    def make(folder: Path) -> None:
+        wheel.rename(folder / wheel.name)
+        shutil.copyfile(job.log, folder / _LOG)
+        (folder / _RECORD).write_bytes(to_json(_KeptWheel(record, dynamic_requirements)))
+
+    shared, own = _wheel_keys(job, inputs)
+    # Objects and before-all's prefix may be another build's work, which only this project trusts.
+    is_all_its_own = (
+        objects.has_no_other_writer(job.run, job.target) and not job.target.settings.before_all
+    )
+    folder = job.run.result_cache(job.target).get("wheels", shared if is_all_its_own else own, make)
+    # Another run may have got there first.
+    kept = msgspec.json.decode((folder / _RECORD).read_bytes(), type=_KeptWheel).build
+    return Built(folder / kept.wheel, kept)
+
+
+def _append(source: Path, destination: Path, start: int = 0) -> None:
+    with source.open("rb") as old, writing_to(destination), destination.open("ab") as new:
+        old.seek(start)
+        shutil.copyfileobj(old, new)
+
+
+def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
+    inputs = _common_inputs(job, ("test",), build=False) | {
+        "the wheel": sha256,
+        "the test root": job.toolchain.test_root.key,
+        "the test requirements": pins_key(pins),
+        "the setting waive": job.target.settings.waive,
+        "the GPU": find_gpu() if job.toolchain.gpu_architectures else None,
+    }
+    return {name: digest(value) for name, value in inputs.items()}
+
+
+def find_tests(job: Job, inputs: Inputs) -> Tests | None:
+    found = _read_record(job, "tests", digest(inputs), Tests)
+    if found is None:
+        return None
+    folder, tests = found
+    _append(folder / _LOG, job.log)
+    if (folder / _JUNIT).exists():
+        with replacing(job.junit) as temporary:
+            shutil.copyfile(folder / _JUNIT, temporary)
+    return msgspec.structs.replace(tests, reused=True)
+
+
+def keep_tests(job: Job, inputs: Inputs, tests: Tests, log_start: int) -> None:
+    def make(folder: Path) -> None:
+        _append(job.log, folder / _LOG, log_start)
+        (folder / _RECORD).write_bytes(to_json(tests))
+        if job.junit.exists():
+            shutil.copyfile(job.junit, folder / _JUNIT)
+
+    job.run.result_cache(job.target).get("tests", digest(inputs), make)
+
+
+def explain_miss(job: Job, what: str, inputs: Inputs) -> None:
+    """Compares with the last time that this project's target needed the same work."""
+    if job.run.result_cache(job.target) is not job.machine.cache:
+        events.emit("detail", job.target.id, f"must {what}: --no-cache or --allow-network is set")
+        return
+    note = (
+        job.machine.cache.root / "last-inputs" / digest(job.run.project.name, job.target.id, what)
+    )
+    try:
+        last = msgspec.json.decode(note.read_bytes(), type=Inputs)
+        changed = sorted({name for name, _ in inputs.items() ^ last.items()})
+        reason = (
+            f"{', '.join(changed)} changed" if changed else "the last attempt left nothing to reuse"
+        )
+    except (OSError, ValueError, msgspec.DecodeError):
+        reason = "this is the first time"
+    events.emit("detail", job.target.id, f"must {what}: {reason}")
+    write_atomically(note, msgspec.json.encode(inputs))

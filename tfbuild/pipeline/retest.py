@@ -1,0 +1,147 @@
+"""`tfbuild test`: testing wheels that were built earlier, or elsewhere."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import tfbuild
+from tfbuild import events
+from tfbuild.backend.run import Run
+from tfbuild.cache import Cache
+from tfbuild.digests import sha256_of
+from tfbuild.errors import Error, UsageError
+from tfbuild.locks.inputs import declared_in
+from tfbuild.locks.requirements import Requirements
+from tfbuild.machine import Machine
+from tfbuild.pipeline.abi3 import serves
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
+from tfbuild.pipeline.matrix import side_by_side
+from tfbuild.pipeline.outcome import Outcome, report_failure, result_of
+from tfbuild.pipeline.request import Request, check_waivers, open_request
+from tfbuild.pipeline.test import test
+from tfbuild.pipeline.verify import covering_glibc
+from tfbuild.plan import Target, built_for
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch
+from tfbuild.settings.config import Config
+from tfbuild.settings.load import load_config
+from tfbuild.settings.readers import Flag
+from tfbuild.toolchain.toolchain import check_buildable
+from tfbuild.wheels.verify import strictest_platform
+from tfbuild.wheels.wheel import parse_name, read_metadata
+
+
+def open_for_wheels(
+    command: str, wheels: Sequence[Path], source: Path | None, flags: list[Flag], cache: Cache
+) -> tuple[Run, dict[Job, Path]]:
+    """A job for each wheel on each Python that it is to be tested with."""
+    request = _request_for(command, wheels, source, flags, cache)
+    if request:
+        config = request.config
+    else:
+        config = load_config(cache.run_folder, {}, command, flags, os.environ)
+    settings = config.resolve()
+    check_waivers(settings)
+    pairs = [(path, target) for path in wheels for target in targets_of(path, config, host_arch())]
+    targets = [target for _, target in pairs]
+    if request:
+        run, locks = request.start(targets), request.locks
+    else:
+        run, locks = Run(Machine(settings, cache, targets=targets), None, settings), None
+    jobs = {}
+    for path, target in pairs:
+        requirements = Requirements(run.machine, run.optional_project, target, locks)
+        jobs[Job(run, requirements, f"{path.stem}-{target.python.abi}")] = path
+    return run, jobs
+
+
+def _request_for(
+    command: str, wheels: Sequence[Path], source: Path | None, flags: list[Flag], cache: Cache
+) -> Request | None:
+    """The project in the current folder lends its settings only to wheels of its own."""
+    if source:
+        return open_request(source, command, flags, cache)
+    if not any(map(os.path.isfile, ("pyproject.toml", "setup.py"))):
+        return None
+    request = open_request(Path(), command, flags, cache)
+    if all(request.project.name in parse_name(each.name).distribution for each in wheels):
+        return request
+    events.note(f"not using the settings of {request.project.name}; `--project .` would")
+    return None
+
+
+def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
+    """Where a wheel is to be tested, going by its name and the manifest beside it."""
+    name, platform = parse_name(wheel.name), _platform_of(wheel)
+    recorded = _recorded_results(wheel)
+    pythons = _pythons_for(wheel, config.resolve().py or [each.python for each in recorded])
+    if recorded:
+        targets = [recorded[0].target_for(config, python, platform) for python in pythons]
+    else:
+        label = f"{name.distribution}-{name.version.partition('+')[2]}"
+        targets = [built_for(config, python, platform, label) for python in pythons]
+    for target in targets:
+        check_buildable(target, host)
+    return targets
+
+
+def _platform_of(wheel: Path) -> Platform:
+    tagged = strictest_platform(parse_name(wheel.name))
+    if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.glibc)):
+        return Platform(tagged.arch, glibc)
+    hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"
+    raise UsageError(f"{wheel.name} cannot be tested here", hint)
+
+
+def _recorded_results(wheel: Path) -> list[Result]:
+    path = wheel.parent / FOLDER / "manifest.json"
+    if not path.is_file():
+        return []
+    return [each for each in read_manifest(path).targets if each.wheel == wheel.name]
+
+
+def _pythons_for(wheel: Path, wanted: Sequence[str]) -> list[Python]:
+    """The wanted ones that the wheel serves. Failing that, its oldest; with none wanted, all."""
+    served = [python for python in map(Python, PYTHONS) if serves(wheel.name, python)]
+    if not served:
+        raise UsageError(
+            f"{wheel.name} is for no Python that tfbuild knows", f"it knows {', '.join(PYTHONS)}"
+        )
+    if not wanted:
+        return served
+    return [python for python in served if python.name in wanted] or served[:1]
+
+
+def test_wheels(run: Run, jobs: dict[Job, Path]) -> Manifest:
+    """Tests each job's wheel, and writes the test manifest."""
+    manifest = Manifest(
+        tfbuild=tfbuild.__version__,
+        project=run.optional_project.name if run.optional_project else "",
+        host=run.machine.host,
+        targets=[result_of(job, None) for job in jobs],
+    )
+    manifest.write(run.output, TEST_MANIFEST)
+    manifest.targets = side_by_side(
+        run.machine, list(jobs), lambda job: result_of(job, _retest(job, jobs[job]))
+    )
+    manifest.executor = run.machine.executor_name
+    manifest.write(run.output, TEST_MANIFEST)
+    return manifest
+
+
+def _retest(job: Job, path: Path) -> Outcome:
+    outcome, start = Outcome(), time.time()
+    try:
+        job.start_log()
+        outcome.wheel, outcome.sha256 = path.name, sha256_of(path)
+        pins = job.requirements.for_tests(declared_in(read_metadata(path), job.target))
+        tested = test(job, path, pins)
+        outcome.tests = tested.record
+        if tested.error:
+            raise tested.error
+    except (Error, OSError) as error:
+        outcome.failure = report_failure(job, error)
+        outcome.failure.kept_wheel = str(path.resolve())
+    outcome.seconds = time.time() - start
+    return outcome

@@ -1,0 +1,170 @@
+"""The test stage: the wheel, installed in the bare root."""
+
+import csv
+import shutil
+from collections.abc import Iterator
+from configparser import Error as ConfigError
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from tfbuild.backend import environments
+from tfbuild.backend.diagnosis import StepFailed
+from tfbuild.backend.workspace import Workspace
+from tfbuild.errors import Error, UsageError
+from tfbuild.executors.gpu import find_gpu
+from tfbuild.locks.pin import Pin
+from tfbuild.pipeline import junit
+from tfbuild.pipeline.import_test import import_modules
+from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.manifest import Tests
+from tfbuild.pipeline.outcome import Tested
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.paths import INTERPRETER
+from tfbuild.toolchain.root import Root
+from tfbuild.wheels.check_binaries import check_intact
+from tfbuild.wheels.check_package import check_unaltered
+from tfbuild.wheels.findings import announce, require_clean, waived
+from tfbuild.wheels.wheel import Wheel, read_wheel
+
+WORKING_FOLDER = "/tmp/test"
+_INSIDE = Path(__file__).with_name("inside")
+_JUNIT = "junit.xml"
+
+
+def _uses_gpu(job: Job) -> bool:
+    can_use = bool(job.toolchain.gpu_architectures) and not job.toolchain.emulated
+    return can_use and find_gpu() is not None
+
+
+def test(job: Job, path: Path, pins: tuple[Pin, ...]) -> Tested:
+    """Imports the wheel's modules and runs the test command. A failure is returned, not raised."""
+    record = None
+    try:
+        with job.stage("test"), job.machine.cache.scratch() as scratch:
+            wheel = read_wheel(path, scratch)
+            record = _new_record(job, wheel, pins)
+            _run_tests(job, wheel, record)
+    except Error as error:
+        return Tested(record, error)
+    record.status = "flaky" if record.attempts > 1 else "passed"
+    announce(record.findings, job.target.id)
+    return Tested(record)
+
+
+def _new_record(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Tests:
+    record = Tests("failed", "emulated" if job.toolchain.emulated else "native", "none", pins)
+    if job.toolchain.gpu_architectures or wheel.gpu_code:
+        record.gpu = "run" if _uses_gpu(job) else "not run"
+    return record
+
+
+def _run_tests(job: Job, wheel: Wheel, record: Tests) -> None:
+    # No import would notice a module that cannot be recognised, or a byte that has changed.
+    damage = (*check_intact(wheel), *check_unaltered(wheel))
+    require_clean(waived(damage, job.target.settings.waive))
+    with test_space(job, wheel, record.requirements) as space:
+        job.machine.executor.prepare(space.root)
+        with job.machine.core():
+            space.shell("before-test", job.target.settings.before_test)
+            import_modules(space, wheel, record, WORKING_FOLDER)
+            if job.target.settings.test_command:
+                _run_command(job, space, record)
+
+
+@contextmanager
+def test_space(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Iterator[Workspace]:
+    run, target, settings = job.run, job.target, job.target.settings
+    with run.machine.cache.scratch() as folder:
+        space = Workspace(run, target, _root(job, wheel), folder, job.log)
+        space.gpu = _uses_gpu(job)
+        space.places |= {
+            "wheel": f"/opt/wheel/{wheel.path.name}",
+            "junit": f"{paths.STEP}/{_JUNIT}",
+        }
+        space.mount(space.places["wheel"], wheel.path.resolve())
+        space.export(
+            {"TFBUILD_TARGET": target.id, "PYTEST_ADDOPTS": f"--junitxml={space.places['junit']}"}
+        )
+        (space.tmp / "test").mkdir()
+        if run.optional_project:
+            space.add_project()
+            _copy_test_sources(space)
+        space.add_downloads(settings.test_download)
+        _install(wheel, space)  # first, so that it writes through none of the venv's links
+        environments.make_venv(space.venv, target.python, job.toolchain.target_python.path)
+        space.add_requirements(pins, target.platform)
+        yield space
+
+
+def _root(job: Job, wheel: Wheel) -> Root:
+    """The test root, with the GPU's driver or the stand-ins that the wheel needs."""
+    root = job.toolchain.test_root
+    if not _uses_gpu(job):
+        needed = {library for elf in wheel.elves.values() for library in elf.needed}
+        stand_ins = [layer for name, layer in job.toolchain.stand_ins.items() if name in needed]
+        if not stand_ins:
+            return root
+        root = replace(root, layers=(*root.layers, *stand_ins))
+    folders = filter(None, (root.env.get("LD_LIBRARY_PATH"), paths.DRIVER))
+    return root.plus({}, {"LD_LIBRARY_PATH": ":".join(folders)})
+
+
+def _copy_test_sources(space: Workspace) -> None:
+    snapshot = space.run.snapshot(space.target)
+    for pattern in space.target.settings.test_sources:
+        if not (names := snapshot.matching([pattern])):
+            raise UsageError(f"test-sources: the project has no {pattern}", "correct the path")
+        snapshot.copy_from_project(space.tmp / "test", names)
+
+
+def _install(wheel: Wheel, space: Workspace) -> None:
+    import installer
+    from installer.destinations import SchemeDictionaryDestination
+    from installer.exceptions import InstallerError
+    from installer.sources import WheelFile
+
+    site = space.venv / space.target.python.site_packages
+    site.mkdir(parents=True)
+    folders = {"purelib": site, "platlib": site, "scripts": space.venv / "bin", "data": space.venv}
+    folders["headers"] = space.venv / "include" / wheel.name.distribution
+    scheme = {name: str(folder) for name, folder in folders.items()}
+    try:
+        with WheelFile.open(wheel.path) as source:
+            installer.install(source, SchemeDictionaryDestination(scheme, INTERPRETER, "posix"), {})
+    except (
+        InstallerError,
+        ValueError,
+        KeyError,
+        AssertionError,
+        FileExistsError,
+        ConfigError,
+        csv.Error,
+    ) as error:
+        raise Error(
+            f"{wheel.path.name} cannot be installed: {error}", "see `tfbuild verify`"
+        ) from None
+    names = sorted(wheel.top_level_names - {"test", "tests"})
+    shutil.copyfile(_INSIDE / "wheel_first.py", site / "_tfbuild_wheel_first.py")
+    (site / "tfbuild.pth").write_text(
+        f"import _tfbuild_wheel_first as hook; hook.install({names!a})\n"
+    )
+
+
+def _run_command(job: Job, space: Workspace, record: Tests) -> None:
+    settings, reports = job.target.settings, []
+    try:
+        while True:
+            record.attempts += 1
+            try:
+                space.shell("the test command", settings.test_command, WORKING_FOLDER)
+                return
+            except StepFailed:
+                if record.attempts >= settings.test_attempts:
+                    raise
+            finally:
+                reports.append(junit.take(space.step / _JUNIT))
+    finally:
+        if cases := junit.after_retries(reports):
+            junit.write(job.junit, {job.target.id: cases})
+            record.cases = junit.counts(cases)

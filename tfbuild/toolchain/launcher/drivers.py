@@ -1,0 +1,68 @@
+"""How a part describes a compiler to the launcher."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from tfbuild.toolchain.layer import Layer
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Words that the launcher adds to a command when all of the conditions hold.
+
+    In `words`, {source} is the file being compiled, and {folder} holds what `if_exists` matched.
+    """
+
+    words: tuple[str, ...] = ()
+    setting: str = ""  # also add this list of the step's, such as copt
+    when_linking: bool = False
+    if_exists: str = ""  # a glob of files
+    if_given: tuple[str, ...] = ()  # globs of arguments
+    unless_given: tuple[str, ...] = ()
+
+    def entries(self) -> Iterator[tuple[str, str]]:
+        """As drivers.h reads them."""
+        yield from (("word", word) for word in self.words)
+        yield from (("if_given", pattern) for pattern in self.if_given)
+        yield from (("unless_given", pattern) for pattern in self.unless_given)
+        if self.setting:
+            yield "setting", self.setting
+        if self.if_exists:
+            yield "if_exists", self.if_exists
+        if self.when_linking:
+            yield "when_linking", ""
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A compiler behind the launcher."""
+
+    name: str
+    called: str  # a glob of the names that lead to it; the longest that matches wins
+    program: str
+    layers: tuple[Layer, ...]  # that hold it, and so are in ccache's key
+    before: tuple[Flags, ...] = ()  # the build's own arguments
+    after: tuple[Flags, ...] = ()
+    # Lists that differ between the targets of one image, for `Flags.setting`.
+    settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    sources: tuple[str, ...] = ()  # suffixes of the files that ccache can preprocess
+    compile_flags: tuple[str, ...] = ()  # that ask for an object file
+    # Variables, and pieces of flags, that bring in what ccache cannot see. They turn it off.
+    hidden_variables: tuple[str, ...] = ()
+    hidden_flags: tuple[str, ...] = ()
+    # It compiles in several passes, one of them with another driver or a `tool`.
+    calls_host_compiler: bool = False
+
+    def entries(self) -> Iterator[tuple[str, str]]:
+        """As drivers.h reads them."""
+        yield "driver", self.name
+        yield "called", self.called
+        yield "program", self.program
+        yield from (("source", suffix) for suffix in self.sources)
+        yield from (("compile_flag", flag) for flag in self.compile_flags)
+        yield from (("hidden_variable", name) for name in self.hidden_variables)
+        yield from (("hidden_flag", flag) for flag in self.hidden_flags)
+        for place, group in (("before", self.before), ("after", self.after)):
+            for flags in group:
+                yield place, ""
+                yield from flags.entries()

@@ -1,0 +1,231 @@
+// Stands in for every compiler, so that tfbuild's flags, compiler cache and budget of cores reach
+// every build system. What varies per build is read from files, which outlast a scrubbed
+// environment; where they are absent, it adds only the driver's own flags.
+#include <glob.h>
+#include <sys/file.h>
+
+#include "drivers.h"
+#include "words.h"
+
+namespace {
+
+const std::string kStep = "/run/tfbuild/";
+const std::string kJobs = "/run/jobs/";
+const char kNested[] = "TFBUILD_LAUNCHED";
+
+// A list that tfbuild wrote for this step.
+Words Setting(const std::string& name) { return ReadWords(kStep + name); }
+
+// In a cross build, headers and libraries come from the target's Python and wheels.
+void RedirectPaths(Words& arguments) {
+  const Words pairs = Setting("redirects");
+  for (auto& word : arguments) {
+    for (size_t i = 0; i + 1 < pairs.size(); i += 2) {
+      const size_t at = word.find(pairs[i]);
+      if (at == word.npos) continue;
+      const std::string moved = pairs[i + 1] + word.substr(at + pairs[i].size());
+      if (Exists(moved)) word = word.substr(0, at) + moved;
+    }
+  }
+}
+
+// Tells tfbuild which CPU levels and archives were used.
+void Trace(const Words& arguments) {
+  std::string lines;
+  for (const auto& word : arguments) {
+    const bool archive = word.size() > 2 && word.substr(word.size() - 2) == ".a";
+    if (archive || HasPrefix({word}, {"-l", "-march=", "-mcpu="})) lines += word + "\n";
+  }
+  const int file = open((kStep + "trace").c_str(), O_WRONLY | O_APPEND);
+  if (file >= 0 && write(file, lines.data(), lines.size()) < 0) perror("tfbuild: trace");
+  close(file);
+}
+
+void RefuseNativeCpu(const Words& arguments) {
+  const std::string flag = First(arguments, [](auto& word) {
+    return HasPrefix({word}, {"-march=native", "-mcpu=native", "-mtune=native", "-arch=native"});
+  });
+  if (flag.empty() || !Exists(kStep + "portable")) return;
+  fprintf(stderr, "tfbuild: error: %s would tie the wheel to this machine's CPU\n", flag.c_str());
+  exit(1);
+}
+
+bool IsAmong(const std::string& word, const Words& words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+std::string SourceFile(const Drivers& drivers, const Words& arguments) {
+  return First(arguments, [&](const std::string& word) {
+    const size_t dot = word.rfind('.');
+    return dot != word.npos && word[0] != '-' && IsAmong(word.substr(dot), drivers.sources);
+  });
+}
+
+bool AnyMatches(const Words& patterns, const Words& arguments) {
+  for (const auto& pattern : patterns) {
+    if (!First(arguments, [&](auto& word) { return Matches(pattern, word); }).empty()) return true;
+  }
+  return false;
+}
+
+bool Links(const Words& arguments) {
+  const bool has_input = HasPrefix(arguments, {"-Wl,", "-l"}) || Has(arguments, {"-"}) ||
+                         !First(arguments, [](auto& word) { return word[0] != '-'; }).empty();
+  return has_input && !Has(arguments, {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"}) &&
+         !Has(arguments, {"c-header", "c++-header", "-xc-header", "-xc++-header"});
+}
+
+// Empty if no file matches.
+std::string FirstFile(const std::string& pattern) {
+  glob_t found = {};
+  const bool any = glob(pattern.c_str(), 0, nullptr, &found) == 0 && Exists(found.gl_pathv[0]);
+  const std::string path = any ? found.gl_pathv[0] : "";
+  globfree(&found);
+  return path;
+}
+
+std::string Replaced(std::string text, std::string_view name, const std::string& value) {
+  for (size_t at = text.find(name); at != text.npos; at = text.find(name, at + value.size())) {
+    text.replace(at, name.size(), value);
+  }
+  return text;
+}
+
+// What the flags add to a call with these arguments; nothing unless all their conditions hold.
+Words Added(const Flags& flags, const Words& arguments, const std::string& source) {
+  if (flags.when_linking && !Links(arguments)) return {};
+  if (!flags.if_given.empty() && !AnyMatches(flags.if_given, arguments)) return {};
+  if (AnyMatches(flags.unless_given, arguments)) return {};
+  std::string folder;
+  if (!flags.if_exists.empty()) {
+    const std::string file = FirstFile(flags.if_exists);
+    if (file.empty()) return {};
+    folder = file.substr(0, file.rfind('/'));
+  }
+  Words words;
+  for (const auto& word : flags.words) {
+    words.push_back(Replaced(Replaced(word, "{folder}", folder), "{source}", source));
+  }
+  if (!flags.setting.empty()) Append(words, Setting(flags.setting));
+  return words;
+}
+
+Words Command(const Driver& driver, const Words& arguments, const std::string& source) {
+  Words command = {driver.program};
+  for (const auto& flags : driver.before) Append(command, Added(flags, arguments, source));
+  Append(command, arguments);
+  for (const auto& flags : driver.after) Append(command, Added(flags, arguments, source));
+  return command;
+}
+
+bool IncludesPython(const Words& command) {
+  if (First(command, [](auto& word) { return Contains(word, "/include/python3"); }).empty()) {
+    return false;
+  }
+  Words probe;
+  for (size_t i = 0; i < command.size(); ++i) {
+    if (IsOneOf(command[i], {"-o", "-MF", "-MT", "-MQ"})) {
+      ++i;
+    } else if (!IsOneOf(command[i], {"-MD", "-MMD", "-MP"})) {
+      probe.push_back(command[i] == "-c" ? "-M" : command[i]);
+    }
+  }
+  std::string headers;
+  Capture(probe, headers, /*with_errors=*/true);
+  return Contains(headers, "/Python.h");
+}
+
+// When another Python's build is compiling the same file to the same object, waiting for it turns
+// this compilation into a cache hit. Locks pass to the compiler, and end with it.
+void WaitForTwin(const Words& command, const std::string& source) {
+  char* path = realpath(source.c_str(), nullptr);
+  if (path == nullptr) return;
+  const size_t key = std::hash<std::string>()(command[0] + path);
+  free(path);
+  const std::string name = kJobs + "twins/" + std::to_string(key);
+  const int lock = open(name.c_str(), O_CREAT | O_RDWR, 0644);
+  if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0 || Exists(name + "-differs")) return;
+  if (Exists(name + "-same") || !IncludesPython(command)) {
+    close(creat((name + "-same").c_str(), 0644));
+    flock(lock, LOCK_EX);
+  } else {
+    close(creat((name + "-differs").c_str(), 0644));
+  }
+}
+
+// Takes one of the run's cores. Only the head of the queue polls.
+void WaitForCore() {
+  const int queue = open((kJobs + "queue").c_str(), O_RDONLY | O_CLOEXEC);
+  if (queue < 0) return;
+  flock(queue, LOCK_EX);
+  for (int number = 0;; ++number) {
+    const int core = open((kJobs + "core-" + std::to_string(number)).c_str(), O_RDONLY);
+    if (core < 0) {
+      number = -1;
+      usleep(2000);
+    } else if (flock(core, LOCK_EX | LOCK_NB) == 0) {
+      return;
+    } else {
+      close(core);
+    }
+  }
+}
+
+// Whether the object depends on a file or a variable that neither the command line nor the
+// preprocessor shows: a plugin, a profile, another assembler.
+bool HasHiddenInputs(const Drivers& drivers, const Words& command) {
+  for (const auto& name : drivers.hidden_variables) {
+    if (getenv(name.c_str()) != nullptr) return true;
+  }
+  for (const auto& flag : drivers.hidden_flags) {
+    if (!First(command, [&](auto& word) { return Contains(word, flag); }).empty()) return true;
+  }
+  // ccache preprocesses only C and its kin, so any other source would go unchecked.
+  const bool is_unprocessed =
+      Has(command, {"assembler", "-xassembler"}) ||
+      !First(command, [](auto& word) { return Contains(word, "cpp-output"); }).empty();
+  return is_unprocessed || SourceFile(drivers, command).empty() || HasPrefix(command, {"-B", "@"});
+}
+
+// A build's own settings for ccache could make it sloppy.
+void ForgetCcacheVariables() {
+  Words names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (StartsWith(text, "CCACHE_")) names.emplace_back(text.substr(0, text.find('=')));
+  }
+  for (const auto& name : names) unsetenv(name.c_str());
+}
+
+void UseCache(const Drivers& drivers, const Driver& driver, Words& command) {
+  const Words variables = Setting("ccache-" + driver.name);
+  if (variables.empty() || HasHiddenInputs(drivers, command)) return;
+  WaitForTwin(command, SourceFile(drivers, command));
+  ForgetCcacheVariables();
+  for (size_t i = 0; i + 1 < variables.size(); i += 2) {
+    setenv(variables[i].c_str(), variables[i + 1].c_str(), 1);
+  }
+  command.insert(command.begin(), "/opt/tools/bin/ccache");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string called = argv[0];
+  const Drivers drivers = ReadDrivers();
+  const Driver& driver = DriverCalled(drivers, called.substr(called.rfind('/') + 1));
+  Words arguments(argv + 1, argv + argc);
+  RedirectPaths(arguments);
+  Words command = Command(driver, arguments, SourceFile(drivers, arguments));
+  RefuseNativeCpu(command);
+  Trace(command);
+  // One compiler can call another, which must not wait for a second core.
+  if (getenv(kNested) == nullptr) {
+    setenv(kNested, "1", 1);
+    const bool compiles = AnyMatches(drivers.compile_flags, arguments);
+    if (compiles) UseCache(drivers, driver, command);
+    // A compiler that reads a pipe may be waiting for the one that fills it.
+    if ((compiles || Links(arguments)) && !Has(arguments, {"-"})) WaitForCore();
+  }
+  Exec(command);
+}

@@ -1,0 +1,119 @@
+// preprocess COMPILER ARGUMENT... -E SOURCE
+//
+// ccache keys an object on what this prints. Preprocessed text alone shows which headers were
+// found, but not their spacing, which debug information records; so a hash of each file follows it.
+// Where even that would not prove a hit, this fails, and ccache compiles without the cache.
+#include <sys/stat.h>
+
+#include <cctype>
+#include <set>
+
+#include "words.h"
+
+namespace {
+
+using Files = std::set<std::string>;
+
+// The launcher sets these for each driver.
+std::string Variable(const char* name) {
+  const char* value = getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+// The compiler's own folders are in ccache's key already. Each ends in "/:" in the list.
+bool IsKeyed(const std::string& path) {
+  static const std::string folders = Variable("TFBUILD_KEYED_FOLDERS");
+  for (size_t start = 0, end; (end = folders.find(':', start)) != folders.npos; start = end + 1) {
+    if (StartsWith(path, folders.substr(start, end - start))) return true;
+  }
+  return false;
+}
+
+void Add(Files& files, const std::string& path) {
+  struct stat status;
+  if (IsKeyed(path) || files.count(path)) return;
+  if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)) files.insert(path);
+}
+
+bool IsLineMarker(std::string_view line) {
+  return StartsWith(line, "# ") && line.size() > 2 && std::isdigit(line[2]);
+}
+
+template <typename Visit>
+void ForEachLine(std::string_view text, Visit visit) {
+  while (!text.empty()) {
+    const size_t end = std::min(text.find('\n'), text.size() - 1);
+    visit(text.substr(0, end + 1));
+    text.remove_prefix(end + 1);
+  }
+}
+
+Files FilesInLineMarkers(std::string_view text) {
+  Files files;
+  ForEachLine(text, [&](std::string_view line) {
+    if (!IsLineMarker(line) || !Contains(line, "\"")) return;
+    std::string path;
+    for (size_t i = line.find('"') + 1; i < line.size() && line[i] != '"'; ++i) {
+      if (line[i] == '\\' && i + 1 < line.size()) ++i;
+      path += line[i];
+    }
+    Add(files, path);
+  });
+  return files;
+}
+
+void AddPrerequisites(Files& files, const std::string& rule) {
+  std::string path;
+  for (size_t i = 0; i < rule.size(); ++i) {
+    if (rule[i] == '\\' && (rule[i + 1] == ' ' || rule[i + 1] == '#')) {
+      path += rule[++i];
+    } else if (rule[i] == ' ' || rule[i] == '\n') {
+      Add(files, path);
+      path.clear();
+    } else {
+      path += rule[i];
+    }
+  }
+}
+
+// Quotes and spaces are passed over, as macros piece such directives together from strings.
+bool AssemblerReadsFiles(std::string_view text) {
+  std::string joined;
+  joined.reserve(text.size());
+  ForEachLine(text, [&](std::string_view line) {
+    if (IsLineMarker(line)) return;
+    for (const char letter : line) {
+      if (letter > ' ' && letter != '"') joined += letter | 0x20;  // lower case
+    }
+  });
+  return Contains(joined, ".include") || Contains(joined, ".incbin");
+}
+
+// -E shows only one of a compiler's passes, so the files and macros of the others are added.
+bool AddOtherPasses(Words command, Files& files, std::string& text) {
+  for (const auto& word : command) text += "// " + word + "\n";
+  std::replace(command.begin(), command.end(), std::string("-E"), std::string("-M"));
+  std::string rule;
+  if (!Capture(command, rule, /*with_errors=*/false)) return false;
+  AddPrerequisites(files, rule);
+  return std::none_of(files.begin(), files.end(), [](const std::string& path) {
+    return !StartsWith(path, "/opt/") && AssemblerReadsFiles(ReadFile(path));
+  });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Words command(argv + 1, argv + argc);
+  const bool has_passes = Variable("TFBUILD_SEVERAL_PASSES") == "1";
+  if (!has_passes) command.push_back("-fpch-preprocess");  // names any precompiled header in use
+  std::string text;
+  if (!Capture(command, text, /*with_errors=*/false)) return 1;
+  if (Contains(text, "pch_preprocess") || AssemblerReadsFiles(text)) return 1;
+  Files files = FilesInLineMarkers(text);
+  if (files.empty() || (has_passes && !AddOtherPasses(command, files, text))) return 1;
+  if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) return 1;
+  Words hash = {"/opt/tools/bin/b2sum", "--"};
+  hash.insert(hash.end(), files.begin(), files.end());
+  Exec(hash);
+}

@@ -1,0 +1,98 @@
+// Command lines and text, for the launcher and the preprocessor.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace {
+
+using Words = std::vector<std::string>;
+using Choices = std::initializer_list<std::string_view>;
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool StartsWith(std::string_view text, std::string_view start) {
+  return text.substr(0, start.size()) == start;
+}
+
+bool Contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+bool IsOneOf(std::string_view word, Choices choices) {
+  return std::find(choices.begin(), choices.end(), word) != choices.end();
+}
+
+template <typename Predicate>
+std::string First(const Words& words, Predicate matches) {
+  auto found = std::find_if(words.begin(), words.end(), matches);
+  return found == words.end() ? "" : *found;
+}
+
+bool Has(const Words& words, Choices choices) {
+  return !First(words, [&](auto& word) { return IsOneOf(word, choices); }).empty();
+}
+
+bool HasPrefix(const Words& words, Choices starts) {
+  return std::any_of(starts.begin(), starts.end(), [&](auto start) {
+    return !First(words, [&](auto& word) { return StartsWith(word, start); }).empty();
+  });
+}
+
+void Append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+std::string ReadAll(int descriptor) {
+  std::string text;
+  char block[65536];
+  for (ssize_t count; (count = read(descriptor, block, sizeof block)) > 0;)
+    text.append(block, count);
+  close(descriptor);
+  return text;
+}
+
+std::string ReadFile(const std::string& path) { return ReadAll(open(path.c_str(), O_RDONLY)); }
+
+// Each word in the file ends in NUL.
+Words ReadWords(const std::string& path) {
+  const std::string text = ReadFile(path);
+  Words words;
+  for (size_t start = 0; start < text.size(); start += words.back().size() + 1) {
+    words.emplace_back(text.c_str() + start);
+  }
+  return words;
+}
+
+[[noreturn]] void Exec(const Words& command) {
+  std::vector<char*> argv;
+  for (const auto& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  execv(argv[0], argv.data());
+  perror(argv[0]);
+  _exit(127);
+}
+
+// Runs a command and adds what it prints to `output`. Returns whether it succeeded.
+bool Capture(const Words& command, std::string& output, bool with_errors) {
+  int ends[2];
+  if (pipe(ends) != 0) return false;
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(ends[1], STDOUT_FILENO);
+    if (with_errors) dup2(ends[1], STDERR_FILENO);
+    Exec(command);
+  }
+  close(ends[1]);
+  output += ReadAll(ends[0]);
+  int status = 1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+}  // namespace

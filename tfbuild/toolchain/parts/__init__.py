@@ -1,0 +1,1 @@
+"""A folder for each component. Each exports `part`, and imports no other."""

@@ -1,0 +1,95 @@
+"""CUDA: nvcc from conda-forge, the libraries from NVIDIA's wheels, and a stand-in driver."""
+
+from pathlib import Path
+
+from tfbuild.plan import Target
+from tfbuild.platforms import CPUS, TOOLS_GLIBC
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.launcher.drivers import Driver, Flags
+from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.packages import PYPI
+from tfbuild.toolchain.part import Catalog, Fragment, Part, Runtime
+from tfbuild.toolchain.parts.cuda import recipe
+from tfbuild.toolchain.parts.cuda.toolkit import Toolkit, toolkit_of
+from tfbuild.toolchain.sets import PackageSet
+
+_HOME = "/opt/cuda"
+_DRIVER_LIBRARY = "libcuda.so.1"
+_SCRIPT = Path(__file__).with_name("scripts") / "driver.sh"
+# With one of these, the build has chosen its GPUs itself.
+_ARCHITECTURE_FLAGS = (
+    *("-arch*", "--gpu-architecture*", "-gencode*", "--generate-code*"),
+    *("-ptx", "--ptx", "-cubin", "--cubin"),
+)
+
+
+def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
+    """Empty for a target without CUDA."""
+    if not target.cuda:
+        return Part()
+    toolkit, components = toolkit_of(target), sorted(target.settings.cuda_library)
+    layer = _layer(target, catalog, toolkit.version)
+    stub = (bootstrap + Fragment(layers=(layer,))).build("driver-stub", paths.DRIVER, _SCRIPT)
+    env = dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), _HOME)
+    env |= {"CUDACXX": f"{_HOME}/bin/nvcc", "TFBUILD_CUDA_VERSION": toolkit.version}
+    libraries = f"cuda-toolkit[{','.join(components)}]=={toolkit.version}.*"
+    capabilities = ",".join(toolkit.architectures)
+    return Part(
+        build=Fragment(
+            (layer, stub), path=(f"{_HOME}/bin",), env=env, target_env=toolkit.variables
+        ),
+        image_label="-".join([f"cu{target.cuda}", *components]),
+        drivers=(_nvcc(layer, toolkit),),
+        runtime=Runtime(layer, archives=("lib64",)),
+        gpu_architectures=toolkit.architectures,
+        stand_ins={_DRIVER_LIBRARY: stub},
+        requirements={"cuda-library": (libraries,)} if components else {},
+        lock_hint="name a shared CUDA library in cuda-library",
+        bazel_image=(("--repo_env", f"CUDA_PATH={_HOME}"), ("--action_env", f"CUDA_HOME={_HOME}")),
+        bazel_target=(("--repo_env", f"HERMETIC_CUDA_COMPUTE_CAPABILITIES={capabilities}"),),
+    )
+
+
+def _layer(target: Target, catalog: Catalog, version: str) -> Layer:
+    arch, components = target.platform.arch, target.settings.cuda_library
+    launcher, driver = f"{paths.LAUNCHER}/launcher", f"{paths.DRIVER}/{_DRIVER_LIBRARY}"
+    return catalog.layer(
+        f"cuda-{arch}",
+        _HOME,
+        _compiler_packages(version, catalog.host),
+        _library_packages(version, components, arch),
+        recipe=recipe.toolkit,
+        options=(_HOME, arch, arch == catalog.host, components, launcher, driver),
+    )
+
+
+def _compiler_packages(version: str, host: str) -> PackageSet:
+    subdir = CPUS[host].conda_subdir
+    specs = (
+        f"cuda-version {version}.*",
+        *("cuda-nvcc-tools", "cuda-nvvm-impl", "cuda-cuobjdump"),
+        *(f"cuda-{name}-dev_{subdir}" for name in ("nvcc", "cudart", "driver")),
+    )
+    return PackageSet(f"cuda {version} compiler {host}", host, specs, TOOLS_GLIBC)
+
+
+def _library_packages(version: str, components: tuple[str, ...], arch: str) -> PackageSet:
+    """NVIDIA's own wheels: they exist for both architectures, and are what users will run."""
+    extras = ",".join(sorted({"cudart", *components}))
+    spec = f"cuda-toolkit[{extras}]=={version}.*"
+    return PackageSet(f"cuda {version} {arch}: {extras}", arch, (spec,), TOOLS_GLIBC, PYPI)
+
+
+def _nvcc(layer: Layer, toolkit: Toolkit) -> Driver:
+    return Driver(
+        name="nvcc",
+        called="nvcc",
+        program=f"{_HOME}/real/nvcc",
+        layers=(layer,),
+        after=(Flags(setting="cuda-arch", unless_given=_ARCHITECTURE_FLAGS),),
+        settings={"cuda-arch": toolkit.nvcc_flags},
+        sources=(".cu",),
+        compile_flags=("-c", "-dc"),
+        hidden_variables=("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "NVCC_CCBIN"),
+        calls_host_compiler=True,
+    )

@@ -1,0 +1,49 @@
+"""glibc: the loader and the system libraries of the host and of the target, and /etc."""
+
+from dataclasses import replace
+
+from tfbuild.plan import Target
+from tfbuild.platforms import Platform, tools_platform
+from tfbuild.settings.model import Settings
+from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.part import Catalog, Fragment, Part
+from tfbuild.toolchain.parts.glibc import recipe
+from tfbuild.toolchain.parts.glibc.layers import system_layer
+
+
+def part(target: Target, catalog: Catalog) -> Part:
+    """Builds run on a glibc that the tools accept, and tests on the tag's own."""
+    platform = target.platform
+    emulated = platform.arch != catalog.host
+    native = tools_platform(catalog.host, platform.glibc)
+    foreign = tools_platform(platform.arch, platform.glibc)
+    test_native = native if emulated else platform
+    # glibc 2.17 cannot read later locale files, and only a native localedef makes its own.
+    test_locale = Platform(catalog.host, "2.17") if platform.glibc == "2.17" else test_native
+    etc = Layer(
+        "etc-foreign" if emulated else "etc", "/etc", recipe=recipe.etc, options=(emulated,)
+    )
+    cpu = platform.cpu.ldconfig_name
+    ldconfig = Layer("ldconfig", "/sbin", recipe=recipe.ldconfig, options=(cpu,))
+    settings = Fragment(layers=(etc, ldconfig))
+    return Part(
+        build=settings + _systems(catalog, native, foreign, native),
+        test=settings + _systems(catalog, test_native, platform, test_locale),
+        bootstrap=replace(_systems(catalog, native, native, native), fallback_path=()),
+        image_label="" if platform.glibc == Settings.glibc else f"glibc{platform.glibc}",
+    )
+
+
+def _systems(catalog: Catalog, native: Platform, target: Platform, locale: Platform) -> Fragment:
+    """Each loader searches /lib64 and /usr/lib64, and passes over the other's libraries."""
+    layers = {each: system_layer(catalog, each) for each in (native, target, locale)}
+    links = {
+        "/lib64": f"{layers[native].path}/lib64",
+        "/usr/lib64": f"{layers[target].path}/lib64",
+        "/usr/lib/locale": f"{layers[locale].path}/locale",
+        "/usr/share/zoneinfo": f"{layers[native].path}/zoneinfo",
+        "/var/tmp": "/tmp",
+    }
+    if loader := target.cpu.loader:
+        links[f"/lib/{loader}"] = f"{layers[target].path}/lib64/{loader}"
+    return Fragment(tuple(layers.values()), links, fallback_path=(f"{layers[native].path}/bin",))

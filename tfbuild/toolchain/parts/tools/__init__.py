@@ -1,0 +1,35 @@
+"""Programs: the shell, the build tools, and those of the `tool` and `test-tool` settings."""
+
+from tfbuild.plan import Target
+from tfbuild.platforms import Platform, tools_platform
+from tfbuild.toolchain import paths, sets
+from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.part import Catalog, Fragment, Part
+from tfbuild.toolchain.parts.tools.layers import shell_layer, tools_layer
+
+
+def part(target: Target, catalog: Catalog) -> Part:
+    """All of them are the host's programs, also in a cross build."""
+    platform, settings = target.platform, target.settings
+    native = tools_platform(catalog.host, platform.glibc)
+    test_native = platform if platform.arch == catalog.host else native
+    tools, shell = _as_usr_bin(tools_layer(catalog)), _as_usr_bin(shell_layer(catalog))
+    return Part(
+        build=_chosen(catalog, "tool", settings.tool, native) + tools,
+        test=_chosen(catalog, "test-tool", settings.test_tool, test_native) + shell,
+        bootstrap=tools,
+    )
+
+
+def _as_usr_bin(layer: Layer) -> Fragment:
+    links = dict.fromkeys(("/bin", "/usr/bin"), f"{layer.path}/bin")
+    return Fragment((layer,), links, path=("/usr/bin",))
+
+
+def _chosen(catalog: Catalog, role: str, specs: tuple[str, ...], platform: Platform) -> Fragment:
+    path = (f"{paths.CHOSEN_TOOLS}/bin",)  # even without any, as one image serves all settings
+    if not specs:
+        return Fragment(path=path)
+    wanted = sets.chosen(role, specs, platform)
+    layer = catalog.layer("programs", paths.CHOSEN_TOOLS, wanted, is_chosen=True)
+    return Fragment((layer,), path=path)

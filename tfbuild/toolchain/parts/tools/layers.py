@@ -1,0 +1,26 @@
+"""The two layers that can be /usr/bin: a shell for tests, and all the tools for builds."""
+
+from tfbuild.platforms import GLIBCS, TOOLS_GLIBC
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.part import Catalog
+from tfbuild.toolchain.parts.tools import recipe
+from tfbuild.toolchain.sets import PackageSet
+
+PATCHELF_VERSION = "0.19.2"
+_SHELL = ("bash", "coreutils", "findutils", "grep", "sed")
+_TOOLS = (
+    *_SHELL,
+    *("bzip2", "diffutils", "gawk", "gzip", "patch", "tar", "which", "xz"),
+    *("ccache", "cmake", "git", "make", "ninja", f"patchelf {PATCHELF_VERSION}.*", "pkg-config"),
+)
+
+
+def shell_layer(catalog: Catalog) -> Layer:
+    wanted = PackageSet(f"shell {catalog.host}", catalog.host, _SHELL, GLIBCS[0])
+    return catalog.layer("shell", paths.TOOLS, wanted, recipe=recipe.tools)
+
+
+def tools_layer(catalog: Catalog) -> Layer:
+    wanted = PackageSet(f"tools {catalog.host}", catalog.host, _TOOLS, TOOLS_GLIBC)
+    return catalog.layer("tools", paths.TOOLS, wanted, recipe=recipe.tools, is_common=True)
