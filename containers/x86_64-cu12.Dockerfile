@@ -8,10 +8,10 @@
 
 # Runs builders/driver.sh.
 FROM scratch AS driver-stub
-COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
-COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
-COPY layers/cuda-x86_64-dc7b6d1fd680aaeefcba167b /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
+COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/cuda-x86_64-8c40310d070d68bd62e3bf20 /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -28,19 +28,19 @@ RUN ["/bin/bash", "/opt/builders/driver.sh"]
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
 COPY layers/etc-14e6f85323323153a2a8be40 /etc
 COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
-COPY layers/python-cp39-x86_64-9124d98ac4f3448e35169ca3 /opt/python/cp39-x86_64
-COPY layers/shell-0d5eb40a4fe292d1855a2a78 /opt/tools
+COPY layers/python-cp39-x86_64-c5051d0e7a15e978cbf61d7a /opt/python/cp39-x86_64
+COPY layers/shell-7c93f3f66ec6ec562bc10f60 /opt/tools
 COPY --from=driver-stub /opt/driver /opt/driver
-COPY layers/python-cp310-x86_64-622318d9f31240e8a59decda /opt/python/cp310-x86_64
-COPY layers/python-cp311-x86_64-42fdf6b4477b3e4ed663c507 /opt/python/cp311-x86_64
-COPY layers/python-cp312-x86_64-c5fc4d207ac0a646c59be42e /opt/python/cp312-x86_64
-COPY layers/python-cp313-x86_64-cfea23ee40ef52dcd65111d9 /opt/python/cp313-x86_64
-COPY layers/python-cp314-x86_64-d2ba4a338938a3fa75f8ba9e /opt/python/cp314-x86_64
-COPY layers/python-cp314t-x86_64-e22fd48dc1e803f10ebb1891 /opt/python/cp314t-x86_64
-COPY layers/python-cp315-x86_64-7477e6d5e181d6f22852e49a /opt/python/cp315-x86_64
+COPY layers/python-cp310-x86_64-770fc8b6dc5f34d28956d435 /opt/python/cp310-x86_64
+COPY layers/python-cp311-x86_64-9bf110ff7c64339616e48c85 /opt/python/cp311-x86_64
+COPY layers/python-cp312-x86_64-a2e401244fb93e645b537e71 /opt/python/cp312-x86_64
+COPY layers/python-cp313-x86_64-c8ecfaab7d7655d5e11987c0 /opt/python/cp313-x86_64
+COPY layers/python-cp314-x86_64-b4effbf43fca956e28595e13 /opt/python/cp314-x86_64
+COPY layers/python-cp314t-x86_64-601680a8e16deee2bb905e5c /opt/python/cp314t-x86_64
+COPY layers/python-cp315-x86_64-9168ce636ae5a5f7f19fcbf5 /opt/python/cp315-x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -49,14 +49,14 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="69cadac97bb9541f"
+LABEL tfbuild.inputs="2aa186d23f6e0305"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
-COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
+COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -91,10 +91,10 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", "x86_64", "2.28", "CXXABI_1.3",
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
-COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
-COPY layers/patchelf-source-376ed755af017e36c133c654 /opt/patchelf-source
+COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
+COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/patchelf-source-a4ef9c0c2cf86a5e5ac9e363 /opt/patchelf-source
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -111,9 +111,9 @@ RUN ["/bin/bash", "/opt/builders/patchelf.sh", "0.19.2", "x86_64", "x86_64"]
 
 # Runs builders/launcher.sh.
 FROM scratch AS launcher
-COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
-COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
+COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -130,25 +130,25 @@ RUN ["/bin/bash", "/opt/builders/launcher.sh"]
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-894e2a87b8a4941b267f01a5 /opt/system/manylinux_2_28_x86_64
-COPY layers/gcc-x86_64-03b7d73c5fcd15c0040ced09 /opt/gcc/x86_64
-COPY layers/tools-b1df2780a147d4ff08520742 /opt/tools
-COPY layers/cuda-x86_64-dc7b6d1fd680aaeefcba167b /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
+COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
+COPY layers/cuda-x86_64-8c40310d070d68bd62e3bf20 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-14e6f85323323153a2a8be40 /etc
 COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/python-cp39-x86_64-9124d98ac4f3448e35169ca3 /opt/python/cp39-x86_64
+COPY layers/python-cp39-x86_64-c5051d0e7a15e978cbf61d7a /opt/python/cp39-x86_64
 COPY --from=patchelf /opt/patchelf /opt/patchelf
 COPY --from=launcher /opt/launcher /opt/launcher
 COPY layers/compilers-741d638b3bcba9562b871eef /opt/compilers
-COPY layers/python-cp310-x86_64-622318d9f31240e8a59decda /opt/python/cp310-x86_64
-COPY layers/python-cp311-x86_64-42fdf6b4477b3e4ed663c507 /opt/python/cp311-x86_64
-COPY layers/python-cp312-x86_64-c5fc4d207ac0a646c59be42e /opt/python/cp312-x86_64
-COPY layers/python-cp313-x86_64-cfea23ee40ef52dcd65111d9 /opt/python/cp313-x86_64
-COPY layers/python-cp314-x86_64-d2ba4a338938a3fa75f8ba9e /opt/python/cp314-x86_64
-COPY layers/python-cp314t-x86_64-e22fd48dc1e803f10ebb1891 /opt/python/cp314t-x86_64
-COPY layers/python-cp315-x86_64-7477e6d5e181d6f22852e49a /opt/python/cp315-x86_64
+COPY layers/python-cp310-x86_64-770fc8b6dc5f34d28956d435 /opt/python/cp310-x86_64
+COPY layers/python-cp311-x86_64-9bf110ff7c64339616e48c85 /opt/python/cp311-x86_64
+COPY layers/python-cp312-x86_64-a2e401244fb93e645b537e71 /opt/python/cp312-x86_64
+COPY layers/python-cp313-x86_64-c8ecfaab7d7655d5e11987c0 /opt/python/cp313-x86_64
+COPY layers/python-cp314-x86_64-b4effbf43fca956e28595e13 /opt/python/cp314-x86_64
+COPY layers/python-cp314t-x86_64-601680a8e16deee2bb905e5c /opt/python/cp314t-x86_64
+COPY layers/python-cp315-x86_64-9168ce636ae5a5f7f19fcbf5 /opt/python/cp315-x86_64
 COPY links/20afc840 /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -169,5 +169,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="0cf16e25cd771c1e"
+LABEL tfbuild.inputs="5cc29b48cdfa9632"
 CMD ["/bin/bash"]

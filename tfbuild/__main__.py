@@ -1,3 +1,5 @@
+"""`python -m tfbuild`."""
+
 from tfbuild.cli import main
 
 main()

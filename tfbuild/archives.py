@@ -43,6 +43,8 @@ _CORRUPTION = (
 
 
 class BadArchive(Error):
+    """An archive is corrupt, unsafe or over a limit."""
+
     def __init__(self, path: Path, reason: str, hint: str = "download or build it again") -> None:
         super().__init__(f"{path.name}: {reason}", hint)
 
@@ -129,6 +131,7 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def extract_zip(path: Path, folder: Path) -> None:
+    """Unpacks with fixed modes and times."""
     with open_zip(path) as archive:
         for member in archive.infolist():
             if member.is_dir():

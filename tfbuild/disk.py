@@ -17,6 +17,7 @@ FULL_CACHE_HINT = (
 
 
 def from_os_error(error: OSError) -> Error:
+    """An Error with the path, and a hint if the disk is full or refuses to be written."""
     # When a copy or a rename fails, it is the destination that has no room.
     name = error.filename2 or error.filename
     if not isinstance(name, str | Path):

@@ -8,6 +8,8 @@ Kind = Literal["begin", "progress", "end", "note", "detail", "warning"]
 
 
 class Event(NamedTuple):
+    """A message about a `subject`, such as a target's id or a file's name."""
+
     kind: Kind
     subject: str
     text: str
@@ -18,6 +20,7 @@ _listeners: list[Callable[[Event], None]] = []
 
 @contextmanager
 def listening(listener: Callable[[Event], None]) -> Iterator[None]:
+    """Passes every event to `listener` until the block ends."""
     _listeners.append(listener)
     try:
         yield
@@ -40,6 +43,7 @@ def warn(text: str, subject: str = "") -> None:
 
 @contextmanager
 def activity(subject: str, text: str) -> Iterator[None]:
+    """Reports the block's beginning and end."""
     emit("begin", subject, text)
     try:
         yield

@@ -45,6 +45,7 @@ class TransientError(Exception):
 
 
 def ca_bundle() -> str | None:
+    """The file of certificates that the user's variables name, if any."""
     paths = (os.environ.get(name, "") for name in (*_CA_VARIABLES, "CONDA_SSL_VERIFY"))
     return next((path for path in paths if os.path.isfile(path)), None)
 

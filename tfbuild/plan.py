@@ -70,6 +70,7 @@ def parse_target_id(text: str) -> tuple[str, str]:
 
 
 def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Target]:
+    """The targets that the settings ask for. Raises UsageError if they cannot coexist."""
     targets = list(_targets(config, requires_python, host))
     if not targets:
         raise UsageError(
@@ -94,7 +95,10 @@ def whole_matrix(config: Config, requires_python: SpecifierSet, host: str) -> li
 
 
 def _label(name: str, cuda: str) -> str:
-    return "-".join(filter(None, (name, cuda and "cu" + cuda.partition(".")[0])))
+    parts = [name] if name else []
+    if cuda:
+        parts.append("cu" + cuda.partition(".")[0])
+    return "-".join(parts)
 
 
 def _variants(config: Config) -> list[tuple[str, str]]:

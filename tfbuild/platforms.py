@@ -91,6 +91,7 @@ class Platform:
 
     @property
     def triple(self) -> str:
+        """The GNU triple of conda-forge's compilers."""
         return f"{self.arch}-conda-linux-gnu"
 
     @property
@@ -104,6 +105,7 @@ def tools_platform(arch: str, glibc: str) -> Platform:
 
 
 def host_arch() -> str:
+    """This machine's architecture. Refuses a machine that tfbuild cannot build on."""
     machine = os.uname().machine
     if sys.platform != "linux" or machine not in CPUS:
         raise UsageError(

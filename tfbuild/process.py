@@ -29,12 +29,14 @@ class TimedOut(Exception):
 
 @dataclass(frozen=True)
 class Finished:
+    """A process's exit status, and its output if that was captured."""
+
     status: int
     stdout: bytes = b""
     stderr: bytes = b""
 
     @property
-    def complaint(self) -> str:
+    def error_text(self) -> str:
         return (self.stderr or self.stdout).decode(errors="replace").strip()
 
 
@@ -89,9 +91,10 @@ def output_of(
     cwd: Path | None = None,
     feed: bytes | None = None,
 ) -> bytes:
+    """The standard output. Raises Error if the process fails."""
     finished = run(argv, env=env, cwd=cwd, feed=feed)
     if finished.status:
-        raise Error(f"{Path(argv[0]).name} failed: {finished.complaint}")
+        raise Error(f"{Path(argv[0]).name} failed: {finished.error_text}")
     return finished.stdout
 
 
@@ -151,6 +154,7 @@ def cancel_all() -> None:
 
 
 def check_cancelled() -> None:
+    """Raises Cancelled after Ctrl-C. Long loops call it."""
     if _cancelled.is_set():
         raise Cancelled
 

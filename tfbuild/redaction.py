@@ -50,6 +50,7 @@ def looks_random(text: str) -> bool:
 
 
 def register(value: str) -> None:
+    """Has `redact` hide this value from now on."""
     forms = {value, unquote(value), *map(str.strip, value.splitlines())}
     for form in forms:
         if len(form) >= _SHORTEST and MASK not in form and not _NOT_A_SECRET.fullmatch(form):
@@ -74,7 +75,9 @@ def register_host_variable(name: str, value: str) -> None:
 def register_server(url: str) -> None:
     """Some indexes and mirrors take their token as a folder of the URL."""
     register_setting("", url)
-    for folder in url.partition("?")[0].split("/")[3:] if url.startswith("http") else ():
+    if not url.startswith("http"):
+        return
+    for folder in url.partition("?")[0].split("/")[3:]:
         if looks_random(folder):
             register(folder)
 
@@ -101,6 +104,7 @@ def _longest_first() -> list[str]:
 
 
 def redact(text: str) -> str:
+    """The text with every known or recognisable credential masked."""
     for secret in _longest_first():
         text = text.replace(secret, MASK)
     for pattern in _BY_PLACE:

@@ -9,6 +9,7 @@ MEMORY_PER_JOB = 1500 << 20
 
 
 def available_jobs(root: Path = Path("/")) -> int:
+    """The number of cores, or fewer if the memory would not last."""
     cores = [len(os.sched_getaffinity(0))]
     memory = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for folder in _cgroups(root):

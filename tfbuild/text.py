@@ -34,6 +34,7 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """The document, with floats left as text. Any fault raises UsageError."""
     text = read_text(path)
     too_deep = UsageError(
         f"{path} is nested over the limit of {MAX_NESTING} levels", "flatten its tables and arrays"

@@ -30,6 +30,7 @@ def _program() -> str:
 
 
 def platform_option(platform: Platform) -> str:
+    """The flag that has uv choose wheels for this platform."""
     return f"--python-platform={platform.arch}-manylinux_{platform.glibc.replace('.', '_')}"
 
 
@@ -91,26 +92,27 @@ def pip(
         options.append("--offline")
     finished = process.run([_program(), "pip", *arguments, *options], env=variables, cwd=cwd)
     if finished.status:
-        raise client_error(what, finished.complaint, network)
+        raise client_error(what, finished.error_text, network)
     return finished.stdout.decode()
 
 
-def client_error(what: str, complaint: str, network: Network) -> Error:
+def client_error(what: str, error_text: str, network: Network) -> Error:
+    """An Error from what uv or pip printed, with a hint if that shows the cause."""
     lines = [
-        line for line in complaint.splitlines() if not line.startswith(("Using ", "warning: Req"))
+        line for line in error_text.splitlines() if not line.startswith(("Using ", "warning: Req"))
     ]
     lines = [line.removeprefix("error: ") for line in lines]
-    hint = _hint(what, " ".join(complaint.split()), network)
+    hint = _hint(what, " ".join(error_text.split()), network)
     return Error(redact(f"cannot {what}:\n" + "\n".join(lines)), hint)
 
 
-def _hint(what: str, complaint: str, network: Network) -> str:
+def _hint(what: str, error_text: str, network: Network) -> str:
     """Empty unless the client's own words show the cause."""
 
     def says(pattern: str) -> bool:
-        return bool(re.search(pattern, complaint, re.IGNORECASE))
+        return bool(re.search(pattern, error_text, re.IGNORECASE))
 
-    if disk.FULL.search(complaint):
+    if disk.FULL.search(error_text):
         return disk.FULL_CACHE_HINT
     if says("hash mismatch"):
         return "the index serves other bytes than were locked; relock only if you trust them"

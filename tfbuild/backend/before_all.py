@@ -87,7 +87,7 @@ def _input_files(target: Target, snapshot: Snapshot) -> list[str]:
     texts = [
         (".", variables.fill(settings.before_all, {"project": ".", "package": settings.package}))
     ]
-    for folder, text in texts:
+    for folder, text in texts:  # grows as scripts are found
         words = {word.removeprefix(paths.PROJECT) for word in re.findall(r"[\w./+@-]+", text)}
         names = {posixpath.normpath(f"{base}/{word}") for word in words for base in (".", folder)}
         # In a script, a bare word that happens to be a folder's name is seldom meant as one.

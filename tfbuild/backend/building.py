@@ -62,12 +62,12 @@ class BuildSpace(Workspace):
             pins, tools_platform(arch, target.platform.glibc) if cross else target.platform
         )
         if any(pin.name == "cython" for pin in pins):
-            self._outdate_doubtful_cython_output()
+            self._force_cython_to_rerun()
 
-    def _outdate_doubtful_cython_output(self) -> None:
+    def _force_cython_to_rerun(self) -> None:
         """Has Cython translate again what nothing shows to be up to date."""
         snapshot = self.run.snapshot(self.target)
-        for name in snapshot.doubtful_cython_output:
+        for name in snapshot.ambiguous_cython_output:
             path = self.source / name
             # The project's code may have run, and made a link or a new file of it.
             is_ours = path == Path(os.path.realpath(path)) and path.is_file()
@@ -153,8 +153,10 @@ class BuildSpace(Workspace):
         """Whether an import failed, and the build had compiled a module of that name."""
         errors = re.findall(r"(?:ModuleNotFound|Import)Error: (.*)", failure.log_excerpt)
         words = set(re.findall(r"\w+", " ".join(errors)))
+        if not words:
+            return False
         with suppress(OSError):
-            for folder in (self.source, self.tmp) if words else ():
+            for folder in (self.source, self.tmp):
                 files = (Path(name).name for name in walk(folder) if name.endswith(".so"))
                 if any(file.partition(".")[0] in words for file in files):
                     return True

@@ -18,6 +18,7 @@ _CMAKE_FILE = "downloads.cmake"
 
 
 def configure(space: Workspace, *, by_hand: bool = False) -> None:
+    """Writes the launcher's files, and mounts the compiler cache and the cores' locks."""
     run, target, settings = space.run, space.target, space.target.settings
     level = [f"-march={target.cpu_level}"] if target.cpu_level else []
     copt = [*level, *settings.copt]
@@ -76,6 +77,7 @@ def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict
 
 
 def trace(space: Workspace) -> set[str]:
+    """The CPU flags and libraries that were on the compilers' command lines."""
     return set(space.read("trace").splitlines())
 
 

@@ -10,6 +10,7 @@ __all__ = ["Pin", "link_into", "make_venv"]
 
 
 def make_venv(folder: Path, python: Python, base: str) -> None:
+    """Writes a venv for the Python at `base` in the root, without running it."""
     (folder / "bin").mkdir(parents=True, exist_ok=True)
     (folder / python.site_packages).mkdir(parents=True, exist_ok=True)
     (folder / "pyvenv.cfg").write_text(f"home = {base}/bin\ninclude-system-site-packages = false\n")

@@ -34,7 +34,7 @@ def open_folder(run: Run, target: Target, *, by_hand: bool = False) -> Path:
     return folder
 
 
-def has_no_other_writer(run: Run, target: Target) -> bool:
+def is_only_writer(run: Run, target: Target) -> bool:
     """Whether only builds of this very source, with these settings, have had the folder."""
     return _stamped(_home(run, target)) == _writer(run, target)
 
@@ -68,16 +68,16 @@ def _stamped(folder: Path) -> str | None:
 def _checked(run: Run, cache: Cache, folder: Path) -> Path:
     """What a build left there must not stop a later compiler, or `cache prune`."""
 
-    def discard_if_spoiled() -> bool:
+    def discard_if_damaged() -> bool:
         if not os.path.lexists(folder) or _is_plain(str(folder), _DEPTH):
             return True
         events.warn("a build left other things than objects in the compiler cache; dropping it")
         _stamp(folder).unlink(missing_ok=True)
         return cache.discard_if_alone(folder)
 
-    if not discard_if_spoiled():
+    if not discard_if_damaged():
         return cache.folder() / "objects"
-    run.callback(discard_if_spoiled)
+    run.callback(discard_if_damaged)
     return folder
 
 

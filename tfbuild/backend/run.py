@@ -37,6 +37,7 @@ class Run(ExitStack):
 
     @property
     def source_date_epoch(self) -> int:
+        """The time that files in a wheel get."""
         value = self.environ.get("SOURCE_DATE_EPOCH", "").strip() or str(FILE_TIME)
         if not (value.isascii() and value.isdigit() and len(value) < 20 and int(value) < 1 << 32):
             raise UsageError(f"SOURCE_DATE_EPOCH is {value!r}", "set it to seconds since 1970")

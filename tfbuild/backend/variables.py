@@ -16,18 +16,26 @@ def passed_in(settings: Settings, environ: Mapping[str, str], *, build: bool) ->
 
 
 def exports(settings: Settings, environ: Mapping[str, str], *, build: bool) -> Iterator[str]:
-    yield from literal(passed_in(settings, environ, build=False))
-    for name, value in (*settings.environment, *(() if build else settings.test_environment)):
+    """Lines of shell that set a build's variables, or else the tests'."""
+    yield from _literal(passed_in(settings, environ, build=False))
+    pairs = settings.environment if build else settings.environment + settings.test_environment
+    for name, value in pairs:
         yield f"{name}={expanding(value)}; export {name}"
-    for entry in settings.action_env if build else ():
-        name, equals, value = entry.partition("=")
-        if name and (equals or name in environ):
-            yield from literal({name: value if equals else environ[name]})
-        else:
-            yield f"unset {name or value}"
+    if build:
+        for entry in settings.action_env:
+            yield from _action_env(entry, environ)
 
 
-def literal(variables: Mapping[str, str]) -> Iterable[str]:
+def _action_env(entry: str, environ: Mapping[str, str]) -> Iterable[str]:
+    name, equals, value = entry.partition("=")
+    if not name:  # =NAME
+        return [f"unset {value}"]
+    if equals:
+        return _literal({name: value})
+    return _literal({name: environ[name]}) if name in environ else [f"unset {name}"]
+
+
+def _literal(variables: Mapping[str, str]) -> Iterable[str]:
     return (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
 
 

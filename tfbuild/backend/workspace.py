@@ -55,6 +55,7 @@ class Workspace:
         )
 
     def writable(self, path: str) -> Path:
+        """Mounts a private folder at `path`, and returns where it is on the host."""
         folder = self.folder / path.strip("/").replace("/", "-")
         folder.mkdir(exist_ok=True)
         self.mount(path, folder, writable=True)
@@ -67,6 +68,7 @@ class Workspace:
         self.root = self.root.plus({}, env)
 
     def add_project(self, only: Iterable[str] | None = None) -> None:
+        """Copies in the source and its git state, or `only` these files."""
         snapshot = self.run.snapshot(self.target)
         if snapshot.subfolder:
             # Only from its place in the repository can a build reach what lies above it.
@@ -82,6 +84,7 @@ class Workspace:
                 self.mount(path, host)
 
     def add_requirements(self, pins: Sequence[Pin], platform: Platform) -> None:
+        """Makes the pinned wheels importable in the venv."""
         prefix = install(self.machine, self.target, pins, platform)
         self.mount(paths.REQUIREMENTS, prefix)
         environments.link_into(self.venv, prefix, paths.REQUIREMENTS)
@@ -161,6 +164,7 @@ class Workspace:
             raise diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
 
     def shell(self, what: str, script: str, cwd: str = "") -> None:
+        """Runs a hook with its placeholders filled in. An empty one is skipped."""
         if script:
             self.check_call(what, ("/bin/bash", "-c", variables.fill(script, self.places)), cwd)
 
@@ -172,6 +176,7 @@ class Workspace:
         return self.log.stat().st_size if self.log.exists() else 0
 
     def locate(self, path: str) -> Path | None:
+        """Where a file of the root lies on the host; None if there is no such file."""
         return self.root.locate(path, self.machine.executor.folder_of)
 
 

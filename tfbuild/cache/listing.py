@@ -16,6 +16,8 @@ NAME = "listing.json"
 
 
 class Item(msgspec.Struct, array_like=True, gc=False):
+    """One file of an entry."""
+
     name: str
     size: int
     executable: bool
@@ -25,6 +27,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
 
 
 def record(entry: Path) -> None:
+    """Lists the entry's files as they are now."""
     items = []
     for name in walk(entry / "data"):
         path = f"{entry}/data/{name}"

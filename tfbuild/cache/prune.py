@@ -31,6 +31,8 @@ _AUTOMATIC_INTERVAL = 600
 
 @dataclass(frozen=True)
 class Item:
+    """Something that pruning removes whole."""
+
     kind: str
     path: Path
     size: int
@@ -38,6 +40,7 @@ class Item:
 
 
 def items(cache: Cache) -> Iterator[Item]:
+    """All that the cache holds, with sizes and times of last use."""
     for kind in _ENTRY_KINDS:
         for entry in cache.root.glob(f"{kind}/*{_DIGEST}"):
             try:
@@ -81,7 +84,8 @@ def prune(
     return removed
 
 
-def prune_now_and_then(cache: Cache, max_size: int) -> None:
+def prune_periodically(cache: Cache, max_size: int) -> None:
+    """Prunes if this run added something, and none has pruned for some minutes."""
     stamp = cache.root / "pruned"
     if cache.grew and (
         not stamp.exists() or time.time() - stamp.stat().st_mtime > _AUTOMATIC_INTERVAL

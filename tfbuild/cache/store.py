@@ -17,6 +17,7 @@ _RUN = "tfbuild-"  # the cache may be in a folder that has a `runs` of its own
 
 
 def default_root() -> Path:
+    """TFBUILD_CACHE_DIR, or the user's cache folder."""
     try:
         if chosen := os.environ.get("TFBUILD_CACHE_DIR"):
             return Path(chosen).expanduser().resolve()
@@ -75,6 +76,7 @@ class Cache:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
+        """Holds a named lock against other threads and processes."""
         with locked(self.root / "locks" / name):
             yield
 
@@ -84,6 +86,7 @@ class Cache:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        """A new folder that lasts until the block ends."""
         folder = self.folder()
         try:
             yield folder
@@ -95,6 +98,7 @@ class Cache:
         return (self.root / kind / key).exists()
 
     def find(self, kind: str, key: str) -> Path | None:
+        """The entry's folder, if it exists and is intact."""
         entry = self.root / kind / key
         with self.lock(f"{kind}-{key}"):
             return entry / "data" if self._is_usable(entry) else None
@@ -116,10 +120,12 @@ class Cache:
         return entry / "data"
 
     def forget(self, kind: str, key: str) -> None:
+        """Removes an entry."""
         with self.lock(f"{kind}-{key}"):
             self.discard(self.root / kind / key)
 
     def discard(self, path: Path) -> None:
+        """Removes a path at once, by moving it away first. It takes no lock."""
         self._checked.discard(path)
         if os.path.lexists(path):
             if path.is_dir() and not path.is_symlink():
@@ -133,6 +139,7 @@ class Cache:
             return min(self._other_runs(), default=None)
 
     def discard_if_alone(self, path: Path) -> bool:
+        """Removes a path unless another run is alive. Returns whether it did."""
         with self.lock("runs"):
             alone = not self._other_runs()
             if alone:

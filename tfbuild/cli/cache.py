@@ -1,3 +1,5 @@
+"""`tfbuild cache`."""
+
 import json
 import re
 from collections import Counter
@@ -32,7 +34,7 @@ def info(as_json: bool) -> None:
     Example: tfbuild cache info --json
     """
     sizes: Counter[str] = Counter()
-    with options.working() as cache:
+    with options.open_cache() as cache:
         limit = _limit(cache)
         for item in items(cache):
             sizes[item.kind] += item.size
@@ -72,7 +74,7 @@ def prune_command(max_size: str | None, older_than: str | None) -> None:
         limit = values.size(max_size) if max_size else None
     except ValueError as error:
         raise UsageError(f"--max-size: {error}") from None
-    with options.working() as cache:
+    with options.open_cache() as cache:
         removed = prune(
             cache,
             _limit(cache) if limit is None else limit,

@@ -1,3 +1,5 @@
+"""`tfbuild config`."""
+
 import json
 from pathlib import Path
 
@@ -25,7 +27,7 @@ def command(source: Path, as_json: bool, as_schema: bool, flags: list[Flag]) -> 
     if as_schema:
         click.echo(json.dumps(schema(), indent=1))
         return
-    with options.working() as cache:
+    with options.open_cache() as cache:
         config = options.config_of(source, "config", flags, cache)
         config.report_notes()
     shown = map_strings(redact, config.resolve().show())

@@ -1,3 +1,5 @@
+"""`tfbuild configure`."""
+
 import os
 import sys
 from pathlib import Path
@@ -23,7 +25,7 @@ def command(source: Path, flags: list[Flag]) -> None:
 
     Example: tfbuild configure --py 3.12 --cuda 12
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         current = options.config_of(source, "wheel", [], cache).resolve()
     given = read_variables(os.environ) + read_flags(
         flag for flag in flags if flag.spec.name in TAKES["configure"]

@@ -16,15 +16,14 @@ _LONGEST_LINE = 2000
 
 
 def show_error(message: str, hint: str = "", *more: str) -> None:
+    """Prints an error, further lines and a hint, with credentials hidden."""
     # A message may quote its input, which can be of any size.
     message = "\n  ".join(map(_shortened, redact(message).split("\n")))
     hint = _shortened(redact(hint))
     lines = [click.style("error: ", fg="red", bold=True) + message]
-    lines += [
-        f"  {line}"
-        for line in (*map(redact, more), hint and f"{click.style('hint:', fg='cyan')} {hint}")
-        if line
-    ]
+    lines += [f"  {redact(line)}" for line in more if line]
+    if hint:
+        lines.append(f"  {click.style('hint:', fg='cyan')} {hint}")
     click.echo("\n".join(lines), err=True)
 
 
@@ -86,10 +85,11 @@ class _Live(_Lines):
         stack = self._running.get(event.subject, [])
         if event.kind == "begin":
             stack = [*stack, (event.text, time.monotonic())]
+        elif event.kind == "progress" and stack:
+            _, start = stack[-1]
+            stack = [*stack[:-1], (event.text, start)]
         else:
-            stack = stack[:-1] + [
-                (event.text, start) for _, start in stack[-1:] if event.kind == "progress"
-            ]
+            stack = stack[:-1]
         self._running = {
             name: each for name, each in {**self._running, event.subject: stack}.items() if each
         }
@@ -137,6 +137,7 @@ class _Live(_Lines):
 
 @contextmanager
 def progress(verbose: bool) -> Iterator[None]:
+    """Shows events on stderr: live on a terminal, else a line for each."""
     display = _Live(verbose) if sys.stderr.isatty() else _Lines(verbose)
     try:
         with events.listening(display):

@@ -1,3 +1,5 @@
+"""`tfbuild doctor`."""
+
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -17,7 +19,7 @@ def command(as_json: bool, flags: list[Flag]) -> int:
 
     Example: tfbuild doctor
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         settings = options.config_of(Path(), "doctor", flags, cache).resolve()
         checks = list(run_checks(Machine(settings, cache)))
     if as_json:

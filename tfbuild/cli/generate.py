@@ -1,3 +1,5 @@
+"""`tfbuild generate`."""
+
 from pathlib import Path
 
 import click
@@ -22,7 +24,7 @@ def command(kinds: tuple[str, ...], source: Path | None, check: bool, flags: lis
 
     Example: tfbuild generate workflows --check
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         request = open_request(source or Path(), "generate", flags, cache)
         pending = list(changes(request, kinds or request.settings.generate))
         if unsaved := [

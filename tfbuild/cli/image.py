@@ -1,3 +1,5 @@
+"""`tfbuild image`."""
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +41,7 @@ def _subcommand(name: str) -> Callable[[Callable[..., Any]], None]:
 def _opened(
     source: Path | None, only: tuple[str, ...], flags: list[Flag]
 ) -> Iterator[tuple[Request, list[Image], Store]]:
-    with options.working() as cache:
+    with options.open_cache() as cache:
         request = open_request(source or Path(), "image", flags, cache)
         with request.start(request.targets(only)) as run:
             yield request, run.machine.images(), run.machine.store
@@ -93,7 +95,8 @@ def push(**chosen: Any) -> None:
     with _opened(**chosen) as (request, images, store):
         repository, engine = _registry(request), Engine(store)
         for image, stage in _stages(images):
-            engine.push(name := engine.build(image, stage, repository))
+            name = engine.build(image, stage, repository)
+            engine.push(name)
             click.echo(name)
 
 
@@ -104,11 +107,8 @@ def pin(**chosen: Any) -> None:
     Example: tfbuild image pin --image-repository registry.example.org/team/builders
     """
     with _opened(**chosen) as (request, images, store):
-        repository, engine, path = (
-            _registry(request),
-            Engine(store),
-            request.project.source.home / LOCK,
-        )
+        repository, engine = _registry(request), Engine(store)
+        path = request.project.source.home / LOCK
         tags = [image.tag(stage) for image, stage in _stages(images)]
         pins = {tag: engine.pinned_name(f"{repository}:{tag}") for tag in tags}
         replaced = {tag.rpartition("-")[0] for tag in tags}
@@ -127,5 +127,5 @@ def clean() -> None:
 
     Example: tfbuild image clean
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         click.echo(f"removed {remove_abandoned(Engine(Store(cache, Network())))} containers")

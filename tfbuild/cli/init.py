@@ -1,3 +1,5 @@
+"""`tfbuild init`."""
+
 import shlex
 from pathlib import Path
 
@@ -22,32 +24,27 @@ def command(source: Path, flags: list[Flag]) -> None:
 
     Example: tfbuild init --py 3.12,3.13 --library yaml
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         request = open_request(source, "init", flags, cache)
         request.targets()  # refuses bad settings before they are written
         if "tfbuild" not in request.project.source.pyproject.get("tool", {}):
             add_table(source / "pyproject.toml", suggested(request))
             click.echo("wrote [tool.tfbuild] in pyproject.toml")
-        _require_saved(request, saved := open_request(source, "init", _of_this_run(flags), cache))
+        saved = open_request(source, "init", _run_flags(flags), cache)
+        _require_saved(request, saved)
         if ignore_outputs(source, saved.settings.output_dir):
             click.echo("added the output folder and .tfbuildrc.user to .gitignore")
-        request = open_request(source, "lock", _of_this_run(flags), cache)
+        request = open_request(source, "lock", _run_flags(flags), cache)
         targets = request.targets()
         if request.locks.problems(targets, host_arch()):
             Updater(request.locks, request.settings, cache, Upgrade()).update(targets, whole=True)
             click.echo(f"wrote locks in {request.settings.lock_dir}/")
-        _generate(open_request(source, "generate", _of_this_run(flags), cache))
-    words = [
-        "tfbuild",
-        "wheel",
-        *([str(source)] if source != Path() else []),
-        "--py",
-        targets[0].python.name,
-    ]
-    click.echo(f"next: {shlex.join(words)}")
+        _generate(open_request(source, "generate", _run_flags(flags), cache))
+    place = [] if source == Path() else [str(source)]
+    click.echo(f"next: {shlex.join(['tfbuild', 'wheel', *place, '--py', targets[0].python.name])}")
 
 
-def _of_this_run(flags: list[Flag]) -> list[Flag]:
+def _run_flags(flags: list[Flag]) -> list[Flag]:
     return [flag for flag in flags if flag.spec.topic == "run"]
 
 

@@ -19,6 +19,7 @@ _SHOW_CURSOR = b"\x1b[?25h"
 
 
 def install() -> None:
+    """Sets the signal handlers, and starts the thread that enforces the deadline."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)

@@ -1,3 +1,5 @@
+"""`tfbuild lock`."""
+
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,7 +40,7 @@ def command(
         raise UsageError(f"--upgrade-package: {error}") from None
     if check and wanted != Upgrade():
         raise UsageError("--check changes nothing, so it cannot upgrade", "drop one of the flags")
-    with options.working() as cache:
+    with options.open_cache() as cache:
         request = open_request(source, "lock", flags, cache)
         request = request.with_default("arch", list(request.locks.architectures()))
         targets = request.targets()

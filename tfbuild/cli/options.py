@@ -66,22 +66,21 @@ only_option = click.option(
 
 
 class SettingOption(click.Option):
+    """A setting's flag. A switch has two of them, each of which `sets` true or false."""
+
     def __init__(self, spec: Spec, name: str, sets: str = "", hidden: bool = False) -> None:
         self.spec, self.sets = spec, sets
-        spellings = dict.fromkeys(
-            [spec.short if not sets else "", f"--{name}", f"--{name.replace('_', '-')}"]
-        )
+        spellings = [spec.short] if spec.short and not sets else []
+        spellings += dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
+        text = spec.help
+        if isinstance(spec.default, str) and spec.default:
+            text += f" Default: {spec.default}."
         super().__init__(
-            [*filter(None, spellings), "setting_" + name.replace("-", "_")],
+            [*spellings, "setting_" + name.replace("-", "_")],
             multiple=not sets,
             count=bool(sets),
             metavar=spec.metavar,
-            help=spec.help
-            + (
-                f" Default: {spec.default}."
-                if isinstance(spec.default, str) and spec.default
-                else ""
-            ),
+            help=text,
             expose_value=False,
             hidden=hidden,
         )
@@ -137,12 +136,13 @@ class SettingsCommand(click.Command):
 
 
 def settings_command(name: str, **options: Any) -> Callable[[Callable[..., Any]], SettingsCommand]:
+    """Like click.command, with the flags of the settings that the command takes."""
     return click.command(name, cls=SettingsCommand, **options)
 
 
 @contextmanager
-def working() -> Iterator[Cache]:
-    """Shows progress, and opens the cache."""
+def open_cache() -> Iterator[Cache]:
+    """Opens the cache, and shows progress for as long as it is open."""
     with (
         progress(click.get_current_context().meta.get("verbose", False)),
         Cache(default_root()) as cache,

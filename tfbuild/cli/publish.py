@@ -1,3 +1,5 @@
+"""`tfbuild publish`."""
+
 from pathlib import Path
 
 import click
@@ -35,22 +37,17 @@ def command(
 
     Example: tfbuild publish wheelhouse --repository-url https://index.example.org/ --dry-run
     """
-    release, repository = (
-        read_release(folders, native_tests),
-        Repository.at(repository_url, check_url),
-    )
+    release = read_release(folders, native_tests)
+    repository = Repository.at(repository_url, check_url)
     require_publishable(release, repository)
-    with options.working() as cache:
+    with options.open_cache() as cache:
         uploader, files = Uploader(repository, cache), list(release.files())
         missing = uploader.missing(files)
         for path in files:
-            if path in missing and not dry_run:
+            if path not in missing:
+                click.echo(f"already there: {path.name}")
+            elif dry_run:
+                click.echo(f"would upload: {path.name}")
+            else:
                 uploader.upload(path)
-            outcome = (
-                "already there"
-                if path not in missing
-                else "would upload"
-                if dry_run
-                else "uploaded"
-            )
-            click.echo(f"{outcome}: {path.name}")
+                click.echo(f"uploaded: {path.name}")

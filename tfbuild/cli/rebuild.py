@@ -1,3 +1,5 @@
+"""`tfbuild rebuild`."""
+
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -31,14 +33,15 @@ def command(path: Path, source: Path | None, as_json: bool, flags: list[Flag]) -
     Example: tfbuild rebuild wheelhouse/.tfbuild/manifest.json
     """
     path = (path / FOLDER / "manifest.json" if path.is_dir() else path).resolve()
-    original, folder = read_manifest(path), path.parents[path.parent.name == FOLDER]
+    original = read_manifest(path)
+    folder = path.parents[1] if path.parent.name == FOLDER else path.parent
     recorded = folder / original.source.path if original.source else Path()
     if source is None:
         holds_project = recorded.is_file() or any(
             (recorded / name).exists() for name in ("pyproject.toml", "setup.py")
         )
         source = recorded if holds_project else Path()
-    with options.working() as cache:
+    with options.open_cache() as cache:
         request = open_request(source, "rebuild", flags, cache)
         keeps = any(flag.spec.name == "output-dir" for flag in flags)
         output = Path(request.settings.output_dir).resolve() if keeps else cache.folder()
@@ -53,10 +56,8 @@ def command(path: Path, source: Path | None, as_json: bool, flags: list[Flag]) -
             )
     if as_json:
         click.echo(json.dumps({"targets": list(map(asdict, comparisons))}, indent=1))
-    for each in () if as_json else comparisons:
-        click.echo(
-            "\n  ".join(
-                [f"{each.wheel}: {'same bytes' if each.same else 'differs'}", *each.differences]
-            )
-        )
+    else:
+        for each in comparisons:
+            heading = f"{each.wheel}: {'same bytes' if each.same else 'differs'}"
+            click.echo("\n  ".join([heading, *each.differences]))
     return 0 if all(each.same for each in comparisons) else 1

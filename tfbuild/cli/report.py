@@ -1,3 +1,5 @@
+"""`tfbuild report`."""
+
 import json
 from pathlib import Path
 

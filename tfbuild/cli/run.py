@@ -1,3 +1,5 @@
+"""`tfbuild run`."""
+
 from pathlib import Path
 
 import click
@@ -33,7 +35,7 @@ def command(
     Example: tfbuild run --py 3.11 -- gcc --version
     """
     argv, given = argv or ("bash",), {flag.spec.name for flag in flags}
-    with options.working() as cache:
+    with options.open_cache() as cache:
         if wheel:
             run, jobs = open_for_wheels("run", [wheel], source, flags, cache)
             with run:

@@ -16,10 +16,10 @@ from tfbuild.sizes import format_size
 _CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
 
 
-def conclude(
+def show_summary(
     manifest: Manifest, output: Path, source: Path | None, flags: Sequence[Flag], as_json: bool
 ) -> int:
-    """Returns the exit status."""
+    """Prints the failures and the table. Returns the exit status."""
     failures = [(result, result.failure) for result in manifest.targets if result.failure]
     for result, failure in failures:
         details = [f"| {line}" for line in failure.log_tail.splitlines()]
@@ -46,7 +46,7 @@ def _row(result: Result) -> tuple[str, ...]:
     size = format_size(result.build.size) if result.build and result.wheel else "-"
     cached = result.build and result.build.reused
     time = f"{result.seconds:.1f} s" + (" (cached)" if cached else "")
-    colour = "red" if result.failure else "green" if result.status == "passed" else "yellow"
+    colour = {"failed": "red", "passed": "green"}.get(result.status, "yellow")
     return result.id, result.wheel or "-", size, time, click.style(result.verdict(), fg=colour)
 
 

@@ -1,7 +1,9 @@
+"""`tfbuild test`."""
+
 from pathlib import Path
 
 from tfbuild.cli import options
-from tfbuild.cli.summary import conclude
+from tfbuild.cli.summary import show_summary
 from tfbuild.pipeline.retest import open_for_wheels, test_wheels
 from tfbuild.settings.readers import Flag
 
@@ -15,8 +17,8 @@ def command(wheels: tuple[Path, ...], source: Path | None, as_json: bool, flags:
 
     Example: tfbuild test wheelhouse/*.whl
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         run, jobs = open_for_wheels("test", wheels, source, flags, cache)
         with run:
             manifest = test_wheels(run, jobs)
-    return conclude(manifest, run.output, source, flags, as_json)
+    return show_summary(manifest, run.output, source, flags, as_json)

@@ -1,3 +1,5 @@
+"""`tfbuild verify`."""
+
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -22,7 +24,7 @@ def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
 
     Example: tfbuild verify dist/*.whl --max-size 50MB
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         settings = options.config_of(Path(), "verify", flags, cache).resolve()
         check_waivers(settings)
         # The project's own cuda-arch says nothing of its CPU wheels, or of anyone else's.

@@ -1,11 +1,13 @@
+"""`tfbuild wheel`."""
+
 from pathlib import Path
 
 import click
 
 import tfbuild
-from tfbuild.cache.prune import prune_now_and_then
+from tfbuild.cache.prune import prune_periodically
 from tfbuild.cli import options
-from tfbuild.cli.summary import conclude
+from tfbuild.cli.summary import show_summary
 from tfbuild.pipeline.manifest import Manifest, Result
 from tfbuild.pipeline.matrix import Matrix
 from tfbuild.pipeline.request import Request, open_request
@@ -27,7 +29,7 @@ def command(
 
     Example: tfbuild wheel --py 3.11,3.14 --arch x86_64,aarch64
     """
-    with options.working() as cache:
+    with options.open_cache() as cache:
         request = open_request(source, "wheel", flags, cache)
         targets = request.targets(only)
         if dry_run:
@@ -41,8 +43,8 @@ def command(
         with request.start(targets) as run:
             jobs = [request.job(run, target) for target in targets]
             manifest = Matrix(run, jobs, request.whole_matrix()).run()
-        prune_now_and_then(cache, request.settings.cache_size)
-    return conclude(manifest, run.output, source, flags, as_json)
+        prune_periodically(cache, request.settings.cache_size)
+    return show_summary(manifest, run.output, source, flags, as_json)
 
 
 def _plan(request: Request, targets: list[Target]) -> Manifest:

@@ -21,6 +21,8 @@ _CA_MOUNT = "/opt/ca-bundle.pem"
 
 @dataclass(frozen=True)
 class Command:
+    """A program to run in a root, and what it may reach."""
+
     argv: tuple[str, ...]
     cwd: str = "/tmp"
     log: Path | None = None  # None attaches the terminal
@@ -30,6 +32,8 @@ class Command:
 
 
 class Executor(ABC):
+    """Runs commands in roots, and with that makes the layers that have a builder."""
+
     name: str
 
     def __init__(self, store: Store) -> None:
@@ -44,6 +48,7 @@ class Executor(ABC):
         self.folders_of(root.layers)
 
     def folder_of(self, layer: Layer) -> Path:
+        """Any layer on this machine, made if the cache lacks it."""
         if (builder := layer.builder) is None:
             return self.store.folder_of(layer)
         return self.store.cache.get(
@@ -89,5 +94,6 @@ def with_network(root: Root) -> Root:
 
 
 def with_gpu(root: Root, gpu: Gpu | None) -> Root:
+    """Adds the host's driver libraries."""
     libraries = gpu.libraries if gpu else {}
     return root.plus({f"{paths.DRIVER}/{name}": Mount(path) for name, path in libraries.items()})

@@ -13,6 +13,7 @@ from tfbuild.toolchain.store import Store
 def choose_executor(
     name: str, store: Store, layers: Layers, docker: Callable[[], Executor]
 ) -> Executor:
+    """`auto` is the sandbox, or Docker where the machine denies the sandbox."""
     if name == "docker":
         return docker()
     try:

@@ -33,10 +33,12 @@ _REMEDIES = (
 
 
 class SandboxDenied(Error):
-    pass
+    """This machine does not allow unprivileged user namespaces."""
 
 
 class Sandbox(Executor):
+    """Mounts a root's layers in new namespaces."""
+
     name = "sandbox"
 
     def __init__(self, store: Store, bubblewrap: Layer) -> None:
@@ -46,7 +48,7 @@ class Sandbox(Executor):
         host = ("--ro-bind", "/", "/", *_KERNEL_FOLDERS)
         probe = process.run([self._program, *_ISOLATION, *host, self._program, "--version"])
         if probe.status:
-            raise SandboxDenied(f"this machine denies the sandbox: {probe.complaint}", _REMEDIES)
+            raise SandboxDenied(f"this machine denies the sandbox: {probe.error_text}", _REMEDIES)
 
     def run(self, root: Root, command: Command) -> int:
         root = with_network(root) if command.network else root

@@ -23,6 +23,8 @@ _PLACES = {
 
 @dataclass(frozen=True)
 class Change:
+    """A generated file that differs from the one on disk. None means that there is no file."""
+
     name: str
     path: Path
     old: str | None
@@ -45,6 +47,7 @@ def _rendered(request: Request, kind: str) -> dict[str, str]:
 
 
 def changes(request: Request, kinds: Sequence[str]) -> Iterator[Change]:
+    """What generating these kinds would write or remove."""
     home = request.project.source.home
     for kind in kinds:
         files = _rendered(request, kind)
@@ -57,6 +60,7 @@ def changes(request: Request, kinds: Sequence[str]) -> Iterator[Change]:
 
 
 def apply(pending: Sequence[Change]) -> None:
+    """Makes the changes, or none if one would overwrite a file of the user's."""
     if foreign := [
         each.name for each in pending if each.old is not None and not is_generated(each.old)
     ]:
@@ -75,4 +79,5 @@ def _text(path: Path) -> str | None:
 
 
 def is_generated(text: str | None) -> bool:
+    """Whether the text bears tfbuild's mark."""
     return MARK in (text or "")[:200]

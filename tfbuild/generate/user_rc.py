@@ -12,6 +12,7 @@ _NOTE = "  # from `tfbuild configure`"
 
 
 def write_user_rc(root: Path, answers: Mapping[str, Sequence[str]]) -> Path:
+    """Replaces the lines of earlier answers, and returns the file's path."""
     path = root / USER_FILE
     answered = tuple(f"build --{name}=" for name in answers)
     lines = read_text(path).splitlines() if path.is_file() else []

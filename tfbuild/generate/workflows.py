@@ -30,10 +30,12 @@ class Job:
 
     @property
     def pattern(self) -> str:
+        """Selects the job's targets, for --only."""
         return f"*-manylinux_{self.name}"
 
 
 def workflows(request: Request) -> dict[str, str]:
+    """Each workflow's text, by file name."""
     settings, targets = request.settings, request.targets()
     _check(settings)
     jobs = list(dict.fromkeys(_jobs(settings, targets)))

@@ -15,6 +15,8 @@ KINDS: tuple[Kind, ...] = ("build", "requirements")
 
 
 class LockFolder:
+    """The requirement locks and the toolchain lock of one project."""
+
     def __init__(self, project: Project, lock_dir: str) -> None:
         self.project = project
         self.path = project.source.home / lock_dir
@@ -52,10 +54,12 @@ class LockFolder:
         return self._read[path]
 
     def architectures(self) -> tuple[str, ...]:
+        """Those that any build lock was made for."""
         locks = filter(None, map(self.read, sorted(self.path.glob("build_lock_*.txt"))))
         return tuple(dict.fromkeys(arch for lock in locks for arch in lock.inputs))
 
     def problem(self, kind: Kind, target: Target) -> str | None:
+        """Why the target cannot use its lock of this kind; None if it can."""
         path, arch = self.path_of(kind, target), target.platform.arch
         lock = self.read(path)
         if lock is None:
@@ -70,6 +74,7 @@ class LockFolder:
         return None
 
     def problems(self, targets: Sequence[Target], host: str) -> list[str]:
+        """All that is missing or stale for these targets."""
         return list(dict.fromkeys(self._problems(targets, host)))
 
     def _problems(self, targets: Sequence[Target], host: str) -> Iterator[str]:

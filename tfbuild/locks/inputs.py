@@ -27,6 +27,8 @@ _MAX_MARKER_CHECKS = 10**6
 
 @dataclass(frozen=True)
 class Inputs:
+    """What a resolver is asked for."""
+
     parts: Mapping[str, tuple[str, ...]]  # requirements, by where they were asked for
     constraints: tuple[str, ...] = ()
     own_name: str = ""  # the project's: its published releases are never wanted
@@ -46,6 +48,7 @@ class Declared:
 
 
 def marker_environment(target: Target) -> dict[str, str]:
+    """The values of environment markers on the target."""
     full_version = target.python.version + ".99"
     return {
         "implementation_name": "cpython",
@@ -79,6 +82,7 @@ def applying(requirements: Iterable[str], target: Target, extra: str = "") -> It
 
 
 def declared_in(metadata: Message, target: Target) -> Declared:
+    """From a wheel's METADATA, as it holds for the target."""
     lines = requirements_of(metadata)
     extras = {str(canonicalize_name(str(name))) for name in metadata.get_all("Provides-Extra", [])}
     if len(lines) * len(extras) > _MAX_MARKER_CHECKS:
@@ -94,12 +98,14 @@ def declared_in(metadata: Message, target: Target) -> Declared:
 
 
 def declared_statically(project: Project) -> Declared | None:
+    """From pyproject.toml; None if only the backend can tell."""
     if project.dependencies is None or project.extras is None:
         return None
     return Declared(project.name, project.dependencies, project.extras)
 
 
 def build_inputs(project: Project, target: Target, dynamic: Sequence[str] = ()) -> Inputs:
+    """The inputs of the build lock."""
     parts = {
         "build-system.requires": project.build_requires,
         "build-requires": target.settings.build_requires,
@@ -109,6 +115,7 @@ def build_inputs(project: Project, target: Target, dynamic: Sequence[str] = ()) 
 
 
 def test_inputs(project: Project | None, target: Target, declared: Declared) -> Inputs:
+    """The inputs of the requirements lock: the dependencies, and what the tests need."""
     settings = target.settings
     file = _requirements_file(project, settings)
     extras = tuple(f"{declared.name}[{extra}]" for extra in settings.test_extras)

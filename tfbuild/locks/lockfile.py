@@ -23,11 +23,14 @@ _REMEDY = "restore the file, or delete it and run `tfbuild lock`"
 
 @dataclass(frozen=True)
 class Lock:
+    """One lock file: its pins, and digests of the inputs that they were resolved from."""
+
     project: str
     inputs: Mapping[str, Mapping[str, str]]  # by architecture, then by input
     pins: tuple[Pin, ...] = field(default=())
 
     def pins_for(self, arch: str) -> tuple[Pin, ...]:
+        """The pins that apply to this architecture, without their markers."""
         fitting = (pin for pin in self.pins if pin.marker in ("", _marker(arch)))
         return tuple(replace(pin, marker="") for pin in fitting)
 
@@ -93,6 +96,7 @@ def parse(text: str, origin: str) -> Lock:
 
 
 def parse_pins(text: str, origin: str) -> tuple[Pin, ...]:
+    """The pins of any file in pip-compile's format."""
     pins: list[Pin] = []
     for raw in re.sub(r"\\[ \t]*\n", " ", text).split("\n"):
         line = " ".join(raw.split())

@@ -25,8 +25,10 @@ class Pin:
 
     @property
     def line(self) -> str:
+        """As a requirements file has it, with the hashes."""
         return " ".join([self.requirement, *(f"--hash={each}" for each in self.hashes)])
 
 
 def pins_key(pins: Sequence[Pin]) -> str:
+    """A digest of what installing these pins gives."""
     return digest([pin.line for pin in pins])

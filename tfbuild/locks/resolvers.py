@@ -28,6 +28,8 @@ _PIP_TOOLS_DRIVER = Path(__file__).with_name("inside") / "compile_for_target.py"
 
 @dataclass(frozen=True)
 class Indexes:
+    """The extra indexes by name, and the packages that are bound to one."""
+
     urls: dict[str, str]
     only_for: dict[str, str]  # package -> index
 
@@ -44,6 +46,8 @@ class Indexes:
         return cls(urls, only_for)
 
     def name_of(self, url: str) -> str:
+        """The name of the index at this URL; empty for the default one."""
+
         def place(text: str) -> tuple[object, ...]:
             parts = urlsplit(text)
             return parts.hostname, parts.port, parts.path.rstrip("/")
@@ -238,7 +242,7 @@ def _pip_tools(
         [_python(machine, target), _PIP_TOOLS_DRIVER, *arguments], env=env, cwd=folder
     )
     if finished.status:
-        raise uv.client_error(_what(target), finished.complaint, machine.network)
+        raise uv.client_error(_what(target), finished.error_text, machine.network)
 
 
 def _pip_tools_for(machine: Machine, target: Target) -> Path:

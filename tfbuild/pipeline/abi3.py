@@ -16,6 +16,7 @@ _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "meson.build", "Cargo
 
 
 def serves(file_name: str, python: Python) -> bool:
+    """Whether a wheel of this name can be installed on this Python."""
     return any(_tag_serves(tag, python) for tag in parse_name(file_name).tags)
 
 
@@ -31,6 +32,7 @@ def _tag_serves(tag: Tag, python: Python) -> bool:
 
 
 def is_shareable(file_name: str) -> bool:
+    """Whether a wheel of this name is for more than one Python."""
     return any(not tag.abi.startswith("cp") for tag in parse_name(file_name).tags)
 
 

@@ -9,7 +9,7 @@ from tfbuild.backend import diagnosis, excerpt
 from tfbuild.backend.building import BuildSpace
 from tfbuild.errors import Error
 from tfbuild.redaction import redact
-from tfbuild.wheels.findings import Finding, some, warning
+from tfbuild.wheels.findings import Finding, abbreviate, warning
 
 _COMPILER_ERROR = re.compile(r"([^\s:]+):\d+:(?:\d+:)? (?:fatal )?error: ")
 _LINKER_ERROR = re.compile(r"cannot find -l|undefined reference to ")
@@ -31,7 +31,7 @@ def compile_failures(space: BuildSpace, modules: Set[str]) -> Iterator[Finding]:
     failed = sorted(set(space.read("failed-extensions").split()) - modules)
     if failed:
         errors += filter(_LINKER_ERROR.search, lines)
-        message = f"the wheel lacks {some(failed)}, which did not compile"
+        message = f"the wheel lacks {abbreviate(failed)}, which did not compile"
     elif errors and not space.read("failed-extensions"):
         message = "the build went on after a file did not compile"
     else:

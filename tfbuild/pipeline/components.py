@@ -17,6 +17,7 @@ _LICENSE_NAMES = ("LICENSE", "LICENCE", "COPYING", "NOTICE", "COPYRIGHT")
 
 
 def components(space: BuildSpace, bundler: Bundler, trace: set[str]) -> Iterator[Use]:
+    """Each library that is bundled or linked statically, and each download."""
     for member, original in bundler.bundled.items():
         yield _origin(space, original), "bundled", member
     for archive in _linked_archives(space, trace):

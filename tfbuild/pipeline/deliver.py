@@ -15,7 +15,7 @@ from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER
 from tfbuild.pipeline.outcome import Built, Outcome, report_failure
 from tfbuild.wheels.agreement import check_agreement
-from tfbuild.wheels.findings import announce, require_clean, waived
+from tfbuild.wheels.findings import require_clean, waived, warn_about
 from tfbuild.wheels.wheel import read_metadata, requirements_of
 
 
@@ -54,7 +54,7 @@ class Delivery:
         except (Error, OSError) as error:
             return replace(outcome, failure=report_failure(job, error))
         if not built.shares:
-            announce(built.record.findings, job.target.id)
+            warn_about(built.record.findings, job.target.id)
         return replace(outcome, built=built, wheel=built.path.name, sha256=built.record.sha256)
 
     def _agreeing(self, job: Job, built: Built) -> Built:

@@ -18,6 +18,8 @@ _ROOM_FOR_A_TOOLCHAIN = 3 * 10**9
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of one probe."""
+
     name: str
     ok: bool
     detail: str

@@ -12,13 +12,14 @@ from tfbuild.pipeline.manifest import Tests
 from tfbuild.settings.config import matches
 from tfbuild.toolchain.paths import INTERPRETER
 from tfbuild.wheels import layout
-from tfbuild.wheels.findings import Finding, some, waived, warning
+from tfbuild.wheels.findings import Finding, abbreviate, waived, warning
 from tfbuild.wheels.wheel import Wheel, escape
 
 _SCRIPT = Path(__file__).with_name("inside") / "import_modules.py"
 
 
 def import_modules(space: Workspace, wheel: Wheel, tests: Tests, cwd: str) -> None:
+    """Raises if a module cannot be imported. Adds the modules and any warnings to `tests`."""
     settings = space.target.settings
     files = {
         name: layout.installed_path(member)
@@ -67,7 +68,7 @@ def _lacking(lines: str) -> list[Finding]:
     return [
         warning(
             "import",
-            f"{some(names)} can be loaded, but cannot be imported without {package}",
+            f"{abbreviate(names)} can be loaded, but cannot be imported without {package}",
             "add it to the dependencies, or if it is optional to test-requires",
         )
         for package, names in modules.items()

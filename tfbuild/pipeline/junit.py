@@ -22,6 +22,8 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 @dataclass(frozen=True)
 class Case:
+    """One test, and how it ended."""
+
     group: str
     name: str
     outcome: str = "passed"
@@ -88,6 +90,7 @@ def after_retries(attempts: Sequence[list[Case]]) -> list[Case]:
 
 
 def counts(cases: Sequence[Case]) -> dict[str, int]:
+    """How many cases had each outcome."""
     return dict(Counter(case.outcome for case in cases))
 
 

@@ -29,6 +29,7 @@ _BUNDLED_FROM = (
 
 
 def find(space: BuildSpace, library: str, rpath: tuple[str, ...]) -> Path | None:
+    """The file to bundle for a soname, given the rpath of what needs it."""
     variables = dict(space.target.settings.environment)
     hinted = (*rpath, *variables.get("LD_LIBRARY_PATH", "").split(":"))
     folders = [each for each in map(posixpath.normpath, hinted) if each.startswith(_BUNDLED_FROM)]
@@ -86,6 +87,7 @@ def supplied_by_toolchain(job: Job) -> dict[str, tuple[str, Component]]:
 
 
 def require_dependency(job: Job, declared: Declared, dependencies: set[str]) -> None:
+    """Refuses a `supplied-by` that is not among the wheel's dependencies."""
     for name in job.target.settings.supplied_by:
         if canonicalize_name(name) not in dependencies:
             raise UsageError(

@@ -44,6 +44,7 @@ class Upgrade:
     packages: tuple[str, ...] = ()  # each a name, perhaps with a specifier
 
     def frees(self, name: str) -> bool:
+        """Whether this package's pin may move."""
         named = (canonicalize_name(Requirement(each).name) for each in self.packages)
         return self.everything or canonicalize_name(name) in named
 

@@ -27,6 +27,8 @@ HIDDEN = "hidden:"
 
 
 class Stage(Struct):
+    """When a stage of one target ran."""
+
     name: str
     start: float  # Unix time
     seconds: float
@@ -49,6 +51,8 @@ class Build(Struct):
 
 
 class Tests(Struct):
+    """How a wheel was tested, and what came of it."""
+
     status: Literal["passed", "flaky", "failed"]
     execution: Literal["native", "emulated"]
     gpu: Literal["none", "run", "not run"]
@@ -61,6 +65,8 @@ class Tests(Struct):
 
 
 class Failure(Struct):
+    """Why a target failed."""
+
     stage: str
     message: str
     hint: str
@@ -70,6 +76,8 @@ class Failure(Struct):
 
 
 class Result(Struct, kw_only=True):
+    """One target's entry."""
+
     id: Annotated[str, Meta(pattern=r"\A[\w.-]+\Z")]  # it names the log
     # `built` is a verified wheel whose tests were skipped. A killed run leaves `pending`.
     status: Literal["planned", "pending", "passed", "built", "failed"]
@@ -138,6 +146,8 @@ class Result(Struct, kw_only=True):
 
 
 class SourceRecord(Struct):
+    """Which source was built."""
+
     path: str  # relative to the output folder
     digest: str | None = None
     commit: str | None = None
@@ -146,11 +156,15 @@ class SourceRecord(Struct):
 
 
 class Sdist(Struct):
+    """The sdist that was made beside the wheels."""
+
     file: str
     sha256: str
 
 
 class Manifest(Struct, kw_only=True):
+    """The whole record. docs/locks.md describes its format."""
+
     format: int = FORMAT
     tfbuild: str
     project: str
@@ -191,6 +205,7 @@ def hide_if_secret(name: str, value: str) -> str:
 
 
 def secret_hash(name: str, value: str) -> str:
+    """Slow to compute, so that a short secret is hard to guess from it."""
     hashed = hashlib.pbkdf2_hmac("sha256", value.encode(errors="replace"), name.encode(), 20_000)
     return HIDDEN + hashed.hex()[:16]
 
@@ -200,6 +215,7 @@ def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def recorded_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that bear on a wheel, as plain data without credentials."""
     shown = {"package": settings.package} | settings.show("build", "check", "test", "lock")
     entries = (entry.partition("=") for entry in settings.action_env)
     shown["action_env"] = [

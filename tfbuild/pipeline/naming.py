@@ -10,6 +10,7 @@ from tfbuild.settings.model import Settings
 
 
 def identity(target: Target, name: str, version: str) -> tuple[str, str]:
+    """The name and version that the target's wheel gets."""
     if target.mark == "name":
         name = f"{name}-{target.variant}"
     if target.settings.nightly:
@@ -20,6 +21,7 @@ def identity(target: Target, name: str, version: str) -> tuple[str, str]:
 
 
 def nightly(settings: Settings, name: str, version: str) -> tuple[str, str]:
+    """The name and version that the nightly templates give."""
     parsed = Version(version)
     fields = {
         "name": name,

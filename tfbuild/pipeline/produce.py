@@ -10,7 +10,7 @@ from tfbuild.pipeline import result_cache
 from tfbuild.pipeline.abi3 import SharedWheels, is_shareable
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built, Outcome, Tested, WheelFailed, report_failure
-from tfbuild.wheels.findings import announce
+from tfbuild.wheels.findings import warn_about
 from tfbuild.wheels.wheel import read_metadata
 
 
@@ -68,7 +68,7 @@ def _cached_or_new_tests(job: Job, built: Built) -> Tested:
     inputs = result_cache.test_inputs(job, built.record.sha256, pins)
     if record := result_cache.find_tests(job, inputs):
         events.note("unchanged; its tests passed before", job.target.id)
-        announce(record.findings, job.target.id)
+        warn_about(record.findings, job.target.id)
         return Tested(record)
     from tfbuild.pipeline.test import test
 

@@ -30,6 +30,8 @@ from tfbuild.wheels.compare import differences
 
 @dataclass(frozen=True)
 class Comparison:
+    """How a rebuilt wheel compares with the original."""
+
     id: str
     wheel: str
     same: bool
@@ -49,6 +51,7 @@ class _Recorded(Requirements):
 
 
 def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
+    """Builds the manifest's wheels into `output`, with its pins, settings and variables."""
     results = [each for each in original.targets if each.wheel and each.build and not each.shares]
     if not results:
         raise UsageError(
@@ -93,17 +96,17 @@ def _target(result: Result, current: Settings) -> Target:
     for name in ("action_env", "environment", "test-environment"):
         entries = recorded.get(name, [])
         if isinstance(entries, list):
-            recorded[name] = [_unhidden(str(entry), current) for entry in entries]
+            recorded[name] = [_restore_hidden(str(entry), current) for entry in entries]
     shown = current.show()
     for name, value in recorded.items():
         if MASK in str(value):
-            recorded[name] = _unmasked(name, value, shown.get(name))
+            recorded[name] = _restore_masked(name, value, shown.get(name))
     settings = read_table(recorded, "the manifest").resolve()
     settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
     return result.target_with(settings)
 
 
-def _unmasked(name: str, recorded: object, current: object) -> object:
+def _restore_masked(name: str, recorded: object, current: object) -> object:
     """Takes each text that held a credential from today's settings, if all else in it agrees."""
     originals: dict[str, str] = {}
     map_strings(lambda text: originals.setdefault(redact(text), text), current)
@@ -113,12 +116,13 @@ def _unmasked(name: str, recorded: object, current: object) -> object:
     return restored
 
 
-def _unhidden(entry: str, current: Settings) -> str:
+def _restore_hidden(entry: str, current: Settings) -> str:
     """What the manifest hides must be given again: in the settings, a flag or a variable."""
     name, _, recorded = entry.partition("=")
     if not recorded.startswith(HIDDEN):
         return entry
-    flagged = (each.partition("=")[::2] for each in current.action_env)
+    entries = (each.partition("=") for each in current.action_env)
+    flagged = ((key, value) for key, _, value in entries)
     given = (*current.environment, *current.test_environment, *flagged, *os.environ.items())
     for key, value in given:
         if key == name and secret_hash(name, value) == recorded:
@@ -153,6 +157,7 @@ def _changed_inputs(old: Manifest, new: Manifest) -> Iterator[str]:
 def compare(
     original: Manifest, folder: Path, rebuilt: Manifest, output: Path, scratch: Path
 ) -> Iterator[Comparison]:
+    """Names the files and sections that differ, where the original wheel is in `folder`."""
     before = {each.id: each for each in original.targets}
     for new in rebuilt.targets:
         old = before[new.id]

@@ -22,7 +22,7 @@ from tfbuild.toolchain import paths
 from tfbuild.trees import remove
 from tfbuild.wheels import identity, pack, payload, sbom
 from tfbuild.wheels.bundle import Bundler, Sources
-from tfbuild.wheels.findings import Finding, some, warning
+from tfbuild.wheels.findings import Finding, abbreviate, warning
 from tfbuild.wheels.policy import build_policy, pattern_matches
 from tfbuild.wheels.wheel import escape, parse_name, read_metadata
 
@@ -31,6 +31,8 @@ _TREE = "/run/wheel"
 
 @dataclass(frozen=True)
 class Repaired:
+    """A repaired wheel, and what repair learned on the way."""
+
     path: Path
     bundled: list[str]
     left_outside: set[str]
@@ -39,6 +41,7 @@ class Repaired:
 
 
 def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
+    """Turns the backend's wheel into one that stands alone under the target's tag."""
     tree = space.writable(_TREE)
     extract_zip(raw, tree)
     bundler = _bundle(job, space, raw, tree)
@@ -110,7 +113,7 @@ def _rename(job: Job, tree: Path, file_name: str, findings: list[Finding]) -> st
     if name != old.distribution and (
         files := list(identity.metadata_lookups(tree, old.distribution))
     ):
-        message = f"{some(files)} looks up {old.distribution} in importlib.metadata"
+        message = f"{abbreviate(files)} looks up {old.distribution} in importlib.metadata"
         message += f", but the wheel is {name}"
         findings.append(warning("metadata", message, "find the name with packages_distributions()"))
     return identity.rename(tree, file_name, name, version)

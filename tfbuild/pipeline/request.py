@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
+    """A project with its settings from every source, before anything is fetched."""
+
     project: Project
     config: Config
     cache: Cache
@@ -45,10 +47,12 @@ class Request:
         return LockFolder(self.project, self.settings.lock_dir)
 
     def with_default(self, name: str, value: object) -> "Request":
+        """The same with another default, which every source of settings overrides."""
         default = assign(specs()[name], value, "default", from_file=False)
         return replace(self, config=Config((default,)) + self.config)
 
     def targets(self, only: Sequence[str] = ()) -> list[plan.Target]:
+        """The planned targets that match `only`. Refuses those that cannot be built."""
         self.config.report_notes()
         planned = plan.plan(self.config, self.project.requires_python, host_arch())
         targets = [each for each in planned if not only or matches(only, each.id)]
@@ -89,6 +93,7 @@ class Request:
 
 
 def open_request(path: Path, command: str, flags: Sequence[Flag], cache: Cache) -> Request:
+    """Reads the project at `path`, a folder or an sdist, and its settings."""
     source = open_source(path, cache)
     config = load_config(source.root, source.pyproject, command, flags, os.environ)
     request = Request(read_project(source, config.resolve().package), config, cache)
@@ -98,6 +103,7 @@ def open_request(path: Path, command: str, flags: Sequence[Flag], cache: Cache) 
 
 
 def check_waivers(settings: Settings) -> None:
+    """Refuses a `waive` that names no check."""
     for name in settings.waive:
         if name not in CHECKS:
             raise UsageError(

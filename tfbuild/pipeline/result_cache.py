@@ -48,6 +48,7 @@ def _common_inputs(job: Job, topics: tuple[Topic, ...], *, build: bool) -> dict[
 
 
 def build_inputs(job: Job, pins: tuple[Pin, ...]) -> Inputs:
+    """All that can change the wheel."""
     run, settings = job.run, job.target.settings
     inputs = _common_inputs(job, ("build", "check"), build=True) | {
         "the toolchain": [root.key for root in job.toolchain.build_roots],
@@ -84,6 +85,7 @@ def _wheel_keys(job: Job, inputs: Inputs) -> tuple[str, str]:
 
 
 def find_wheel(job: Job, inputs: Inputs) -> Built | None:
+    """The cached wheel for these inputs. Its log is added to the job's."""
     for key in _wheel_keys(job, inputs):
         found = _read_record(job, "wheels", key, _KeptWheel)
         if found is None:
@@ -103,6 +105,8 @@ def find_wheel(job: Job, inputs: Inputs) -> Built | None:
 def keep_wheel(
     job: Job, inputs: Inputs, wheel: Path, record: Build, dynamic_requirements: tuple[str, ...]
 ) -> Built:
+    """Moves the wheel into the cache."""
+
     def make(folder: Path) -> None:
         wheel.rename(folder / wheel.name)
         shutil.copyfile(job.log, folder / _LOG)
@@ -111,7 +115,7 @@ def keep_wheel(
     shared, own = _wheel_keys(job, inputs)
     # Objects and before-all's prefix may be another build's work, which only this project trusts.
     is_all_its_own = (
-        objects.has_no_other_writer(job.run, job.target) and not job.target.settings.before_all
+        objects.is_only_writer(job.run, job.target) and not job.target.settings.before_all
     )
     folder = job.run.result_cache(job.target).get("wheels", shared if is_all_its_own else own, make)
     # Another run may have got there first.
@@ -126,6 +130,7 @@ def _append(source: Path, destination: Path, start: int = 0) -> None:
 
 
 def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
+    """All that can change the tests' outcome."""
     inputs = _common_inputs(job, ("test",), build=False) | {
         "the wheel": sha256,
         "the test root": job.toolchain.test_root.key,
@@ -137,6 +142,7 @@ def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
 
 
 def find_tests(job: Job, inputs: Inputs) -> Tests | None:
+    """The cached pass for these inputs. Its log and JUnit file become the job's."""
     found = _read_record(job, "tests", digest(inputs), Tests)
     if found is None:
         return None
@@ -149,6 +155,8 @@ def find_tests(job: Job, inputs: Inputs) -> Tests | None:
 
 
 def keep_tests(job: Job, inputs: Inputs, tests: Tests, log_start: int) -> None:
+    """Caches a pass, with the log from `log_start` on."""
+
     def make(folder: Path) -> None:
         _append(job.log, folder / _LOG, log_start)
         (folder / _RECORD).write_bytes(to_json(tests))

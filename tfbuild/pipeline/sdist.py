@@ -22,6 +22,7 @@ from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_v
 
 
 def make_sdist(job: Job) -> Sdist:
+    """Builds the sdist, packs it reproducibly, and puts it in the output folder."""
     run = job.run
     with (
         job.stage("sdist"),

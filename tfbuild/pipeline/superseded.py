@@ -18,6 +18,7 @@ PREVIOUS = f"{FOLDER}/previous"
 
 
 def last_run(output: Path) -> Manifest | None:
+    """The manifest that the output folder has, if it can be read."""
     try:
         return read_manifest(output / FOLDER / "manifest.json")
     except Error:
@@ -57,7 +58,9 @@ def _names_of(job: Job, result: Result, last: Manifest | None) -> Iterator[str]:
     project, output = job.run.project.name, job.run.output
     if last and last.project == project:
         yield from (each.wheel for each in last.targets if each.id == job.target.id and each.wheel)
-    for path in output.glob(f"*-{job.target.platform.tag}.whl") if project else ():
+    if not project:
+        return
+    for path in output.glob(f"*-{job.target.platform.tag}.whl"):
         try:
             name = parse_name(path.name)
             own, _ = naming.identity(job.target, project, name.version)

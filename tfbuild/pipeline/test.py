@@ -24,7 +24,7 @@ from tfbuild.toolchain.paths import INTERPRETER
 from tfbuild.toolchain.root import Root
 from tfbuild.wheels.check_binaries import check_intact
 from tfbuild.wheels.check_package import check_unaltered
-from tfbuild.wheels.findings import announce, require_clean, waived
+from tfbuild.wheels.findings import require_clean, waived, warn_about
 from tfbuild.wheels.wheel import Wheel, read_wheel
 
 WORKING_FOLDER = "/tmp/test"
@@ -48,7 +48,7 @@ def test(job: Job, path: Path, pins: tuple[Pin, ...]) -> Tested:
     except Error as error:
         return Tested(record, error)
     record.status = "flaky" if record.attempts > 1 else "passed"
-    announce(record.findings, job.target.id)
+    warn_about(record.findings, job.target.id)
     return Tested(record)
 
 
@@ -74,6 +74,7 @@ def _run_tests(job: Job, wheel: Wheel, record: Tests) -> None:
 
 @contextmanager
 def test_space(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Iterator[Workspace]:
+    """A workspace in the test root, with the wheel and these pins installed."""
     run, target, settings = job.run, job.target, job.target.settings
     with run.machine.cache.scratch() as folder:
         space = Workspace(run, target, _root(job, wheel), folder, job.log)

@@ -23,6 +23,7 @@ def check_wheel(
     outside: Sequence[str] = (),
     gpus: tuple[str, ...] = (),
 ) -> tuple[Wheel, list[Finding]]:
+    """Reads and verifies a wheel. `outside` names libraries that it need not hold."""
     with machine.cache.scratch() as scratch:
         wheel = read_wheel(path, scratch)
     expected = Expectations(
@@ -77,6 +78,7 @@ def _is_pinned(python: Python, machine: Machine) -> bool:
 def check_wheels(
     machine: Machine, settings: Settings, paths: Sequence[Path], gpus: tuple[str, ...]
 ) -> dict[Path, list[Finding]]:
+    """`tfbuild verify`: each wheel's findings, and those of comparing them."""
     found, requirements = {}, {}
     for path in paths:
         try:

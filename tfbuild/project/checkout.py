@@ -18,6 +18,8 @@ _SETUPTOOLS_OUTPUT = re.compile(r"((?:.*/)?build)/(?:lib|temp|bdist)(?:\.[^/]+)?
 
 @dataclass
 class Checkout:
+    """The names of a project's files, and the repositories that they are in."""
+
     top: Path  # the project's folder, or the repository's if the project is in a subfolder
     subfolder: str  # "" or the project's, with a closing slash
     origin: str  # tells this project from others, in a way that its files cannot claim
@@ -48,7 +50,7 @@ def _top_of(root: Path, git: Git) -> Path | None:
     top = Path(os.fsdecode(answer.stdout).removesuffix("\n"))
     if answer.status or not root.is_relative_to(top):
         if (root / ".git").exists():
-            events.warn(f"builds see no repository, as git cannot read it: {answer.complaint}")
+            events.warn(f"builds see no repository, as git cannot read it: {answer.error_text}")
         return None
     if top == root or git.names(root):
         return top

@@ -18,6 +18,8 @@ _SETTINGS = (
 
 @dataclass(frozen=True)
 class Git:
+    """A git program, with the settings that every call gets."""
+
     program: Path
     settings: tuple[str, ...] = _SETTINGS
     reads_user_config: bool = True
@@ -33,9 +35,10 @@ class Git:
         return process.run([self.program, *options, *arguments], cwd=folder, env=env, feed=feed)
 
     def text(self, folder: Path, *arguments: str, feed: bytes | None = None) -> str:
+        """The output of a command that must succeed."""
         finished = self.run(folder, *arguments, feed=feed)
         if finished.status:
-            raise Error(f"git {arguments[0]} failed in {folder}: {finished.complaint}")
+            raise Error(f"git {arguments[0]} failed in {folder}: {finished.error_text}")
         return os.fsdecode(finished.stdout)
 
     def fields(self, folder: Path, *arguments: str, paths: Iterable[str] = ()) -> list[str]:
@@ -44,6 +47,7 @@ class Git:
         return self.text(folder, *arguments, feed=feed).split("\0")[:-1]
 
     def names(self, folder: Path, *arguments: str) -> list[str]:
+        """What `git ls-files` lists."""
         return self.fields(folder, "ls-files", "-z", *arguments)
 
     def filters(self, folder: Path) -> set[str]:
@@ -53,6 +57,7 @@ class Git:
         return {key.removeprefix("filter.").rpartition(".")[0] for key in keys}
 
     def without_filters(self, filters: Iterable[str]) -> "Git":
+        """A git that runs none of these filter drivers."""
         settings = list(self.settings)
         for name in filters:
             if "=" in name:  # -c would end the key there, and leave the filter on

@@ -22,6 +22,8 @@ _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 
 @dataclass(frozen=True)
 class Project:
+    """A package's name, backend and requirements, as its files declare them."""
+
     source: Source
     package: str
     name: str

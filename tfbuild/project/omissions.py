@@ -17,15 +17,15 @@ _BUILD_FILES = (
     *("CMakeLists.txt", "meson.build", "hatch.toml"),
 )
 # What tools leave anywhere, and what they leave only beside a project's own files.
-_LITTER = re.compile(
+_ARTIFACT = re.compile(
     r".*\.(pyc|o|swp|egg-info|gcda|gcno)|.*\.(cpython-[\w-]+|abi3)\.so|.*~|node_modules"
     r"|\.(DS_Store|\w+_cache|coverage.*|hypothesis|ipynb_checkpoints)"
 )
-_TOP_LITTER = re.compile(r"\..*|_?(sk)?build|dist|htmlcov|wheelhouse")
+_TOP_LEVEL_ARTIFACT = re.compile(r"\..*|_?(sk)?build|dist|htmlcov|wheelhouse")
 _SHOWN = 8
 
 
-def _some(names: Sequence[str]) -> str:
+def _abbreviate(names: Sequence[str]) -> str:
     rest = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
     return ", ".join(names[:_SHOWN]) + rest
 
@@ -42,15 +42,15 @@ def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], b
         in_package = any(f"{each}/__init__.py" in copied for each in Path(name).parents[:-1])
         if in_package or _is_named(name, scripts):
             wanted.append(shown)
-        elif not _TOP_LITTER.fullmatch(Path(name).name) and not shown.startswith("../"):
+        elif not _TOP_LEVEL_ARTIFACT.fullmatch(Path(name).name) and not shown.startswith("../"):
             others.append(shown)
     if wanted:
         events.warn(
-            f"git ignores {_some(wanted)}, so builds do not see that; "
+            f"git ignores {_abbreviate(wanted)}, so builds do not see that; "
             "name what the wheel needs in `include`"
         )
     if others:
-        events.note(f"left out, as git ignores it: {_some(others)}")
+        events.note(f"left out, as git ignores it: {_abbreviate(others)}")
 
 
 def _left_out(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> Iterator[str]:
@@ -58,21 +58,21 @@ def _left_out(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool])
     # git also lists a folder that is not ignored itself if all of its files are.
     folders = {posixpath.dirname(name.rstrip("/")) + "/" for name in checkout.ignored}
 
-    def is_litter(name: str) -> bool:
+    def is_artifact(name: str) -> bool:
         stem, suffix = posixpath.splitext(name)
         is_cython_output = suffix in (".c", ".cpp", ".html") and f"{stem}.pyx" in copied
         base = posixpath.basename(name)
-        return skip(f"{top}/{name}") or is_cython_output or bool(_LITTER.fullmatch(base))
+        return skip(f"{top}/{name}") or is_cython_output or bool(_ARTIFACT.fullmatch(base))
 
     def holds_more(folder: str) -> bool:
         try:
-            names = walk(top / folder, lambda inner: is_litter(folder + inner))
+            names = walk(top / folder, lambda inner: is_artifact(folder + inner))
             return any(folder + inner not in copied for inner in names)
         except OSError:
             return True
 
     for name in checkout.ignored:
-        if name in copied or name in folders or is_litter(name.rstrip("/")):
+        if name in copied or name in folders or is_artifact(name.rstrip("/")):
             continue
         if not name.endswith("/") or (
             not (top / name / "pyvenv.cfg").exists() and holds_more(name)
@@ -89,7 +89,8 @@ def _text_of_build_files(top: Path, copied: Set[str]) -> str:
 
 def _is_named(name: str, scripts: str) -> bool:
     base = Path(name).name
-    if _TOP_LITTER.fullmatch(base):  # named by many a linter's settings, unless a path goes on
+    # Many a linter's settings name these, so they count only where a path goes on.
+    if _TOP_LEVEL_ARTIFACT.fullmatch(base):
         return bool(re.search(rf"(?<![\w./-]){re.escape(base)}/[\w*]", scripts))
     suffix = Path(base).suffix
     return base in scripts or (suffix != "" and f"*{suffix}" in scripts)
@@ -109,8 +110,8 @@ def report_links(checkout: Checkout, links: Mapping[str, str]) -> None:
             lost.append(f"{_from_project(name, checkout.subfolder)} -> {destination}")
     if lost:
         events.warn(
-            f"builds cannot follow links that are absolute or leave the source: {_some(lost)}; "
-            "put what they need in the project"
+            "builds cannot follow links that are absolute or leave the source: "
+            f"{_abbreviate(lost)}; put what they need in the project"
         )
 
 
@@ -118,5 +119,6 @@ def report_lfs_pointers(checkout: Checkout, pointers: Sequence[str]) -> None:
     if pointers:
         shown = [_from_project(name, checkout.subfolder) for name in pointers]
         events.warn(
-            f"builds see git-lfs pointers in place of {_some(shown)}; `git lfs pull` gets the files"
+            f"builds see git-lfs pointers in place of {_abbreviate(shown)}; "
+            "`git lfs pull` gets the files"
         )

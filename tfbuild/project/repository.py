@@ -15,6 +15,8 @@ MAX_HISTORY = 5000  # commits
 
 @dataclass(frozen=True)
 class Repository:
+    """The git state of the project's repository, or of a submodule."""
+
     path: str  # within the snapshot: "" or a submodule's, with a closing slash
     commit: str
     branch: str
@@ -27,6 +29,7 @@ class Repository:
 
     @property
     def state(self) -> str:
+        """A digest of all that git can tell a build."""
         index = os.fsencode(self.index)
         return digest(self.path, self.commit, self.branch, self.tags, self.shallow, index)
 
@@ -52,6 +55,7 @@ class Repository:
         return {self.path + os.fsdecode(name): age for name, age in ages.items()}
 
     def mounts(self) -> dict[str, Path]:
+        """The object folders that the copy borrows, by their paths in the root."""
         return {
             f"{OBJECTS_MOUNT}/{digest(self.path)[:8]}-{number}": folder
             for number, folder in enumerate(self.objects)
@@ -134,7 +138,9 @@ def _object_folders(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(folder)
     yield folder
     alternates = folder / "info/alternates"
-    for line in os.fsdecode(alternates.read_bytes()).splitlines() if alternates.is_file() else ():
+    if not alternates.is_file():
+        return
+    for line in os.fsdecode(alternates.read_bytes()).splitlines():
         other = (folder / line).resolve()
         if other.is_dir() and other not in seen:
             yield from _object_folders(other, seen)

@@ -33,6 +33,8 @@ _FOLDER, _LINK = "d", "l"
 
 
 class SourceFile(NamedTuple):
+    """What a snapshot knows of one file, link or folder."""
+
     fingerprint: str  # its kind, and its content's hash or its destination
     modified: int
     header: bytes = b""  # if it begins with one that matters here
@@ -53,7 +55,7 @@ class Snapshot:
         self._lock = threading.Lock()
         self._frozen: Path | None = None
         self._times: dict[str, int] = {}
-        self.doubtful_cython_output: set[str] = set()  # known once it is frozen
+        self.ambiguous_cython_output: set[str] = set()  # known once it is frozen
         skip = _skipper(source.root, left_out)
         checkout = read_checkout(source, git, skip)
         self._top, self.subfolder = checkout.top, checkout.subfolder
@@ -118,15 +120,18 @@ class Snapshot:
         """A private copy, so that editing the project during a long run does no harm."""
         with self._lock:
             if self._frozen is None:
-                self._settle_times()
+                self._assign_times()
                 self._frozen = self._make_private_copy()
             return self._frozen
 
     def copy_to(self, folder: Path, only: Iterable[str] | None = None) -> None:
+        """Copies the source and its git state, or `only` these files."""
         frozen = self.freeze()
         _copy(frozen, folder, self.files if only is None else only, self._times)
         (folder / self.subfolder).mkdir(parents=True, exist_ok=True)
-        for repository in self.repositories if only is None else ():
+        if only is not None:
+            return
+        for repository in self.repositories:
             shutil.copytree(frozen / repository.path / ".git", folder / repository.path / ".git")
 
     def copy_from_project(self, folder: Path, names: Iterable[str]) -> None:
@@ -142,7 +147,7 @@ class Snapshot:
     def _beginning_with(self, header: bytes) -> list[str]:
         return [name for name, file in self.files.items() if file.header == header]
 
-    def _settle_times(self) -> None:
+    def _assign_times(self) -> None:
         history: dict[str, tuple[int, ...]] = {}
         for repository in self.repositories:
             # A submodule's files are as old as the commit that last moved it.
@@ -152,9 +157,9 @@ class Snapshot:
         self._times = times.times_of(self.files.keys(), history, self._recent)
         if not self._is_sdist:
             outputs = set(self._beginning_with(_CYTHON_HEADER))
-            self.doubtful_cython_output = times.tied_with_source(self._times, outputs)
+            self.ambiguous_cython_output = times.tied_with_source(self._times, outputs)
         for name, source in times.outdated_in_checkout(self._times, self._modified):
-            if name not in self.doubtful_cython_output and self.repositories:
+            if name not in self.ambiguous_cython_output and self.repositories:
                 events.warn(
                     f"{name} is older than {source} here, but builds see them as of one age, "
                     f"as one commit changed both; if {name} is generated, bring it up to date"
@@ -170,7 +175,7 @@ class Snapshot:
         for name in self.matching(["pyproject.toml", "*/pyproject.toml"]):
             _convert_to_utf8(folder / name)
         for repository in self.repositories:
-            repository.write(folder, self._git(), self.doubtful_cython_output)
+            repository.write(folder, self._git(), self.ambiguous_cython_output)
         return folder
 
 

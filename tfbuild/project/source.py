@@ -12,6 +12,8 @@ from tfbuild.text import read_toml
 
 @dataclass(frozen=True)
 class Source:
+    """A project's folder, or an sdist and where it is unpacked."""
+
     given: Path
     root: Path  # for an sdist, where it is unpacked
     pyproject: dict[str, Any]

@@ -32,6 +32,8 @@ _PYPI_DOMAIN = str(urlsplit(DEFAULT_REPOSITORY).hostname).partition(".")[2]
 
 @dataclass(frozen=True)
 class Repository:
+    """An index to upload to, and the login for it."""
+
     url: str  # without credentials
     username: str
     password: str
@@ -73,6 +75,7 @@ class Repository:
 
 
 def require_publishable(release: Release, repository: Repository) -> None:
+    """Refuses a release that is incomplete, failed, altered or inconsistent."""
     problems = release.problems() or list(_disagreements(release, repository))
     if problems:
         raise Error(
@@ -84,18 +87,15 @@ def require_publishable(release: Release, repository: Repository) -> None:
 def _disagreements(release: Release, repository: Repository) -> Iterator[Problem]:
     if not release.builds:
         yield Problem("the folders", "hold only test results")
-    sources = {
-        (each.manifest.source and each.manifest.source.commit, each.manifest.date)
-        for each in release.builds
-    }
+    manifests = [each.manifest for each in release.builds]
+    sources = {(each.source.commit if each.source else None, each.date) for each in manifests}
     if len(sources) > 1:
         yield Problem("the jobs", "built different commits, or for different dates")
     first: dict[tuple[str, str], str] = {}
-    for wheel, variant in {
-        (each.result.wheel, each.result.variant): None
-        for each in release.builds
-        if each.result.wheel
-    }:
+    results = (each.result for each in release.builds)
+    for wheel, variant in dict.fromkeys(
+        (each.wheel, each.variant) for each in results if each.wheel
+    ):
         name = parse_name(wheel)
         other = first.setdefault((name.distribution, variant), wheel)
         if parse_name(other).version != name.version:
@@ -112,13 +112,15 @@ def _disagreements(release: Release, repository: Repository) -> Iterator[Problem
         yield Problem(path.name, finding.message)
 
 
-def _is_transient(complaint: str) -> bool:
-    if status := re.search(r"HTTPError: (\d{3})", complaint):
+def _is_transient(error_text: str) -> bool:
+    if status := re.search(r"HTTPError: (\d{3})", error_text):
         return int(status[1]) in RETRIED_STATUSES
-    return bool(re.search(r"Connection|Timeout|Retry", complaint))
+    return bool(re.search(r"Connection|Timeout|Retry", error_text))
 
 
 class Uploader:
+    """Uploads files one at a time, and can go on where an earlier run stopped."""
+
     def __init__(self, repository: Repository, cache: Cache) -> None:
         self._repository, self._cache, self._index = repository, cache, repository.index()
 
@@ -157,13 +159,15 @@ class Uploader:
             # The file may have arrived although the answer did not.
             if finished.status == 0 or not self.missing([path]):
                 return
-            complaint = self._scrubbed((finished.stdout + finished.stderr).decode(errors="replace"))
-            if _is_transient(complaint):
-                raise TransientError(complaint)
+            error_text = self._scrubbed(
+                (finished.stdout + finished.stderr).decode(errors="replace")
+            )
+            if _is_transient(error_text):
+                raise TransientError(error_text)
             hint = ""
-            if re.search(r"HTTPError: 40[13]|[Cc]redential|[Tt]rusted [Pp]ublishing", complaint):
+            if re.search(r"HTTPError: 40[13]|[Cc]redential|[Tt]rusted [Pp]ublishing", error_text):
                 hint = "check TWINE_USERNAME and TWINE_PASSWORD, or trusted publishing"
-            raise Error(f"cannot upload {path.name}: {complaint}", hint)
+            raise Error(f"cannot upload {path.name}: {error_text}", hint)
 
         with events.activity(path.name, "upload"):
             retrying(attempt, f"upload {path.name}")

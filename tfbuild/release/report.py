@@ -21,6 +21,8 @@ from tfbuild.wheels.check_package import PYPI_LIMIT
 
 @dataclass(frozen=True)
 class Cell:
+    """One target in the grid."""
+
     state: str  # passed, flaky or failed
     text: str
 
@@ -36,6 +38,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Report:
+    """A release and its problems, arranged for the templates."""
+
     release: Release
     problems: Sequence[Problem]
 
@@ -86,6 +90,7 @@ class Report:
         )
 
     def groups(self, outcome: str) -> list[Group]:
+        """The tests with this outcome, the most widespread first."""
         grouped: dict[str, Group] = {}
         for label, (own, *tests) in self.cases.items():
             found = [

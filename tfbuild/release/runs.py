@@ -25,6 +25,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Problem:
+    """One reason why a release is not green."""
+
     subject: str
     message: str
 
@@ -34,6 +36,8 @@ class Problem:
 
 @dataclass
 class Release:
+    """The results of all jobs, and the targets that there should be."""
+
     entries: list[Entry] = field(default_factory=list)
     planned: list[str] = field(default_factory=list)
     unreadable: list[Problem] = field(default_factory=list)
@@ -56,7 +60,9 @@ class Release:
             for each in self.builds
             if (sdist := each.manifest.sdist)
         ]
-        return dict({(path.name, sha256): (path, sha256) for path, sha256 in found}.values())
+        # Jobs that share an abi3 wheel each have a copy of it.
+        distinct = {(path.name, sha256): path for path, sha256 in found}
+        return {path: sha256 for (_, sha256), path in distinct.items()}
 
     def problems(self) -> list[Problem]:
         """Whatever keeps the release from being green."""
@@ -119,9 +125,8 @@ def read_release(
             except UsageError as error:
                 release.unreadable.append(Problem(str(path.parents[1]), error.message))
                 continue
-            release.planned += (
-                [] if partial else [name for name in manifest.matrix if name not in release.planned]
-            )
+            if not partial:
+                release.planned += [name for name in manifest.matrix if name not in release.planned]
             release.entries += [
                 Entry(path.parents[1], manifest, each, path.name == TEST_MANIFEST)
                 for each in manifest.targets

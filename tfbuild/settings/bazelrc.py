@@ -19,6 +19,8 @@ _TOKEN = re.compile(r"""\\(.?)|(["'])((?:\\.|(?!\2)[^\\])*+)(\2)?|([ \t]+)|(#.*)
 
 @dataclass(frozen=True)
 class Word:
+    """One word of an rc file, and where it stands."""
+
     key: str  # command or command:config
     text: str
     file: str
@@ -27,6 +29,8 @@ class Word:
 
 @dataclass(frozen=True)
 class Option:
+    """A flag with its value."""
+
     flag: str  # with its dashes
     value: str | None
     origin: str
@@ -131,9 +135,7 @@ class Expansion:
         files, flags = (
             [new for old in half for new in (extra if old is last else [old])] for half in halves
         )
-        return [each for each in files if not _is_platform_switch(each)], [
-            each for each in flags if not _is_platform_switch(each)
-        ]
+        return _without_switches(files), _without_switches(flags)
 
     def _expand(self, options: Iterable[Option], chain: tuple[str, ...]) -> Iterator[Option]:
         for option in options:
@@ -184,6 +186,10 @@ class Expansion:
 
 def _is_platform_switch(option: Option) -> bool:
     return option.flag in (_PLATFORM_FLAG, _PLATFORM_FLAG.replace("--", "--no"))
+
+
+def _without_switches(options: list[Option]) -> list[Option]:
+    return [each for each in options if not _is_platform_switch(each)]
 
 
 def line(key: str, flag: str, value: str) -> str:

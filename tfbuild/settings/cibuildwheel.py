@@ -36,6 +36,7 @@ _MARKERS = ("CIBUILDWHEEL=1", "CIBUILDWHEEL_BUILD_IDENTIFIER=$TFBUILD_TARGET")
 
 
 def read_cibuildwheel(root: Path, own: Config, environ: Mapping[str, str]) -> Config:
+    """cibuildwheel's table and variables as our settings. `own` are those that will win."""
     sources = Sources([root / own.resolve().package, root], environ)
     return _Reader(sources, root, own).read() if sources else Config()
 
@@ -52,9 +53,9 @@ class _Reader:
 
     def read(self) -> Config:
         archs = self._architectures()
-        ids = self._selected(self._ours.arch or tuple(each for each in archs if each in CPUS))
+        selected = self._selected(self._ours.arch or tuple(each for each in archs if each in CPUS))
         self._note_skipped(archs)
-        common: dict[str, object] = {"select": ids or ["none"]}
+        common: dict[str, object] = {"select": list(selected) or ["none"]}
         if self._sources.values("archs"):
             common["arch"] = [each for each in archs if each in CPUS]
         if self._sources.values("output-dir"):
@@ -63,7 +64,9 @@ class _Reader:
             assign(specs()[name], value, "cibuildwheel's settings")
             for name, value in common.items()
         ]
-        assignments += self._per_target({each: self._translated(each) for each in ids})
+        assignments += self._per_target(
+            {each: self._translated(each, arch) for each, arch in selected.items()}
+        )
         keys = self._sources.keys()
         if unused := [
             key for key in keys if key not in _CARRIED_OVER and not _IRRELEVANT.fullmatch(key)
@@ -102,8 +105,8 @@ class _Reader:
         )
         return list(dict.fromkeys(archs))
 
-    def _selected(self, archs: tuple[str, ...]) -> list[str]:
-        """A Python or architecture that our own settings name is built in any case."""
+    def _selected(self, archs: tuple[str, ...]) -> dict[str, str]:
+        """Each identifier with its architecture. What our own settings name is always built."""
         wanted = {pair for pair in product(PYTHONS, CPUS) if self._wants(_identifier(*pair))}
         some_pythons = {python for python, _ in wanted} or set(PYTHONS)
         for arch in set(self._ours.arch) - {arch for _, arch in wanted}:
@@ -112,12 +115,12 @@ class _Reader:
         for python in set(self._ours.py) - {python for python, arch in wanted if arch in archs}:
             wanted |= set(product([python], some_archs))
         reachable = archs if not self._own.variants else tuple(CPUS)
-        return [
-            _identifier(python, arch)
+        return {
+            _identifier(python, arch): arch
             for arch in reachable
             for python in PYTHONS
             if (python, arch) in wanted
-        ]
+        }
 
     def _note_skipped(self, archs: list[str]) -> None:
         enabled = self._patterns("enable")
@@ -134,7 +137,7 @@ class _Reader:
             )
 
         ours, many = [Python(name).abi for name in PYTHONS], ("manylinux",)
-        skipped = ["musllinux"] * any_wanted(_THEIR_PYTHONS, ("musllinux",), archs)
+        skipped = ["musllinux"] if any_wanted(_THEIR_PYTHONS, ("musllinux",), archs) else []
         skipped += [
             each for each in _THEIR_PYTHONS if each not in ours and any_wanted((each,), many, archs)
         ]
@@ -162,11 +165,11 @@ class _Reader:
                         specs()[name], value, origin, select=tuple(ids) if len(groups) > 1 else ()
                     )
 
-    def _translated(self, identifier: str) -> dict[str, Any]:
+    def _translated(self, identifier: str, arch: str) -> dict[str, Any]:
         sources = self._sources
         settings: dict[str, Any] = {key: sources.words(key, identifier) for key in _LISTS}
         settings["test-command"] = sources.command("test-command", identifier)
-        settings["glibc"] = self._glibc(identifier)
+        settings["glibc"] = self._glibc(identifier, arch)
         settings["exclude"] = self._excludes(identifier)
         settings["config-settings"] = self._config_settings(identifier)
         settings["environment"] = [*_MARKERS, *self._environment("environment", identifier)]
@@ -175,11 +178,10 @@ class _Reader:
         first, second, testing = (
             self._hook(key, identifier) for key in ("before-all", "before-build", "before-test")
         )
+        settings["before-build"] = second.commands
         if first.commands:
             self._note("before-all runs before each build; tfbuild's own before-all would run once")
-        settings["before-build"] = [f"({' && '.join(first.commands)})"] * bool(
-            first.commands
-        ) + second.commands
+            settings["before-build"] = [f"({' && '.join(first.commands)})", *second.commands]
         settings["build-requires"] = first.requirements + second.requirements
         settings["before-test"] = testing.commands
         settings["test-requires"] += testing.requirements
@@ -205,8 +207,8 @@ class _Reader:
                 )
         return hook
 
-    def _glibc(self, identifier: str) -> str:
-        key = f"manylinux-{identifier.partition('manylinux_')[2]}-image"
+    def _glibc(self, identifier: str, arch: str) -> str:
+        key = f"manylinux-{arch}-image"
         image = "".join(map(str, self._sources.values(key, identifier)[-1:])).strip()
         known = _GLIBC_OF_IMAGE | _RETIRED_IMAGES
         glibc = next((version for name, version in known.items() if name in image), "")

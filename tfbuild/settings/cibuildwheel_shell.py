@@ -31,12 +31,15 @@ _VALUE_PART = r"""'[^']*'|"(?:\\.|\$\([^)]*\)|[^"\\])*"|\$\([^)]*\)|`[^`]*`|\\.|
 
 @dataclass
 class Hook:
+    """A hook's commands, with its installs taken out."""
+
     commands: list[str] = field(default_factory=list)
     requirements: list[str] = field(default_factory=list)
     system_installs: list[str] = field(default_factory=list)
 
 
 def read_hook(lines: list[str], root: Path, package: str) -> Hook:
+    """Sorts a hook's commands into pip installs, system installs and the rest."""
     hook = Hook()
     for command in (part for line in lines for part in _steps(line)):
         if _SYSTEM_INSTALL.search(command):
@@ -103,9 +106,12 @@ def _expanding(text: str) -> str:
     """From what the shell reads between double quotes."""
 
     def translated(match: re.Match[str]) -> str:
-        return match[1] or (
-            f"$({match[2]})" if match[2] else match[0] if match[0][1] == "$" else f"${{{match[3]}}}"
-        )
+        escaped, command, variable = match.groups()
+        if command:
+            return f"$({command})"
+        if variable:
+            return f"${{{variable}}}"
+        return escaped or match[0]  # an escaped dollar stays escaped
 
     return re.sub(r"""\\(["\\`])|\\\$|`([^`]+)`|\$([A-Za-z_]\w*)""", translated, text)
 

@@ -27,6 +27,8 @@ class _Level:
 
 
 class Sources:
+    """cibuildwheel's tables, overrides and variables, lowest precedence first."""
+
     def __init__(self, folders: list[Path], environ: Mapping[str, str]) -> None:
         self._levels = [*_file_levels(folders), *_variable_levels(environ)]
 

@@ -27,4 +27,5 @@ INHERIT_BUILD = ("wheel", "test", "run", "config")
 
 
 def takes(command: str, spec: Spec) -> bool:
+    """Whether the command has a flag for this setting."""
     return spec.topic in TAKES[command] or spec.name in TAKES[command]

@@ -15,6 +15,8 @@ Mode = Literal["replace", "append"]
 
 @dataclass(frozen=True)
 class Assignment:
+    """One source's value for one setting, and the targets that it is for."""
+
     spec: Spec
     value: Any
     origin: str
@@ -27,6 +29,7 @@ class Assignment:
 def assign(
     spec: Spec, value: object, origin: str, *, flag: bool = False, **rest: Any
 ) -> Assignment:
+    """Parses a value. A bad one raises UsageError, which names `origin`."""
     try:
         parsed = spec.kind.parse_flag(str(value)) if flag else spec.kind.parse(value)
     except ValueError as error:
@@ -39,6 +42,7 @@ def assign(
 
 
 def matches(patterns: Iterable[str], identifier: str) -> bool:
+    """Whether any of the globs, which may have braces, matches."""
     for pattern in patterns:
         try:
             expanded = braces.expand(pattern)
@@ -52,6 +56,8 @@ def matches(patterns: Iterable[str], identifier: str) -> bool:
 
 @dataclass(frozen=True)
 class Config:
+    """Assignments from lowest precedence to highest."""
+
     assignments: tuple[Assignment, ...] = ()
     variants: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # on what a source said that does not carry over
@@ -76,6 +82,7 @@ class Config:
         return Settings(**chosen)
 
     def origins(self, name: str) -> list[str]:
+        """The sources that contribute to a setting's value."""
         origins: list[str] = []
         for each in self._applying((), ()):
             if each.spec.name == name:

@@ -50,22 +50,28 @@ def specs(value: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Scalar:
+    """A single value, which a later one replaces. The other kinds extend it."""
+
     item: Callable[[object], Any] = stripped
     json_types: tuple[str, ...] = ("string",)
     repeats = False
 
     def parse(self, value: object) -> Any:
+        """From TOML or a variable."""
         if isinstance(value, list) and len(value) == 1:
             value = value[0]
         return self.item(value)
 
     def parse_flag(self, value: str) -> Any:
+        """From one occurrence of a flag."""
         return self.parse(value)
 
     def merge(self, first: Any, second: Any) -> Any:
+        """The value when `second` is appended to `first`."""
         return second
 
     def show(self, value: Any) -> object:
+        """As plain data, which `parse` accepts again."""
         return value
 
     def schema(self) -> dict[str, object]:
@@ -74,6 +80,8 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Command(Scalar):
+    """A shell command. The items of a list are joined with &&."""
+
     json_types: tuple[str, ...] = ("string", "array")
 
     def parse(self, value: object) -> str:

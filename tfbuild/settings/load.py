@@ -18,6 +18,7 @@ def load_config(
     flags: Sequence[Flag],
     environ: Mapping[str, str],
 ) -> Config:
+    """Reads every source. The credentials that it finds are hidden from then on."""
     tools = expect_table(pyproject.get("tool", {}), "pyproject.toml [tool]")
     table = read_table(tools.get("tfbuild", {}), "pyproject.toml [tool.tfbuild]")
     from_files, given = read_rc(root, command, flags)

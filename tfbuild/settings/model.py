@@ -16,6 +16,8 @@ PER_VARIANT = ("py", "arch", "cuda", "variant-mark")
 
 @dataclass(frozen=True)
 class Spec:
+    """How one setting is named, parsed and described."""
+
     name: str
     kind: Scalar
     topic: Topic
@@ -35,6 +37,7 @@ class Spec:
 
     @property
     def negation(self) -> str:
+        """The name of the flag that turns a switch the other way."""
         return self.name[3:] if self.name.startswith("no-") else f"no-{self.name}"
 
     @property
@@ -58,6 +61,7 @@ def setting(
     accumulates: bool = False,
     short: str = "",
 ) -> Any:
+    """Declares a field of Settings."""
     accumulates = accumulates or isinstance(kind, Table)
     return field(
         default=default,
@@ -66,6 +70,7 @@ def setting(
 
 
 def switch(topic: Topic, help: str, default: bool = False) -> Any:
+    """Declares a field of Settings that is true or false."""
     return setting(topic, Scalar(kinds.boolean, ("boolean",)), default, "", help)
 
 
@@ -85,6 +90,7 @@ _DOWNLOADS = List(values.download, split=str.split)
 # fmt: off
 @dataclass(frozen=True)
 class Settings:
+    """The value of every setting, for one target or for a whole run."""
     package: str = setting(
         "matrix", Scalar(values.inner_path), ".", "DIR",
         "The folder of the project that holds the package to build.")
@@ -293,6 +299,7 @@ class Settings:
 
 @cache
 def specs() -> dict[str, Spec]:
+    """Every setting, by name."""
     # action_env keeps Bazel's spelling.
     names = {
         each: each.name if each.name == "action_env" else each.name.replace("_", "-")
@@ -302,5 +309,6 @@ def specs() -> dict[str, Spec]:
 
 
 def find_spec(name: str) -> Spec | None:
+    """The setting of this name, in any case and with - or _."""
     spelled = name.strip().lower()
     return specs().get(spelled.replace("_", "-")) or specs().get(spelled.replace("-", "_"))

@@ -19,11 +19,13 @@ def read_rc(root: Path, command: str, given: Sequence[Flag]) -> tuple[list[Flag]
     words = [word for path in files for word in bazelrc.read(path, root, (*_SHARED_LEVELS, *TAKES))]
     # `config` shows what `wheel` would use.
     own = ["wheel", "config"] if command == "config" else [command]
-    levels = [*_SHARED_LEVELS[: 3 if command in INHERIT_BUILD else 2], *own]
+    inherited = _SHARED_LEVELS if command in INHERIT_BUILD else ("always", "common")
+    levels = [*inherited, *own]
     expansion = bazelrc.Expansion(words, levels, _takes_value)
     options = (bazelrc.Option(f"--{flag.spec.name}", flag.value, flag.origin) for flag in given)
     from_files, from_flags = (list(_flags(half, command)) for half in expansion.options(options))
-    for word in expansion.targets:
+    if expansion.targets:
+        word = expansion.targets[0]
         raise UsageError(
             f"{word.file}:{word.line}: {word.text} is not a flag", "write --name=value"
         )

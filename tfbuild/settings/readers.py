@@ -13,6 +13,8 @@ from tfbuild.settings.model import PER_VARIANT, Spec, find_spec, specs
 
 @dataclass(frozen=True)
 class Flag:
+    """One flag of the command line or of an rc file, not yet parsed."""
+
     spec: Spec
     value: str
     origin: str
@@ -24,6 +26,7 @@ CONFIG = Spec("config", List(), "run", "Apply a named config of .tfbuildrc.", "N
 
 
 def read_table(table: object, origin: str) -> Config:
+    """Reads `[tool.tfbuild]`, with its variants and overrides."""
     table = dict(expect_table(table, origin))
     overrides = table.pop("overrides", [])
     variants = expect_table(table.pop("variants", {}), f"{origin} variants")

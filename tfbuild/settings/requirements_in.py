@@ -18,6 +18,8 @@ _INCLUDE = re.compile(r"(?:--(r)equirement|--(c)onstraint)[\s=]+(.+)|-([rc])\s*(
 
 @dataclass
 class RequirementsFile:
+    """The lines of a requirements.in and of the files that it includes."""
+
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
 

@@ -34,6 +34,8 @@ def one_of(*choices: str) -> Parser:
 
 
 def matching(pattern: str, expected: str) -> Parser:
+    """A parser of text that a regular expression must match."""
+
     def parse(value: object) -> str:
         if not re.fullmatch(pattern, stripped(value), re.ASCII):
             raise ValueError(f"expected {expected}, not {value!r}")
@@ -97,6 +99,7 @@ def requirement(value: object) -> str:
 
 
 def inner_path(value: object) -> str:
+    """A relative path that stays inside the project."""
     path = PurePosixPath(stripped(value).replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts:
         raise ValueError(f"{value!r} is not a path inside the project")
@@ -127,6 +130,7 @@ def duration(value: object) -> float:
 
 
 def size(value: object) -> int:
+    """In bytes, from 500, 100MB or 1.5GiB."""
     match = re.fullmatch(r"(\d{1,18}(?:\.\d{1,18})?)\s*([kmgt]?)(i?)b?", stripped(value).lower())
     if not match:
         raise ValueError(f"expected a size such as 100MB, not {value!r}")
@@ -140,6 +144,7 @@ def pattern(value: object) -> str:
 
 
 def day(value: object) -> str:
+    """A date as YYYYMMDD."""
     word = str(value).strip().replace("-", "")
     try:
         if not word or datetime.strptime(word, "%Y%m%d").strftime("%Y%m%d") == word:
@@ -162,6 +167,8 @@ def moment(value: object) -> str:
 
 @dataclass(frozen=True)
 class Download:
+    """A file that a step gets, pinned by its hash."""
+
     url: str
     sha256: str
     name: str
@@ -176,8 +183,9 @@ def download(value: object) -> Download:
         url, _, sha256 = stripped(value).partition("#sha256=")
         value = {"url": url, "sha256": sha256}
     keys = ("url", "sha256", "name", "unpack")
-    for key in value.keys() - set(keys):
-        raise ValueError(f"unknown key {key}; {nearest(key, keys)}")
+    for key in value:
+        if key not in keys:
+            raise ValueError(f"unknown key {key}; {nearest(key, keys)}")
     url = matching(r"(https?|file)://\S+", "an http, https or file URL")(value.get("url", ""))
     sha256 = matching(r"[0-9a-fA-F]{64}", "a sha256 of 64 digits")(value.get("sha256", ""))
     file = unquote(urlsplit(url).path).rpartition("/")[2]

@@ -51,4 +51,5 @@ def render_pins(table: Mapping[str, tuple[Package, ...]], command: str, project:
 
 @cache
 def shipped_pins() -> PinTable:
+    """The pins of the default toolchain."""
     return read_pins(SHIPPED_PINS)[0]

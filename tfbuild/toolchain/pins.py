@@ -12,6 +12,8 @@ from tfbuild.toolchain.sets import PackageSet
 
 
 class Pins:
+    """The packages of each set, the same for the whole run."""
+
     def __init__(
         self,
         cache: Cache,
@@ -22,11 +24,12 @@ class Pins:
         self._known = dict(locked or {})
 
     def of(self, wanted: PackageSet) -> tuple[Package, ...]:
+        """From the lock, else tfbuild's own pins, else solved and cached."""
         if wanted.name not in self._known:
-            self._known[wanted.name] = shipped_pins().get(wanted.name) or self._remembered(wanted)
+            self._known[wanted.name] = shipped_pins().get(wanted.name) or self._solve_cached(wanted)
         return self._known[wanted.name]
 
-    def _remembered(self, wanted: PackageSet) -> tuple[Package, ...]:
+    def _solve_cached(self, wanted: PackageSet) -> tuple[Package, ...]:
         def make(folder: Path) -> None:
             from tfbuild.toolchain.solve import solve
 

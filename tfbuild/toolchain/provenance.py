@@ -21,6 +21,7 @@ class Origin(msgspec.Struct):
 
 
 def origins(layer: Path) -> list[Origin]:
+    """The packages of a finished layer."""
     return _origins(layer) if (layer / _FILE).exists() else []
 
 
@@ -30,6 +31,7 @@ def _origins(layer: Path) -> list[Origin]:
 
 
 def origin_of(file: Path, layer: Path) -> Component | None:
+    """The package that a library of the layer came from."""
     if not file.is_relative_to(layer):
         return None
     name = str(file.relative_to(layer))
@@ -37,6 +39,7 @@ def origin_of(file: Path, layer: Path) -> Component | None:
 
 
 def license_texts(files: Iterable[Path]) -> tuple[tuple[str, str], ...]:
+    """Each file's name and text."""
     found = (path for path in sorted(files) if path.is_file() and not path.is_symlink())
     return tuple((path.name, path.read_text("utf-8", "replace")) for path in found)
 

@@ -22,6 +22,7 @@ _one_at_a_time = threading.Lock()
 
 
 def channel_url(channel: str, network: Network) -> str:
+    """Where the channel is: on the user's mirror, if one is set."""
     mirror = network.channel_mirror or os.environ.get("CONDA_CHANNEL_ALIAS") or _condarc_alias()
     if mirror:
         register_server(mirror + "/")

@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild.wheels.findings import Finding, error, some
+from tfbuild.wheels.findings import Finding, abbreviate, error
 from tfbuild.wheels.wheel import parse_name
 
 
@@ -17,7 +17,7 @@ def check_agreement(requirements: Mapping[Path, Sequence[str]]) -> Iterator[tupl
         name = parse_name(path.name)
         other = first.setdefault((name.distribution, name.version), path)
         if differing := set(map(_normal, declared)) ^ set(map(_normal, requirements[other])):
-            message = f"{other.name} and {path.name} differ in {some(sorted(differing))}"
+            message = f"{other.name} and {path.name} differ in {abbreviate(sorted(differing))}"
             yield path, error("dependencies", message, "declare one list, with environment markers")
 
 

@@ -31,6 +31,8 @@ sys.exit(sys.argv[0] + ": cannot find " + program + "; install its package again
 
 @dataclass(frozen=True)
 class Sources:
+    """Where the libraries that a wheel needs can come from."""
+
     # A library's file, given the rpath of what needs it.
     find: Callable[[str, tuple[str, ...]], Path | None]
     # Libraries of other wheels, each with its folder under site-packages.
@@ -40,6 +42,8 @@ class Sources:
 
 @dataclass
 class Edit:
+    """The changes that patchelf is to make to one member."""
+
     member: str
     elf: Elf
     soname: str = ""
@@ -64,6 +68,8 @@ class Edit:
 
 
 class Bundler:
+    """Copies the libraries that an unpacked wheel needs into it, and collects `edits`."""
+
     def __init__(self, tree: Path, distribution: str, policy: Policy, sources: Sources) -> None:
         self._tree, self._distribution = tree, distribution
         self._policy, self._sources = policy, sources

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tfbuild.wheels import layout, sbom
 from tfbuild.wheels.elf import MAGIC, Elf
-from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
+from tfbuild.wheels.findings import Expectations, Finding, abbreviate, error, warning
 from tfbuild.wheels.policy import Policy, glibc_advice
 from tfbuild.wheels.wheel import Wheel
 
@@ -17,6 +17,7 @@ _SUFFIX_ARCHS = {"i386": "i686", "arm": "armv7l", "powerpc64le": "ppc64le"}
 
 
 def tagged_arch(wheel: Wheel) -> str | None:
+    """The architecture that the file name claims, if it is for Linux."""
     matches = (_TAG_ARCH.fullmatch(tag.platform) for tag in wheel.name.tags)
     return min((match[1] for match in matches if match), default=None)
 
@@ -95,19 +96,20 @@ def _loadable(member: str, elf: Elf, expected: Expectations) -> Iterator[Finding
 def symbol_versions(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:
     too_new = [pair for pair in elf.versions if not policy.allows_version(*pair)]
     if too_new:
-        uses = [f"{each.name}@{each.version}" for each in elf.imports if each[:0:-1] in too_new]
+        symbols = (each for each in elf.imports if (each.library, each.version) in too_new)
+        uses = [f"{each.name}@{each.version}" for each in symbols]
         named = {use.partition("@")[2] for use in uses}
         uses += [version for _, version in too_new if version not in named]
         yield error(
             "symbol-version",
-            f"{member} needs {some(uses)}; the target is glibc {policy.platform.glibc}",
+            f"{member} needs {abbreviate(uses)}; the target is glibc {policy.platform.glibc}",
             f"avoid those symbols, or declare a newer glibc: {glibc_advice(elf.arch, too_new)}",
         )
     for library in elf.needed:
         forbidden = policy.forbidden.get(library, ())
         if used := [each.name for each in elf.imports if each.name in forbidden]:
             yield error(
-                "symbol-version", f"{member} uses {some(used)}, which not every {library} has"
+                "symbol-version", f"{member} uses {abbreviate(used)}, which not every {library} has"
             )
 
 
@@ -123,10 +125,10 @@ def _stable_abi(wheel: Wheel, member: str, elf: Elf) -> Iterator[Finding]:
     own = {name for other in wheel.elves.values() for name in other.exports.intersection(used)}
     oldest = min(map(int, minors))
     if outside := [name for name in used if name not in stable and name not in own]:
-        message = f"{member} uses {some(outside)}, outside the stable ABI"
+        message = f"{member} uses {abbreviate(outside)}, outside the stable ABI"
         yield error("stable-abi", message, "define Py_LIMITED_API, or drop the abi3 tag")
     if newer := [f"{name} (3.{stable[name]})" for name in used if stable.get(name, 0) > oldest]:
-        message = f"{member} uses {some(newer)}; the tag says 3.{oldest}"
+        message = f"{member} uses {abbreviate(newer)}; the tag says 3.{oldest}"
         yield error("stable-abi", message, "make the tag agree with Py_LIMITED_API")
 
 
@@ -144,5 +146,5 @@ def _gpu_architectures(wheel: Wheel, expected: Expectations) -> Iterator[Finding
             f"the wheel holds {', '.join(sorted(held)) or 'none'}",
             "have the build follow CUDAARCHS, or set cuda-arch to what it builds",
         )
-    elif extra := sorted(held - wanted) if wanted else []:
+    elif wanted and (extra := sorted(held - wanted)):
         yield warning("gpu-architectures", f"GPU code for {', '.join(extra)} was not declared")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tfbuild.wheels import layout
 from tfbuild.wheels.elf import PYTHON_PREFIXES
-from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
+from tfbuild.wheels.findings import Expectations, Finding, abbreviate, error, warning
 from tfbuild.wheels.policy import LIBPYTHON, SYSTEM_ONLY, Policy, is_driver, pattern_matches
 from tfbuild.wheels.wheel import Wheel
 
@@ -18,6 +18,8 @@ _EMBEDDING = (
 
 
 class Linking:
+    """Checks that the loader would find every library and symbol."""
+
     def __init__(self, wheel: Wheel, policy: Policy, expected: Expectations) -> None:
         self._wheel, self._policy, self._expected = wheel, policy, expected
         self._elves = {m: elf for m, elf in wheel.elves.items() if elf.arch == policy.platform.arch}
@@ -70,7 +72,9 @@ class Linking:
         names -= of_python
         programs = sorted(each for each in scope if self._elves[each].is_program)
         if of_python and programs and not any(map(LIBPYTHON.fullmatch, outside)):
-            message = f"{member} uses {some(sorted(of_python))}, but the program {programs[0]} "
+            message = (
+                f"{member} uses {abbreviate(sorted(of_python))}, but the program {programs[0]} "
+            )
             yield error("undefined-symbol", message + "runs without libpython", _EMBEDDING)
         certain = True
         for library in (*_ALWAYS_LOADED, *sorted(outside)):
@@ -81,9 +85,11 @@ class Linking:
                 names -= exports or set()
         elsewhere = {name for elf in self._elves.values() for name in names & elf.exports}
         if elsewhere:
-            message = f"{member} uses {some(sorted(elsewhere))} of a library that it does not need"
+            message = (
+                f"{member} uses {abbreviate(sorted(elsewhere))} of a library that it does not need"
+            )
             yield warning("undefined-symbol", message, "that library must be loaded globally first")
-        if undefined := some(sorted(names - elsewhere)):
+        if undefined := abbreviate(sorted(names - elsewhere)):
             if certain:
                 message = f"{member} uses {undefined}, which nothing that it loads defines"
                 hint = f"link the library that has it; glibc {self._policy.platform.glibc} does not"

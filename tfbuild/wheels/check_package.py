@@ -14,7 +14,7 @@ from tfbuild.archives import open_zip
 from tfbuild.files import LFS_HEADER
 from tfbuild.records import parse_record
 from tfbuild.sizes import format_size
-from tfbuild.wheels.findings import Expectations, Finding, error, some, warning
+from tfbuild.wheels.findings import Expectations, Finding, abbreviate, error, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash
 
 PYPI_LIMIT = 100 << 20
@@ -93,9 +93,10 @@ def _metadata(wheel: Wheel) -> Iterator[Finding]:
             report = warning if "introduced in metadata version" in str(problem) else error
             yield report("metadata", f"METADATA: {problem}", "correct the project's metadata")
     fields = headers(raw)
+    folder_name, _, folder_version = folder.removesuffix(".dist-info").rpartition("-")
     claims = {
         "METADATA": (str(fields["Name"]), str(fields["Version"])),
-        folder: folder.removesuffix(".dist-info").rpartition("-")[::2],
+        folder: (folder_name, folder_version),
     }
     for place, (name, version) in claims.items():
         if canonicalize_name(name) != wheel.name.distribution or not _same(
@@ -139,12 +140,16 @@ def _tags(wheel: Wheel) -> Iterator[Finding]:
     except ValueError:
         declared = set()
     if declared != wheel.name.tags:
-        yield error("tags", f"WHEEL says {some(lines) or 'no tag'}, unlike the file name", _REBUILD)
+        yield error(
+            "tags", f"WHEEL says {abbreviate(lines) or 'no tag'}, unlike the file name", _REBUILD
+        )
     for platform in sorted({tag.platform for tag in wheel.name.tags}):
         if platform.startswith("linux_") and not platform.startswith("linux_armv"):
             yield error("tags", f"PyPI refuses the tag {platform}", "build it with `tfbuild wheel`")
         elif platform == "any" and wheel.elves:
-            message = f"the tag says any platform, but {some(sorted(wheel.elves))} is native code"
+            message = (
+                f"the tag says any platform, but {abbreviate(sorted(wheel.elves))} is native code"
+            )
             yield error("tags", message, "have the backend mark the wheel as platform-specific")
 
 

@@ -32,10 +32,12 @@ _MALFORMED = (struct.error, ValueError, OverflowError, AssertionError, LookupErr
 
 
 class BadElf(Error):
-    pass
+    """A file begins as ELF, and cannot be read as that."""
 
 
 class Import(NamedTuple):
+    """An undefined symbol."""
+
     name: str
     version: str
     library: str  # that the version is expected in
@@ -43,6 +45,8 @@ class Import(NamedTuple):
 
 @dataclass(frozen=True)
 class Elf:
+    """What a program or shared object needs, offers and asks of the loader."""
+
     arch: str
     needed: tuple[str, ...]
     soname: str
@@ -216,4 +220,7 @@ class _Reader:
 def _alignment(segment: Any) -> int:
     """The largest page size with which a segment can be mapped."""
     skew = abs(segment.p_vaddr - segment.p_offset)
-    return int(min(segment.p_align, skew & -skew or segment.p_align))
+    if skew == 0:
+        return int(segment.p_align)
+    lowest_bit = skew & -skew
+    return int(min(segment.p_align, lowest_bit))

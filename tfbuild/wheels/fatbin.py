@@ -23,6 +23,7 @@ def architectures(path: Path, elf: Elf) -> set[str]:
 
 
 def scan(file: BinaryIO, position: int, end: int) -> Iterator[str]:
+    """The architecture of each entry between two offsets. Damage is passed over."""
     while position + _CONTAINER.size <= end:
         file.seek(position)
         magic, header, size = _CONTAINER.unpack(file.read(_CONTAINER.size))

@@ -38,6 +38,8 @@ CHECKS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a check has to say of a wheel."""
+
     check: str
     severity: Literal["error", "warning", "waived"]
     message: str
@@ -54,6 +56,8 @@ def warning(check: str, message: str, hint: str = "") -> Finding:
 
 @dataclass(frozen=True)
 class Expectations:
+    """What the settings and the build allow a wheel."""
+
     # The symbols of a system library, or of the Python with an ABI tag; None if unknown.
     exports_of: Callable[[Platform, str], frozenset[str] | None]
     outside: tuple[str, ...] = ()  # patterns of libraries that users are known to have
@@ -64,10 +68,11 @@ class Expectations:
 
 
 def waived(findings: Iterable[Finding], checks: Sequence[str]) -> list[Finding]:
+    """The findings, with those of these checks marked as waived."""
     return [replace(each, severity="waived") if each.check in checks else each for each in findings]
 
 
-def announce(findings: Iterable[Finding], subject: str) -> None:
+def warn_about(findings: Iterable[Finding], subject: str) -> None:
     """Warns of findings that did not stop a wheel."""
     for each in findings:
         if each.severity == "waived":
@@ -77,7 +82,8 @@ def announce(findings: Iterable[Finding], subject: str) -> None:
             events.warn(f"{each.message} [{each.check}]{hint}", subject)
 
 
-def some(names: list[str], shown: int = 5) -> str:
+def abbreviate(names: list[str], shown: int = 5) -> str:
+    """The first few names, and how many more there are."""
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest
 

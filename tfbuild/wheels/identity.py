@@ -35,6 +35,7 @@ def retag(tree: Path, file_name: str, platform: str) -> str:
 
 
 def rename(tree: Path, file_name: str, name: str, version: str) -> str:
+    """Gives this name and version, and returns the new file name."""
     old = parse_name(file_name).distribution
 
     def renamed(line: str) -> str:
@@ -83,7 +84,7 @@ def metadata_lookups(tree: Path, name: str) -> Iterator[str]:
 def _read_metadata(tree: Path) -> tuple[list[str], str]:
     text = (dist_info(tree) / "METADATA").read_text("utf-8", "surrogateescape")
     head, gap, body = text.partition("\n\n")
-    return head.rstrip("\n").split("\n"), (gap and "\n") + body
+    return head.rstrip("\n").split("\n"), f"\n{body}" if gap else ""
 
 
 def _write_metadata(tree: Path, lines: list[str], body: str) -> None:

@@ -27,6 +27,7 @@ def is_outside_site(member: str) -> bool:
 
 
 def folder_of(member: str) -> str:
+    """The folder that a member is installed in, relative to site-packages."""
     return posixpath.dirname(installed_path(member)) or "."
 
 
@@ -35,6 +36,7 @@ def is_relative(rpath_entry: str) -> bool:
 
 
 def searched_folders(member: str, rpath: tuple[str, ...]) -> tuple[str, ...]:
+    """Where the member's $ORIGIN entries lead, relative to site-packages."""
     origin = folder_of(member)
     return tuple(
         posixpath.normpath(origin + _ORIGIN.sub("", entry)) for entry in rpath if is_relative(entry)
@@ -42,6 +44,7 @@ def searched_folders(member: str, rpath: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def rpath_entry(member: str, folder: str) -> str:
+    """The $ORIGIN entry that leads from the member to `folder`."""
     site = "/venv/lib/python/site-packages/"
     relative = posixpath.relpath(site + folder, site + folder_of(member))
     return "$ORIGIN" if relative == "." else f"$ORIGIN/{relative}"
@@ -50,7 +53,7 @@ def rpath_entry(member: str, folder: str) -> str:
 def abi_suffix(member: str) -> str:
     """`cpython-311-x86_64-linux-gnu` or `abi3`, if the file's name has one."""
     match = _MODULE.fullmatch(posixpath.basename(member))
-    suffix = (match and match[2]) or ""
+    suffix = match[2] if match and match[2] else ""
     return suffix if suffix.startswith(("cpython-", "abi3")) else ""
 
 

@@ -47,6 +47,7 @@ def _add(archive: zipfile.ZipFile, path: str, name: str, epoch: int) -> tuple[st
 
 
 def pack(folder: str, wheel: str, epoch: int) -> None:
+    """Members get a fixed order and mode, and `epoch` as their time."""
     record = next(name for name in os.listdir(folder) if name.endswith(".dist-info")) + "/RECORD"
     table = io.StringIO()
     rows = csv.writer(table, lineterminator="\n")

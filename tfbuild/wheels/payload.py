@@ -12,11 +12,14 @@ _MOST_PADDING = 1 << 16
 
 @dataclass(frozen=True)
 class Payload:
+    """Where the appended data begins, and its hash."""
+
     offset: int
     sha256: str
 
 
 def find(path: Path, elf: Elf) -> Payload | None:
+    """None if only padding follows what the ELF headers describe."""
     with path.open("rb") as file:
         file.seek(elf.end)
         start = file.read(_MOST_PADDING + 1)
@@ -26,6 +29,7 @@ def find(path: Path, elf: Elf) -> Payload | None:
 
 
 def require_unmoved(path: Path, member: str, payload: Payload) -> None:
+    """Refuses a file whose appended data is no longer where it was."""
     if _from(path, payload.offset) != payload:
         raise Error(
             f"{member} has data appended to it, which patchelf would move or strip when it leads "

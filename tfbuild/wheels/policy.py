@@ -19,6 +19,7 @@ LIBPYTHON = re.compile(r"libpython3(\.\d+\w*)?\.so(\.[\d.]+)?")
 
 
 def is_driver(library: str) -> bool:
+    """Whether the library is part of NVIDIA's driver, which is never bundled."""
     return bool(_DRIVER.fullmatch(library))
 
 
@@ -29,6 +30,8 @@ def pattern_matches(pattern: str, library: str) -> bool:
 
 @dataclass(frozen=True)
 class Policy:
+    """The system libraries and symbol versions that a wheel may use."""
+
     platform: Platform
     libraries: frozenset[str]
     versions: frozenset[str]
@@ -48,6 +51,7 @@ class Policy:
 
 
 def platform_of(tag: str) -> Platform | None:
+    """None for a tag that is not manylinux."""
     if modern := re.fullmatch(r"manylinux_(\d+)_(\d+)_(\w+)", tag):
         return Platform(modern[3], f"{modern[1]}.{modern[2]}")
     name, _, arch = tag.partition("_")
@@ -65,6 +69,7 @@ def _policies() -> list[tuple[tuple[int, ...], Any]]:
 
 @cache
 def policy_for(platform: Platform) -> Policy | None:
+    """The newest policy that the platform's glibc meets."""
     fitting = [
         (glibc, entry)
         for glibc, entry in _policies()

@@ -19,6 +19,7 @@ Use = tuple[Component, str, str]
 def write(
     dist_info: Path, name: str, version: str, uses: Iterable[Use], gpus: Sequence[str]
 ) -> None:
+    """Writes the SBOM into an unpacked wheel."""
     grouped: dict[Component, set[tuple[str, str]]] = {}
     for component, how, file in uses:
         grouped.setdefault(component, set()).add((how, file))
@@ -61,7 +62,7 @@ def _entry(component: Component, uses: set[tuple[str, str]]) -> dict[str, Any]:
         "name": component.name,
         "version": component.version,
         "purl": component.purl,
-        "hashes": component.sha256 and [{"alg": "SHA-256", "content": component.sha256}],
+        "hashes": [{"alg": "SHA-256", "content": component.sha256}] if component.sha256 else [],
         "licenses": licenses,
         "properties": [{"name": f"tfbuild:{how}", "value": file} for how, file in sorted(uses)],
     }
@@ -69,6 +70,7 @@ def _entry(component: Component, uses: set[tuple[str, str]]) -> dict[str, Any]:
 
 
 def declared_gpu_architectures(document: bytes | None) -> tuple[str, ...]:
+    """Those that an SBOM of ours records; none for any other content."""
     try:
         properties = json.loads(document or "")["metadata"]["component"]["properties"]
         return next(tuple(p["value"].split()) for p in properties if p["name"] == _GPU_PROPERTY)

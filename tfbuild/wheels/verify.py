@@ -21,5 +21,6 @@ def verify(wheel: Wheel, expected: Expectations) -> list[Finding]:
 
 
 def strictest_platform(name: Name) -> Platform | None:
+    """Of the wheel's manylinux tags, the one with the oldest glibc."""
     platforms = filter(None, (platform_of(tag.platform) for tag in name.tags))
     return min(platforms, key=lambda each: (version_tuple(each.glibc), each.arch), default=None)

@@ -29,6 +29,8 @@ _METADATA_FILE = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL|RECORD|sboms/tfbu
 
 @dataclass(frozen=True)
 class Name:
+    """What a wheel's file name says."""
+
     distribution: str
     version: str
     tags: frozenset[Tag]
@@ -44,10 +46,12 @@ def parse_name(file_name: str) -> Name:
 
 
 def escape(name: str) -> str:
+    """A distribution's name as file names spell it."""
     return canonicalize_name(name).replace("-", "_")
 
 
 def headers(data: bytes) -> Message:
+    """Parses METADATA, WHEEL or PKG-INFO."""
     return BytesHeaderParser().parsebytes(data)
 
 
@@ -89,6 +93,8 @@ def _read_metadata_file(path: Path, archive: zipfile.ZipFile, info: zipfile.ZipI
 
 @dataclass(frozen=True)
 class Member:
+    """One file of a wheel, with its first bytes."""
+
     size: int
     sha256: str  # as RECORD spells it
     head: bytes
@@ -96,6 +102,8 @@ class Member:
 
 @dataclass
 class Wheel:
+    """All that the checks need of a wheel, so that it is read once."""
+
     path: Path
     name: Name
     members: dict[str, Member] = field(default_factory=dict)
@@ -122,6 +130,7 @@ class Wheel:
 
     @property
     def top_level_names(self) -> set[str]:
+        """The names that it makes importable."""
         tops = (layout.installed_path(member).split("/")[0] for member in self.members)
         return set(filter(str.isidentifier, (top.partition(".")[0] for top in tops)))
 
@@ -139,6 +148,7 @@ def read_wheel(path: Path, scratch: Path) -> Wheel:
 
 
 def record_hash(raw: bytes) -> str:
+    """A digest as RECORD spells it."""
     return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 
 def record_in(path: str) -> None:
+    """From now on, appends the name of each extension that fails to this file."""
     command = importlib.import_module("distutils.command.build_ext").build_ext
     build = command.build_extension
 

@@ -15,6 +15,7 @@ _local = threading.local()
 
 
 def enable(jobs: int) -> None:
+    """Patches setuptools to compile up to `jobs` files at once."""
     compiler = importlib.import_module("distutils.ccompiler").CCompiler
     runner = "call" if hasattr(compiler, "call") else "spawn"
     setattr(compiler, runner, _deferring(getattr(compiler, runner)))
@@ -65,14 +66,14 @@ def _extensions_in_parallel(build: Callable[[Any], None], jobs: int) -> Callable
     return build_extensions
 
 
-def _is_stock(method: Any) -> bool:
+def _is_from_setuptools(method: Any) -> bool:
     return getattr(method, "__module__", "").startswith(("setuptools.", "distutils.", "Cython."))
 
 
 def _is_unchanged(compiler: Any) -> bool:
     """A project's own way to compile a file may prepare for it, or use the object at once."""
     methods = (getattr(compiler, name, None) for name in ("_compile", "spawn", "call"))
-    return all(_is_stock(method) for method in methods if method)
+    return all(_is_from_setuptools(method) for method in methods if method)
 
 
 def _have_own_objects(compiler: Any, sources: list[str]) -> bool:
@@ -91,7 +92,7 @@ def _are_independent(command: Any) -> bool:
     return (
         len(extensions) > 1
         and len({extension.name for extension in extensions}) == len(extensions)
-        and _is_stock(command.build_extension)
+        and _is_from_setuptools(command.build_extension)
         and _is_unchanged(command.compiler)
         and getattr(command.compiler.compile, "__module__", "") == __name__
         and _have_own_objects(command.compiler, [s for each in extensions for s in each.sources])

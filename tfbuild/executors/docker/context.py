@@ -17,6 +17,7 @@ Entry = tuple[str, str | Path]
 
 
 def entries(images: Sequence[Image], stages: Sequence[Stage], store: Store) -> Iterator[Entry]:
+    """Every file of the context that these stages need, by its name there."""
     yield "Dockerfile", images[0].dockerfile
     yield from ((f"{image.name}.Dockerfile", image.dockerfile) for image in images)
     yield from builder_files(images).items()
@@ -43,6 +44,7 @@ def _mode(source: str | Path) -> int:
 
 
 def write_folder(content: Iterator[Entry], folder: Path) -> None:
+    """Writes a context for plain `docker build`."""
     made = {folder}
     for name, source in content:
         path = folder / name
@@ -61,6 +63,7 @@ def write_folder(content: Iterator[Entry], folder: Path) -> None:
 
 
 def write_tar(content: Iterator[Entry], path: Path) -> None:
+    """Writes a context for the engine's API."""
     made = {Path()}
     with tarfile.TarFile(path, "w", copybufsize=1 << 20) as archive:
         for name, source in content:

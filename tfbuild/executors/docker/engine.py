@@ -26,6 +26,7 @@ _TIMEOUT_SECONDS = 3600
 
 @contextmanager
 def docker_errors(what: str, hint: str = "") -> Iterator[None]:
+    """Turns the Docker client's exceptions into an Error that says it cannot do `what`."""
     try:
         yield
     except (DockerException, requests.RequestException) as error:
@@ -53,6 +54,8 @@ def render_image_pins(pins: Mapping[str, str]) -> str:
 
 
 class Engine:
+    """A connection to the local Docker engine."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         host = os.environ.get("DOCKER_HOST")
@@ -63,6 +66,7 @@ class Engine:
             self.api = docker.from_env(timeout=_TIMEOUT_SECONDS, max_pool_size=64).api
 
     def has(self, reference: str) -> bool:
+        """Whether the engine has this image."""
         with docker_errors(f"look for {reference}"):
             try:
                 return bool(self.api.inspect_image(reference))
@@ -106,6 +110,7 @@ class Engine:
             )
 
     def pull(self, reference: str, network: Network) -> None:
+        """Pulls the image unless the engine has it."""
         hint = f"run `docker login`, or push and pin again; without {LOCK} the image is built here"
         with self._store.cache.lock("images"):
             if self.has(reference):
@@ -121,6 +126,7 @@ class Engine:
                 )
 
     def pinned_name(self, name: str) -> str:
+        """The image's name by the digest that its registry gives it."""
         with docker_errors(f"find {name} in its registry", "run `tfbuild image push` first"):
             digest = self.api.inspect_distribution(name)["Descriptor"]["digest"]
         return f"{name.rpartition(':')[0]}@{digest}"

@@ -23,9 +23,11 @@ from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
 
 _OWNER_LABEL, _RUN_LABEL = "tfbuild.owner", "tfbuild.run"
-_LIFELINE, _LOG = "/run/lifeline", "/run/log"
+_PARENT_PIPE, _LOG = "/run/lifeline", "/run/log"
 # The pipe ends when tfbuild does, even by kill -9, and then so does the container.
-_INIT = f'{{ read -r _ <{_LIFELINE}; kill -KILL -1; }} >/dev/null 2>&1 & "$@" {{output}}; exit $?'
+_INIT = (
+    f'{{ read -r _ <{_PARENT_PIPE}; kill -KILL -1; }} >/dev/null 2>&1 & "$@" {{output}}; exit $?'
+)
 
 
 def _owner() -> str:
@@ -56,6 +58,8 @@ def _kill(engine: Engine, container: str) -> None:
 
 
 class Docker(Executor):
+    """Runs a root's commands in its image, and mounts the layers that the image lacks."""
+
     name = "docker"
 
     def __init__(
@@ -69,7 +73,7 @@ class Docker(Executor):
         self._engine, self._image_named = Engine(store), image_named
         self._repository, self._pins = repository, pins
         self._shared = _shared_mounts(store.cache)
-        self._lifeline = os.open(self._shared[_LIFELINE].host, os.O_RDWR)
+        self._parent_pipe = os.open(self._shared[_PARENT_PIPE].host, os.O_RDWR)
         remove_abandoned(self._engine)
 
     def prepare(self, root: Root) -> None:
@@ -156,7 +160,7 @@ class Docker(Executor):
 def _shared_mounts(cache: Cache) -> dict[str, Mount]:
     folder = cache.folder()
     os.mkfifo(folder / "lifeline")
-    mounts = {_LIFELINE: Mount(folder / "lifeline")}
+    mounts = {_PARENT_PIPE: Mount(folder / "lifeline")}
     for name, content in accounts(os.getuid(), os.getgid()).items():
         (folder / name).write_text(content)
         mounts[f"/etc/{name}"] = Mount(folder / name)

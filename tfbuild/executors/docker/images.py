@@ -25,6 +25,7 @@ class Stage:
 
     @property
     def links_folder(self) -> str:
+        """The folder of the context that holds the root's symbolic links."""
         return f"links/{digest(self.root.links)[:8]}"
 
 

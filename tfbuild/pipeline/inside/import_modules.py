@@ -60,6 +60,12 @@ def _import(module: str, request: dict[str, Any]) -> None:
             sys.exit(1)
 
 
+def _outcome(status: int) -> str:
+    if status < 0:
+        return f"killed by signal {-status}"
+    return "failed" if status else "ok"
+
+
 def main() -> None:
     sys.path.remove(_HERE)
     with open(os.path.join(_HERE, "imports.json")) as file:
@@ -71,8 +77,7 @@ def main() -> None:
             _import(module, request)
             return
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        outcome = f"killed by signal {-status}" if status < 0 else "failed" if status else "ok"
-        print(f"import {module}: {outcome}", flush=True)
+        print(f"import {module}: {_outcome(status)}", flush=True)
         failed |= status != 0
     sys.exit(failed)
 

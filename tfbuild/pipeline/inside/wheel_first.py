@@ -22,4 +22,5 @@ class _WheelFinder:
 
 
 def install(names: list[str]) -> None:
+    """Has these top-level names always come from site-packages."""
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _WheelFinder(names))

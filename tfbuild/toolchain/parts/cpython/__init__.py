@@ -8,6 +8,7 @@ from tfbuild.toolchain.parts.cpython.layers import python_layer
 
 
 def part(target: Target, catalog: Catalog) -> Part:
+    """A cross build runs on the host's Python, and compiles against the target's."""
     native = python_layer(catalog, target.python, catalog.host)
     own = python_layer(catalog, target.python, target.platform.arch)
     return Part(

@@ -26,6 +26,7 @@ _SEARCH_PATHS = Fragment(
 
 
 def part(target: Target, catalog: Catalog) -> Part:
+    """Builds find `library` as they would a system's; tests get only `test-library`."""
     settings, test = target.settings, Fragment()
     if settings.test_library:
         test = Fragment(
