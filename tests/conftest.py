@@ -11,6 +11,18 @@ from tfbuild.toolchain.pins import Pins
 from tfbuild.toolchain.store import Store
 
 
+@pytest.fixture(autouse=True)
+def keep_quick_tests_quick(request, tmp_path_factory, monkeypatch):
+    """A quick test starts with an empty cache, and fails if it needed a toolchain."""
+    if not request.node.get_closest_marker("quick"):
+        yield
+        return
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("TFBUILD_CACHE_DIR", str(cache))
+    yield
+    assert not (cache / "layers").exists()
+
+
 @pytest.fixture
 def project(tmp_path):
     """Makes a project; see `support.Project`."""

@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 
 SYSTEM_PATH = os.environ.get("PATH", "") + ":/usr/sbin:/sbin"
+# pypiserver takes any, but twine needs one.
+LOGIN = {"TWINE_USERNAME": "me", "TWINE_PASSWORD": "hunter2"}
 
 
 def can_start_docker():

@@ -183,6 +183,12 @@ version = "1.0"
         return {path.name: path.read_bytes() for path in paths if path.is_file()}
 
 
+def copy_of_tfbuild(folder):
+    """A copy of the package to edit. Python takes it if `folder` is on PYTHONPATH."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(REPOSITORY / "tfbuild", folder / "tfbuild", ignore=ignored)
+
+
 def members(wheel):
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
@@ -256,7 +262,8 @@ def processes_named(word):
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):
-            found += [path] * path.read_bytes().startswith(word.encode())
+            if path.read_bytes().startswith(word.encode()):
+                found.append(path)
     return found
 
 

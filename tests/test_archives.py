@@ -11,6 +11,8 @@ import pytest
 from support import make_wheel, tfbuild
 from tfbuild import archives
 
+pytestmark = pytest.mark.quick
+
 
 def tar_of(path, *entries):
     with tarfile.open(path, "w:gz") as archive:
@@ -38,16 +40,50 @@ def test_sdist_members_stay_in_their_folder(tmp_path, entries):
     assert "leaves the archive's folder" in message or "behind a link" in message
 
 
-def test_a_cut_sdist_and_a_cut_wheel_are_named(tmp_path):
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:300])
+    return path
+
+
+def test_a_cut_sdist_is_named(tmp_path):
     sdist = tar_of(tmp_path / "demo-1.tar.gz", *((f"a/{number}", "") for number in range(200)))
+    run = tfbuild("wheel", cut_short(sdist), cwd=tmp_path, status=2)
+    assert "demo-1.tar.gz: corrupt archive" in run.stderr
+
+
+@pytest.mark.parametrize("command", ["verify", "test"])
+def test_a_cut_wheel_is_named(tmp_path, command):
     wheel = make_wheel(tmp_path, tag="cp311-cp311-manylinux_2_28_x86_64")
-    for path in (sdist, wheel):
-        path.write_bytes(path.read_bytes()[:300])
-    assert (
-        "demo-1.tar.gz: corrupt archive" in tfbuild("wheel", sdist, cwd=tmp_path, status=2).stderr
-    )
-    assert "corrupt archive" in tfbuild("verify", wheel, cwd=tmp_path, status=1).stdout
-    assert "corrupt archive" in tfbuild("test", wheel, cwd=tmp_path, status=1).stderr
+    run = tfbuild(command, cut_short(wheel), cwd=tmp_path, status=1)
+    assert "corrupt archive" in run.stdout + run.stderr
+
+
+def test_a_zips_index_is_counted_whatever_it_claims(tmp_path):
+    index = (b"PK\1\2" + bytes(42)) * (archives.MAX_MEMBERS + 1)
+    end = struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 1, 1, len(index), 0, 0)
+    (tmp_path / "many.zip").write_bytes(index + end)
+    with pytest.raises(archives.BadArchive, match="over the limit of 250,000 members"):
+        archives.extract(tmp_path / "many.zip", tmp_path / "out")
+
+
+def test_a_zips_oversized_index_is_not_read(tmp_path):
+    size = 100 * 10**6
+    with (tmp_path / "large.zip").open("wb") as file:
+        file.seek(size)
+        file.write(struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 1, 1, size, 0, 0))
+    with pytest.raises(archives.BadArchive, match="over the limit"):
+        archives.extract(tmp_path / "large.zip", tmp_path / "out")
+
+
+def test_a_tars_oversized_extended_header_is_not_read(tmp_path):
+    """This needs a private method of tarfile, so it also shows that Python still calls that."""
+    member = tarfile.TarInfo("a")
+    member.pax_headers = {"comment": "x" * 2 * 10**6}
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("first"))
+        archive.addfile(member)
+    with pytest.raises(archives.BadArchive, match="oversized header"):
+        archives.extract(tmp_path / "a.tar.gz", tmp_path / "out")
 
 
 def test_a_wheel_member_that_leaves_its_folder(tmp_path):

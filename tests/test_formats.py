@@ -16,8 +16,13 @@ def stored(tmp_path):
     return folder
 
 
-def test_settings_and_locks_are_read_and_up_to_date(stored):
+@pytest.mark.quick
+def test_settings_are_read(stored):
     assert tfbuild("config", "--json", cwd=stored).json["copt"] == ["-DANSWER=42"]
+
+
+@pytest.mark.quick
+def test_locks_are_read_and_up_to_date(stored):
     assert "up to date" in tfbuild("lock", "--check", cwd=stored).stdout
 
 
@@ -26,6 +31,7 @@ def test_a_manifest_is_rebuilt_to_the_same_bytes(stored):
     assert "same bytes" in run.stdout and "warning" not in run.stderr
 
 
+@pytest.mark.quick
 def test_an_image_lock_is_read(stored):
     pins = read_image_pins(stored / "containers/images.lock")
     assert pins == {

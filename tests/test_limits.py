@@ -50,6 +50,7 @@ SETTINGS = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", SETTINGS)
 def test_oversized_settings(project, name):
     text, expected = SETTINGS[name]
@@ -74,6 +75,7 @@ FILES = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", FILES)
 def test_files_that_explode(project, name):
     demo = project(
@@ -106,17 +108,20 @@ def test_odd_metadata_is_rejected(tmp_path, name):
         assert "failed at" in tfbuild("test", wheel, cwd=tmp_path, status=None).stdout
 
 
+@pytest.mark.quick
 def test_a_deep_sbom_is_passed_over(tmp_path):
     wheel = make_wheel(tmp_path, {f"{INFO}/sboms/tfbuild.cdx.json": "[" * 100_000}, tag=TAG)
     assert "ok" in bounded("verify", wheel, cwd=tmp_path, status=0)
 
 
+@pytest.mark.quick
 def test_a_deep_member_is_refused(tmp_path):
     with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
         archive.addfile(tarfile.TarInfo("a/" * 1500 + "x"))
     assert "limit of 100 folders" in bounded("wheel", "a.tar.gz", cwd=tmp_path, status=2)
 
 
+@pytest.mark.quick
 def test_compression_that_cannot_be_read_in_bounded_memory_is_refused(tmp_path):
     wheel = make_wheel(tmp_path, tag=TAG)
     with zipfile.ZipFile(wheel, "a", zipfile.ZIP_BZIP2) as archive:

@@ -9,6 +9,7 @@ import pytest
 
 from support import REPOSITORY, make, pip_install, require, tfbuild
 
+pytestmark = pytest.mark.xdist_group("tfkernels")  # its tests share a build
 PROGRAM = """
 #include <stdio.h>
 #include <tfkernels.h>
@@ -47,18 +48,33 @@ def test_the_cuda_wheel_holds_gpu_code_and_runs_without_a_driver(tmp_path):
     )
 
 
-def test_plain_pip_installs_the_wheel_and_it_computes_here_and_on_a_cpu_without_avx(tmp_path):
-    host = "{}.{}".format(*sys.version_info)
-    wheel = (
-        tmp_path
-        / tfbuild("wheel", "--py", host, "--json", "-o", tmp_path, cwd=REPOSITORY).target["wheel"]
-    )
-    assert "passed" in tfbuild("test", wheel, "-o", tmp_path, cwd=REPOSITORY).stdout
-    python = pip_install(tmp_path / "venv", wheel)
-    code = "import numpy, tfkernels as k; a = numpy.full((2, 3), 2, 'f4'); print(k.matmul(a, a.T)[0, 0], k.build_info()['code_path'])"
-    assert subprocess.check_output([python, "-c", code], text=True).startswith("12.0 ")
+PRODUCT = "import numpy, tfkernels as k; a = numpy.full((2, 3), 2, 'f4'); print(k.matmul(a, a.T)[0, 0], k.build_info()['code_path'])"
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """For the Python that runs these tests."""
+    folder, host = tmp_path_factory.mktemp("tfkernels"), "{}.{}".format(*sys.version_info)
+    run = tfbuild("wheel", "--py", host, "--json", "-o", folder, cwd=REPOSITORY)
+    return folder / run.target["wheel"]
+
+
+@pytest.fixture(scope="module")
+def python(wheel):
+    return pip_install(wheel.with_name("venv"), wheel)
+
+
+def test_the_wheel_passes_when_it_is_tested_again(wheel):
+    assert "passed" in tfbuild("test", wheel, "-o", wheel.parent, cwd=REPOSITORY).stdout
+
+
+def test_the_wheel_computes_when_plain_pip_installs_it(python):
+    assert subprocess.check_output([python, "-c", PRODUCT], text=True).startswith("12.0 ")
+
+
+def test_the_wheel_computes_on_a_cpu_without_avx(python):
     require(shutil.which("qemu-x86_64"), "Debian's qemu-user is not installed")
-    old_cpu = ["qemu-x86_64", "-cpu", "Nehalem", python, "-c", code]
+    old_cpu = ["qemu-x86_64", "-cpu", "Nehalem", python, "-c", PRODUCT]
     assert subprocess.check_output(old_cpu, text=True, env={}) == "12.0 portable\n"
 
 

@@ -1,0 +1,150 @@
+"""Generated files, as their real readers and linters see them."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support import REPOSITORY, tfbuild
+
+AWKWARD = r"""
+py = "3.11"
+arch = ["x86_64", "aarch64"]
+copt = ['-DA="b c" #d', '-DE=\$f']
+action_env = ["G=it's"]
+sdist = true
+arm-runner = ["arm"]
+build-on-arm = true
+nightly-url = "https://example.org/${{ secrets.X }}; rm"
+nightly-check = ["echo 'a: b' # c"]
+lock-dir = "my locks"
+"""
+
+
+def linted(folder):
+    tools = Path(sys.executable).parent
+    subprocess.run([tools / "hadolint", *folder.glob("containers/*.Dockerfile")], check=True)
+    subprocess.run([tools / "zizmor", "--offline", "-q", folder / ".github/workflows"], check=True)
+    script = "actionlint .github/workflows/*.yml && find . -name '*.sh' ! -name build.sh -exec shellcheck {} +"
+    return (
+        tfbuild(
+            "run",
+            "--py=3.11",
+            "--arch=x86_64",
+            "--tool=actionlint,shellcheck",
+            "sh",
+            "-c",
+            script,
+            cwd=folder,
+        ).stdout
+        == ""
+    )
+
+
+@pytest.mark.quick
+def test_this_repositorys_files_are_current():
+    assert "up to date" in tfbuild("generate", "--check", cwd=REPOSITORY).stdout
+
+
+def test_this_repositorys_files_pass_the_linters():
+    assert linted(REPOSITORY)
+
+
+def test_awkward_settings_stay_data(project):
+    demo = project(settings=AWKWARD)
+    demo.tfbuild("generate")
+    assert linted(demo.folder)
+    jobs = yaml.safe_load(demo.files(".github")["tfbuild-nightly.yml"])["jobs"]
+    assert (
+        jobs["publish"]["steps"][-1]["env"]["URL"]
+        == "https://example.org/${{ '${{' }} secrets.X }}; rm"
+    )
+    assert jobs["build-aarch64"]["runs-on"] == ["arm"] and "native-aarch64" not in jobs
+    assert "echo 'a: b' # c" in [step.get("run") for step in jobs["checks"]["steps"]]
+
+
+def test_real_bazel_reads_back_the_intended_options(project):
+    files = {".bazelrc": "import %workspace%/containers/tfbuild.bazelrc", "MODULE.bazel": ""}
+    demo = project(settings=AWKWARD, files=files)
+    demo.tfbuild("generate", "bazelrc")
+    script = "bazel --output_user_root=/tmp/bazel --batch build --announce_rc --nofetch --config=cp311-manylinux_aarch64 2>&1"
+    said = demo.tfbuild(
+        "run", "--arch=x86_64", "--tool=bazel 9.*", "sh", "-c", script, status=None
+    ).stdout
+    definitions = dict(
+        re.findall(r"Found applicable config definition build:(\S+) in file \S+: (.*)", said)
+    )
+    assert definitions, said
+    assert definitions["cp311-manylinux_aarch64"].endswith(
+        '--copt=-DA="b c" #d --copt=-DE=\\$f --action_env=G=it\'s'
+    ), said
+    assert "PYTHON_BIN_PATH=/opt/python/cp311-aarch64/bin/python3" in definitions["cp311-aarch64"]
+    assert re.search(r"CC=/opt/devtoolset/bin/gcc .*cache-silo-key=\w{16}", definitions["aarch64"])
+    assert "Unrecognized option" not in said
+
+
+@pytest.mark.quick
+def test_a_file_of_the_users_is_never_overwritten(project):
+    demo = project(settings='py = "3.11"', files={"containers/x86_64.Dockerfile": "mine"})
+    assert "did not write containers/x86_64.Dockerfile" in demo.tfbuild("generate", status=2).stderr
+    assert demo.files("containers") == {"x86_64.Dockerfile": b"mine"}
+
+
+@pytest.mark.quick
+def test_check_shows_drift(project):
+    demo = project(settings='py = "3.11"')
+    demo.tfbuild("generate")
+    demo.tfbuild("generate", "--check")
+    demo.replace("pyproject.toml", '"3.11"', '"3.12"')
+    diff = demo.tfbuild("generate", "--check", status=1).stdout
+    assert "+COPY layers/python-cp312-x86_64" in diff
+
+
+@pytest.mark.quick
+def test_only_generated_files_are_removed_when_they_are_no_longer_needed(project):
+    demo = project(settings='py = "3.11"', files={"containers/mine.Dockerfile": "mine"})
+    demo.tfbuild("generate", "--arch=x86_64,aarch64")
+    demo.tfbuild("generate")
+    dockerfiles = {name for name in demo.files("containers") if "Docker" in name}
+    assert dockerfiles == {"x86_64.Dockerfile", "mine.Dockerfile"}
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "source", ["tfbuild", "tfbuild==1", "git+https://example.org/tfbuild@main"]
+)
+def test_tfbuild_is_never_installed_from_an_unpinned_source(project, source):
+    assert (
+        "install-from" in project().tfbuild("generate", f"--install-from={source}", status=2).stderr
+    )
+
+
+@pytest.mark.quick
+def test_the_workflows_are_safe_on_shared_runners():
+    workflows = {
+        path.stem[8:]: yaml.safe_load(path.read_text())
+        for path in REPOSITORY.glob("workflows/*.yml")
+    }
+    caches = {}
+    for name, workflow in workflows.items():
+        steps = [step for job in workflow["jobs"].values() for step in job["steps"]]
+        assert workflow["permissions"] == {} and not any(
+            "${{" in step.get("run", "") for step in steps
+        )
+        caches[name] = {
+            step["uses"].split("@")[0] for step in steps if "cache" in step.get("uses", "")
+        }
+        if name != "presubmit":
+            assert all(
+                "fork" in job.get("if", "") or ("if" not in job and job["needs"])
+                for job in workflow["jobs"].values()
+            )
+    assert (caches["nightly"], caches["presubmit"], caches["release"]) == (
+        {"actions/cache"},
+        {"actions/cache/restore"},
+        set(),
+    )
+    assert "ubuntu" in workflows["presubmit"]["jobs"]["presubmit"]["runs-on"]

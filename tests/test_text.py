@@ -1,0 +1,22 @@
+"""Text files read alike, however an editor saved them."""
+
+import pytest
+
+from tfbuild.errors import UsageError
+from tfbuild.text import read_text
+
+pytestmark = pytest.mark.quick
+
+
+@pytest.mark.parametrize("text", ["", "a", "\n", "# é\nb = 1\n"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_encodings_marks_and_line_ends_make_no_difference(tmp_path, encoding, mark, text):
+    (tmp_path / "file").write_bytes((mark + text).replace("\n", "\r\n").encode(encoding))
+    assert read_text(tmp_path / "file") == text
+
+
+def test_bytes_that_are_no_text_are_placed(tmp_path):
+    (tmp_path / "file").write_bytes(b"a\ncaf\xe9\n")
+    with pytest.raises(UsageError, match="file:2: this is not UTF-8"):
+        read_text(tmp_path / "file")

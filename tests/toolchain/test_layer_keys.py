@@ -1,0 +1,73 @@
+"""A layer's key covers the code that makes that layer, helpers included, and no other."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support import copy_of_tfbuild, environment
+
+pytestmark = pytest.mark.quick
+
+PRINT_KEYS = """
+import json
+from packaging.specifiers import SpecifierSet
+from tfbuild.plan import plan
+from tfbuild.settings.readers import read_table
+from tfbuild.toolchain.layers import Layers
+from tfbuild.toolchain.pin_file import shipped_pins
+from tfbuild.toolchain.toolchain import Toolchain
+
+config = read_table({"py": "3.11", "arch": "aarch64", "cuda": "12"}, "test")
+(target,) = plan(config, SpecifierSet(), "x86_64")
+toolchain = Toolchain(target, Layers("x86_64", lambda wanted: shipped_pins()[wanted.name]))
+layers = (*toolchain.runner_image_root.layers, *toolchain.test_root.layers)
+print(json.dumps({layer.name: layer.key for layer in layers}))
+"""
+BUILT = {"devtoolset", "driver", "foreign", "launcher", "patchelf"}
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    return copy_of_tfbuild(tmp_path_factory.mktemp("package"))
+
+
+def keys(package):
+    command = [sys.executable, "-c", PRINT_KEYS]
+    return json.loads(subprocess.check_output(command, cwd=package.parent, env=environment()))
+
+
+@pytest.fixture(scope="module")
+def unedited(package):
+    return keys(package)
+
+
+@pytest.mark.parametrize(
+    ("file", "remade"),
+    [
+        ("toolchain/parts/cpython/recipe.py", {"python"}),
+        ("toolchain/python_files.py", {"python"}),
+        ("toolchain/parts/cuda/recipe.py", {"cuda", "driver"}),
+        ("installing.py", {"cuda", "driver"}),
+        ("toolchain/parts/gcc/recipe.py", {"gcc"} | BUILT),
+        ("toolchain/parts/gcc/scripts/stub.awk", {"devtoolset"}),
+        ("toolchain/launcher/scripts/words.h", {"launcher"}),
+        (
+            "toolchain/provenance.py",
+            {"cuda", "emulator", "gcc", "python", "shell", "system", "tools"} | BUILT,
+        ),
+        ("wheels/elf.py", set()),
+        ("platforms.py", set()),
+    ],
+)
+def test_an_edit_remakes_only_the_layers_that_the_file_helps_to_make(
+    package, unedited, file, remade
+):
+    original = (package / file).read_text()
+    (package / file).write_text(original + "\n")
+    try:
+        edited = keys(package)
+    finally:
+        (package / file).write_text(original)
+    assert {name.partition("-")[0] for name in edited if edited[name] != unedited[name]} == remade
