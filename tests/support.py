@@ -113,6 +113,11 @@ def answers(value):
     return f"--test-command=python -c 'import demo; assert demo.answer() == {value}, demo.answer()'"
 
 
+def new_name():
+    """For a project that must find no objects: a later test run can get the same temporary path."""
+    return f"demo{uuid.uuid4().hex}"
+
+
 class Project:
     """A project whose backend runs build.sh, unless `files` bring another."""
 

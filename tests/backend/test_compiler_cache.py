@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import Project, answers, returning, tfbuild
+from support import Project, answers, new_name, returning, tfbuild
 
 COMPILE = "$CC -fPIC -I$INCLUDE -Idefaults $FLAGS -c demo.c; module demo.o"
 INCLUDED = returning("*number", "extern const int number[];\n%s")
@@ -66,14 +66,17 @@ def test_spacing_which_debug_information_records_is_an_input(project):
 
 def test_a_builds_own_ccache_settings_have_no_effect(project):
     script = f"echo 'prefix_command = false' > /run/ccache/ccache.conf; export CCACHE_PREFIX=false; {COMPILE}"
-    assert project(script).wheel().target["build"]["objects_compiled"] == 1
+    assert project(script, name=new_name()).wheel().target["build"]["objects_compiled"] == 1
 
 
 def test_projects_of_one_name_share_nothing_that_a_build_can_write(tmp_path):
     writable = "$(awk '$4 ~ /^rw/ && $2 !~ /^.(proc|dev)/ { print $2 }' /proc/mounts)"
     plant = f"for folder in {writable}; do mkdir -p $folder/a/b; touch $folder/a/b/planted; done"
-    Project(tmp_path / "first", f"{plant}; {COMPILE}").wheel()
-    second = Project(tmp_path / "second", f"find {writable} -name planted > $OUT/seen; {COMPILE}")
+    name = new_name()
+    Project(tmp_path / "first", f"{plant}; {COMPILE}", name=name).wheel()
+    second = Project(
+        tmp_path / "second", f"find {writable} -name planted > $OUT/seen; {COMPILE}", name=name
+    )
     assert second.wheel().target["build"]["objects_reused"] == 0
     assert second.members()["seen"] == b""
 
@@ -82,7 +85,7 @@ def test_projects_of_one_name_share_nothing_that_a_build_can_write(tmp_path):
 def test_a_wheel_serves_another_folder_only_if_no_other_build_had_its_objects(
     project, tmp_path, tampered
 ):
-    demo = project(COMPILE)
+    demo = project(COMPILE, name=new_name())
     for path in demo.folder.iterdir():
         os.utime(path, (0, 0))
     copy = shutil.copytree(demo.folder, tmp_path / "copy")

@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from support import Project, answers, make_wheel, returning, serving, tfbuild, write
+from support import Project, answers, make_wheel, new_name, returning, serving, tfbuild, write
 from tfbuild.cache import default_root
 
 COMPILE = "for file in core.c demo.c; do $CC -fPIC -I$INCLUDE -Ifirst -Isecond $FLAGS -c $file; done; module demo.o core.o"
@@ -31,7 +31,7 @@ def versioned(project, tmp_path):
     with serving(tmp_path / "index") as url:
         settings = f'index-url = "{url}"\npy = "3.11"\nenvironment-pass = ["FLAGS"]'
         files = sources() | {"second/value.h": "#ifndef VALUE\n#define VALUE 10\n#endif"}
-        demo = project(script, settings, files, name=f"demo{uuid.uuid4().hex}", requires=["dep"])
+        demo = project(script, settings, files, name=new_name(), requires=["dep"])
         demo.tfbuild("lock")
         demo.commit()
         demo.git("tag", "1")
@@ -122,7 +122,7 @@ def test_code_without_python_headers_compiles_once_for_pythons_that_start_togeth
 ):
     files = sources()
     files["core.c"] += "".join(f"int f{n}(int x) {{ return x * {n} % 7; }}\n" for n in range(1500))
-    demo = project(COMPILE, files=files, name=f"demo{uuid.uuid4().hex}")
+    demo = project(COMPILE, files=files, name=new_name())
     demo.commit()
     assert objects(demo.wheel("-j3", py="3.11,3.14,3.14t")) == [4, 2]
     demo.git("clone", "-q", ".", tmp_path / "other checkout")
@@ -134,7 +134,7 @@ def test_code_without_python_headers_compiles_once_for_pythons_that_start_togeth
 def restored(tmp_path_factory):
     """A project, its wheel's hash, and a copy of what it used of the cache, as CI restores one."""
     top = tmp_path_factory.mktemp("restored")
-    demo = Project(top / "project", COMPILE, files=sources(), name=f"demo{uuid.uuid4().hex}")
+    demo = Project(top / "project", COMPILE, files=sources(), name=new_name())
     began = time.time()
     expected = demo.wheel().target["sha256"]
     listings = default_root().glob("*/*/listing.json")
