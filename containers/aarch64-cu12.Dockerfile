@@ -32,7 +32,7 @@ COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/ma
 COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
 COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
 COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
-COPY layers/cuda-aarch64-1483ad651918ed59a7c4e27e /opt/cuda
+COPY layers/cuda-aarch64-b2b42cfdc01cd74a71350b2c /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -72,7 +72,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="9be1ff05fe12534c"
+LABEL tfbuild.inputs="98a4242f5caebdc6"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -156,7 +156,7 @@ COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/ma
 COPY layers/system-manylinux_2_28_aarch64-56afa366f0ef949ff801de5d /opt/system/manylinux_2_28_aarch64
 COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
 COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/cuda-aarch64-1483ad651918ed59a7c4e27e /opt/cuda
+COPY layers/cuda-aarch64-b2b42cfdc01cd74a71350b2c /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-foreign-19e380be2aad94984e251c2c /etc
 COPY layers/ldconfig-cf024b00cd29b528f6b21749 /sbin
@@ -200,5 +200,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="0c1ff6ee002cac3d"
+LABEL tfbuild.inputs="b9eda933de12670e"
 CMD ["/bin/bash"]

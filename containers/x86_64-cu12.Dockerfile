@@ -11,7 +11,7 @@ FROM scratch AS driver-stub
 COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
 COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
-COPY layers/cuda-x86_64-8c40310d070d68bd62e3bf20 /opt/cuda
+COPY layers/cuda-x86_64-63c226cde6988163d4a546da /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -49,7 +49,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="2aa186d23f6e0305"
+LABEL tfbuild.inputs="9ab4a4b2c7a6987a"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -133,7 +133,7 @@ FROM scratch AS runner
 COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
 COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
 COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/cuda-x86_64-8c40310d070d68bd62e3bf20 /opt/cuda
+COPY layers/cuda-x86_64-63c226cde6988163d4a546da /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-14e6f85323323153a2a8be40 /etc
 COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
@@ -169,5 +169,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="5cc29b48cdfa9632"
+LABEL tfbuild.inputs="564540f647019a65"
 CMD ["/bin/bash"]

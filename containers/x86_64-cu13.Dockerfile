@@ -11,7 +11,7 @@ FROM scratch AS driver-stub
 COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
 COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
-COPY layers/cuda-x86_64-8ff7a850c44deb4a311dd225 /opt/cuda
+COPY layers/cuda-x86_64-d4be34fff19842309cf1143a /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -49,7 +49,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="728deba9117bbe55"
+LABEL tfbuild.inputs="dc6a0f6e27e8985c"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -133,7 +133,7 @@ FROM scratch AS runner
 COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
 COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
 COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/cuda-x86_64-8ff7a850c44deb4a311dd225 /opt/cuda
+COPY layers/cuda-x86_64-d4be34fff19842309cf1143a /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-14e6f85323323153a2a8be40 /etc
 COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
@@ -169,5 +169,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="6e7abb0a17d36a02"
+LABEL tfbuild.inputs="cabf33aa5c45aa1e"
 CMD ["/bin/bash"]
