@@ -12,16 +12,19 @@ CPP_TESTS = $(TFBUILD) run --py 3.11 --include build/googletest
 FUZZ_SECONDS ?= 180
 SANITIZERS := -fsanitize=address,undefined
 
-.PHONY: wheel test test-quick lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
+.PHONY: wheel test test-quick test-slow lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
 
 wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
 
 test-quick: $(READY)
 	$(BIN)/pytest -q -n 2 -m quick
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .
