@@ -33,10 +33,8 @@ def test_the_generated_references_are_current():
 def test_the_manuals_settings_are_valid_and_fit_the_schema(tmp_path, page, text):
     write(tmp_path, {"pyproject.toml": text})
     assert tfbuild("wheel", "--dry-run", cwd=tmp_path).stdout
-    schema, table = (
-        json.loads((REPOSITORY / "docs/tfbuild.schema.json").read_text()),
-        tomllib.loads(text),
-    )
+    schema = json.loads((REPOSITORY / "docs/tfbuild.schema.json").read_text())
+    table = tomllib.loads(text)
     jsonschema.validate(table.get("tool", {}).get("tfbuild", {}), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"locked": "maybe"}, schema)

@@ -6,17 +6,7 @@ import tarfile
 
 import pytest
 
-from support import (
-    Project,
-    answers,
-    make_wheel,
-    module,
-    returning,
-    serving,
-    sha256,
-    tfbuild,
-    write,
-)
+from support import Project, answers, make_wheel, module, returning, serving, sha256, tfbuild, write
 
 SETUP = "from setuptools import Extension, setup\nsetup({}ext_modules=[Extension('demo', ['demo.c']{})]{})"
 

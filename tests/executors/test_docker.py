@@ -8,15 +8,7 @@ import docker
 import pytest
 
 from servers import image_registry, wait_until
-from support import (
-    TFBUILD,
-    Project,
-    answers,
-    environment,
-    hear_interrupts,
-    require,
-    returning,
-)
+from support import TFBUILD, Project, answers, environment, hear_interrupts, require, returning
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("docker")]
 

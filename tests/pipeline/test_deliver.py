@@ -4,10 +4,7 @@ import subprocess
 
 import pytest
 
-from support import (
-    TFBUILD,
-    environment,
-)
+from support import TFBUILD, environment
 
 
 def test_one_python_failing_its_test_keeps_the_other_wheel(project):

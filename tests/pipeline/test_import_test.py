@@ -4,12 +4,7 @@ import zipfile
 
 import pytest
 
-from support import (
-    make_wheel,
-    members,
-    module,
-    tfbuild,
-)
+from support import make_wheel, members, module, tfbuild
 
 
 def importing(statement):

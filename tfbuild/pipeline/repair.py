@@ -48,10 +48,9 @@ def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
     trace = compilers.trace(space)
     if space.installed:
         trace.update((space.installed / "trace").read_text().splitlines())
-    findings = list(_unused_patterns(job, bundler))
-    file_name = _rename(
-        job, tree, identity.retag(tree, raw.name, job.target.platform.tag), findings
-    )
+    retagged = identity.retag(tree, raw.name, job.target.platform.tag)
+    file_name, stale_lookups = _rename(job, tree, retagged)
+    findings = [*_unused_patterns(job, bundler), *stale_lookups]
     name = parse_name(file_name)
     folder = identity.dist_info(tree)
     bundler.follow_rename(folder.with_suffix(".data").name)
@@ -68,10 +67,8 @@ def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
     declared = declared_in(read_metadata(raw), job.target)
     dependencies = identity.dependency_names(tree)
     libraries.require_dependency(job, declared, dependencies)
-    from_toolchain, chosen = (
-        libraries.supplied_by_toolchain(job),
-        libraries.supplied_by_wheels(job, declared),
-    )
+    from_toolchain = libraries.supplied_by_toolchain(job)
+    chosen = libraries.supplied_by_wheels(job, declared)
     supplied = {library: folder for library, (folder, _) in from_toolchain.items()} | chosen
     sources = Sources(partial(libraries.find, space), supplied, job.target.settings.exclude)
     bundler = Bundler(tree, escape(declared.name), build_policy(job.target.platform), sources)
@@ -105,18 +102,20 @@ def _unused_patterns(job: Job, bundler: Bundler) -> Iterator[Finding]:
             )
 
 
-def _rename(job: Job, tree: Path, file_name: str, findings: list[Finding]) -> str:
+def _rename(job: Job, tree: Path, file_name: str) -> tuple[str, list[Finding]]:
+    """The new file name, and a warning if the wheel's code still asks for the old name."""
     old = parse_name(file_name)
     name, version = naming.identity(job.target, old.distribution, old.version)
     if (name, version) == (old.distribution, old.version):
-        return file_name
+        return file_name, []
+    findings = []
     if name != old.distribution and (
         files := list(identity.metadata_lookups(tree, old.distribution))
     ):
         message = f"{abbreviate(files)} looks up {old.distribution} in importlib.metadata"
         message += f", but the wheel is {name}"
         findings.append(warning("metadata", message, "find the name with packages_distributions()"))
-    return identity.rename(tree, file_name, name, version)
+    return identity.rename(tree, file_name, name, version), findings
 
 
 def _edit_and_pack(job: Job, space: BuildSpace, bundler: Bundler, file_name: str) -> Path:

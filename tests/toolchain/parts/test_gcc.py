@@ -2,11 +2,7 @@
 
 import pytest
 
-from support import (
-    PROJECTS,
-    answers,
-    returning,
-)
+from support import PROJECTS, answers, returning
 
 SCRIPT = """
 export CC="g++ -std=c++20 -O1 -pthread"
