@@ -8,10 +8,10 @@
 
 # Runs builders/foreign.sh.
 FROM scratch AS foreign
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
-COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
+COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
+COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -28,11 +28,11 @@ RUN ["/bin/bash", "/opt/builders/foreign.sh", "aarch64", "x86_64"]
 
 # Runs builders/driver.sh.
 FROM scratch AS driver-stub
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
-COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
-COPY layers/cuda-aarch64-b2b42cfdc01cd74a71350b2c /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
+COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
+COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
+COPY layers/cuda-aarch64-a2824d4a4848b434d1d67ff8 /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -49,21 +49,21 @@ RUN ["/bin/bash", "/opt/builders/driver.sh"]
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/system-manylinux_2_28_aarch64-56afa366f0ef949ff801de5d /opt/system/manylinux_2_28_aarch64
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_aarch64-b37739839c4db9d0043f938f /opt/system/manylinux_2_28_aarch64
 COPY layers/etc-foreign-19e380be2aad94984e251c2c /etc
 COPY layers/ldconfig-cf024b00cd29b528f6b21749 /sbin
-COPY layers/python-cp39-aarch64-cc1eed0fbc226761ec17d17f /opt/python/cp39-aarch64
-COPY layers/shell-7c93f3f66ec6ec562bc10f60 /opt/tools
-COPY layers/emulator-0a80ad828b6174376a896c12 /opt/emulator
+COPY layers/python-cp39-aarch64-03502c4b16940d51f24d55a9 /opt/python/cp39-aarch64
+COPY layers/shell-2447f5e2ae1854953a676481 /opt/tools
+COPY layers/emulator-f564345fae910d9cae6bea44 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY --from=driver-stub /opt/driver /opt/driver
-COPY layers/python-cp310-aarch64-7382004bd1067345a8be2c1e /opt/python/cp310-aarch64
-COPY layers/python-cp311-aarch64-678c9da7dafb549ba1dd6b58 /opt/python/cp311-aarch64
-COPY layers/python-cp312-aarch64-3bb920bf128f3b42f9c85e8d /opt/python/cp312-aarch64
-COPY layers/python-cp313-aarch64-6da739eb01600f8299a5cec9 /opt/python/cp313-aarch64
-COPY layers/python-cp314-aarch64-1df1983c78430ebf61a7cf70 /opt/python/cp314-aarch64
-COPY layers/python-cp314t-aarch64-87d2f539c51c006da8152720 /opt/python/cp314t-aarch64
+COPY layers/python-cp310-aarch64-6e92a2060558f1a5d0813902 /opt/python/cp310-aarch64
+COPY layers/python-cp311-aarch64-d16642a016a9bd99d10341ae /opt/python/cp311-aarch64
+COPY layers/python-cp312-aarch64-d5a70194f82dac720c947741 /opt/python/cp312-aarch64
+COPY layers/python-cp313-aarch64-3daac436ea71c8d421e984ee /opt/python/cp313-aarch64
+COPY layers/python-cp314-aarch64-3f0f59de190d8b08bb57beda /opt/python/cp314-aarch64
+COPY layers/python-cp314t-aarch64-19b0e9843cbc298f41a1964f /opt/python/cp314t-aarch64
 COPY links/e03acfef /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -72,15 +72,15 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="98a4242f5caebdc6"
+LABEL tfbuild.inputs="27d2e1077480104b"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
-COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
+COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
+COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -111,10 +111,10 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", "aarch64", "2.28", "CXXABI_1.3"
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
-COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
+COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
+COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY layers/patchelf-source-a4ef9c0c2cf86a5e5ac9e363 /opt/patchelf-source
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
@@ -132,10 +132,10 @@ RUN ["/bin/bash", "/opt/builders/patchelf.sh", "0.19.2", "aarch64", "x86_64"]
 
 # Runs builders/launcher.sh.
 FROM scratch AS launcher
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
-COPY layers/gcc-x86_64-6bebc5cfed7aaf50b34bde5c /opt/gcc/x86_64
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
+COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
+COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -152,34 +152,34 @@ RUN ["/bin/bash", "/opt/builders/launcher.sh"]
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-fa3eec8b386b0e42685ca641 /opt/system/manylinux_2_28_x86_64
-COPY layers/system-manylinux_2_28_aarch64-56afa366f0ef949ff801de5d /opt/system/manylinux_2_28_aarch64
-COPY layers/gcc-aarch64-37805d8af991dd0562e00b12 /opt/gcc/aarch64
-COPY layers/tools-d11512740f0833eb0fd99390 /opt/tools
-COPY layers/cuda-aarch64-b2b42cfdc01cd74a71350b2c /opt/cuda
+COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_aarch64-b37739839c4db9d0043f938f /opt/system/manylinux_2_28_aarch64
+COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
+COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
+COPY layers/cuda-aarch64-a2824d4a4848b434d1d67ff8 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-foreign-19e380be2aad94984e251c2c /etc
 COPY layers/ldconfig-cf024b00cd29b528f6b21749 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
-COPY layers/python-cp39-x86_64-c5051d0e7a15e978cbf61d7a /opt/python/cp39-x86_64
-COPY layers/python-cp39-aarch64-cc1eed0fbc226761ec17d17f /opt/python/cp39-aarch64
-COPY layers/emulator-0a80ad828b6174376a896c12 /opt/emulator
+COPY layers/python-cp39-x86_64-97cebf74e913246bf35d9af8 /opt/python/cp39-x86_64
+COPY layers/python-cp39-aarch64-03502c4b16940d51f24d55a9 /opt/python/cp39-aarch64
+COPY layers/emulator-f564345fae910d9cae6bea44 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY --from=patchelf /opt/patchelf /opt/patchelf
 COPY --from=launcher /opt/launcher /opt/launcher
 COPY layers/compilers-2efe2a4ebfc927f25ae40196 /opt/compilers
-COPY layers/python-cp310-x86_64-770fc8b6dc5f34d28956d435 /opt/python/cp310-x86_64
-COPY layers/python-cp310-aarch64-7382004bd1067345a8be2c1e /opt/python/cp310-aarch64
-COPY layers/python-cp311-x86_64-9bf110ff7c64339616e48c85 /opt/python/cp311-x86_64
-COPY layers/python-cp311-aarch64-678c9da7dafb549ba1dd6b58 /opt/python/cp311-aarch64
-COPY layers/python-cp312-x86_64-a2e401244fb93e645b537e71 /opt/python/cp312-x86_64
-COPY layers/python-cp312-aarch64-3bb920bf128f3b42f9c85e8d /opt/python/cp312-aarch64
-COPY layers/python-cp313-x86_64-c8ecfaab7d7655d5e11987c0 /opt/python/cp313-x86_64
-COPY layers/python-cp313-aarch64-6da739eb01600f8299a5cec9 /opt/python/cp313-aarch64
-COPY layers/python-cp314-x86_64-b4effbf43fca956e28595e13 /opt/python/cp314-x86_64
-COPY layers/python-cp314-aarch64-1df1983c78430ebf61a7cf70 /opt/python/cp314-aarch64
-COPY layers/python-cp314t-x86_64-601680a8e16deee2bb905e5c /opt/python/cp314t-x86_64
-COPY layers/python-cp314t-aarch64-87d2f539c51c006da8152720 /opt/python/cp314t-aarch64
+COPY layers/python-cp310-x86_64-732aa6e64c034d7c2952a418 /opt/python/cp310-x86_64
+COPY layers/python-cp310-aarch64-6e92a2060558f1a5d0813902 /opt/python/cp310-aarch64
+COPY layers/python-cp311-x86_64-3aefb06949e879b36ee61e33 /opt/python/cp311-x86_64
+COPY layers/python-cp311-aarch64-d16642a016a9bd99d10341ae /opt/python/cp311-aarch64
+COPY layers/python-cp312-x86_64-c9445290505772374c0ae053 /opt/python/cp312-x86_64
+COPY layers/python-cp312-aarch64-d5a70194f82dac720c947741 /opt/python/cp312-aarch64
+COPY layers/python-cp313-x86_64-1f407e9f06a7699c93ab2ab7 /opt/python/cp313-x86_64
+COPY layers/python-cp313-aarch64-3daac436ea71c8d421e984ee /opt/python/cp313-aarch64
+COPY layers/python-cp314-x86_64-88079c2228f64e385022dd26 /opt/python/cp314-x86_64
+COPY layers/python-cp314-aarch64-3f0f59de190d8b08bb57beda /opt/python/cp314-aarch64
+COPY layers/python-cp314t-x86_64-bdd0faf2f1d6dafa0c422e99 /opt/python/cp314t-x86_64
+COPY layers/python-cp314t-aarch64-19b0e9843cbc298f41a1964f /opt/python/cp314t-aarch64
 COPY links/a378d92f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -200,5 +200,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="b9eda933de12670e"
+LABEL tfbuild.inputs="9bb5c643d6e85db9"
 CMD ["/bin/bash"]

@@ -35,6 +35,14 @@ GIT = (
     "-c",
     "protocol.file.allow=always",
 )
+CMAKE_PYPROJECT = """
+    [build-system]
+    requires = ["scikit-build-core"]
+    build-backend = "scikit_build_core.build"
+    [project]
+    name = "demo"
+    version = "1.0"
+"""
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Errors that say what went wrong and what to do next. Only `cli` prints them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Error(Exception):
@@ -32,3 +32,9 @@ def nearest(word: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word, choices, n=1):
         return f"did you mean {close[0]}?"
     return f"choose from {', '.join(choices)}" if 0 < len(choices) <= 16 else ""
+
+
+def abbreviate(names: Sequence[str], shown: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest

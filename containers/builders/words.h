@@ -26,7 +26,8 @@ bool StartsWith(std::string_view text, std::string_view start) {
 
 bool Contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
-bool IsOneOf(std::string_view word, Choices choices) {
+template <typename Container = Choices>
+bool IsOneOf(std::string_view word, const Container& choices) {
   return std::find(choices.begin(), choices.end(), word) != choices.end();
 }
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import answers, returning, tfbuild
+from support import CMAKE_PYPROJECT, answers, returning, tfbuild
 
 STORY = """
 import importlib.machinery, platform, subprocess, sysconfig
@@ -39,14 +39,7 @@ def test_a_build_is_told_one_story_and_can_run_what_it_compiles(project, python)
 @pytest.mark.parametrize("python", ["3.11", "3.14t"])
 def test_cmake_names_a_module_for_the_target_without_asking_the_interpreter(project, python):
     files = {
-        "pyproject.toml": """
-            [build-system]
-            requires = ["scikit-build-core"]
-            build-backend = "scikit_build_core.build"
-            [project]
-            name = "demo"
-            version = "1.0"
-        """,
+        "pyproject.toml": CMAKE_PYPROJECT,
         "CMakeLists.txt": """
             cmake_minimum_required(VERSION 3.24)
             project(demo C)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tfbuild.backend import diagnosis, excerpt
 from tfbuild.backend.building import BuildSpace
-from tfbuild.errors import Error
+from tfbuild.errors import Error, abbreviate
 from tfbuild.redaction import redact
-from tfbuild.wheels.findings import Finding, abbreviate, warning
+from tfbuild.wheels.findings import Finding, warning
 
 _COMPILER_ERROR = re.compile(r"([^\s:]+):\d+:(?:\d+:)? (?:fatal )?error: ")
 _LINKER_ERROR = re.compile(r"cannot find -l|undefined reference to ")

@@ -7,12 +7,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.workspace import Workspace
-from tfbuild.errors import Error
+from tfbuild.errors import Error, abbreviate
 from tfbuild.pipeline.manifest import Tests
 from tfbuild.settings.config import matches
 from tfbuild.toolchain.paths import INTERPRETER
 from tfbuild.wheels import layout
-from tfbuild.wheels.findings import Finding, abbreviate, waived, warning
+from tfbuild.wheels.findings import Finding, waived, warning
 from tfbuild.wheels.wheel import Wheel, escape
 
 _SCRIPT = Path(__file__).with_name("inside") / "import_modules.py"

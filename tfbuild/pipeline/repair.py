@@ -11,7 +11,7 @@ from packaging.version import Version
 from tfbuild.archives import extract_zip
 from tfbuild.backend import compilers, diagnosis
 from tfbuild.backend.building import BuildSpace
-from tfbuild.errors import UsageError
+from tfbuild.errors import UsageError, abbreviate
 from tfbuild.executors.base import Command
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import libraries, naming
@@ -22,7 +22,7 @@ from tfbuild.toolchain import paths
 from tfbuild.trees import remove
 from tfbuild.wheels import identity, pack, payload, sbom
 from tfbuild.wheels.bundle import Bundler, Sources
-from tfbuild.wheels.findings import Finding, abbreviate, warning
+from tfbuild.wheels.findings import Finding, warning
 from tfbuild.wheels.policy import build_policy, pattern_matches
 from tfbuild.wheels.wheel import escape, parse_name, read_metadata
 

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from tfbuild import events
+from tfbuild.errors import abbreviate
 from tfbuild.files import read_start
 from tfbuild.project.checkout import Checkout
 from tfbuild.text import MAX_TEXT_BYTES
@@ -25,11 +26,6 @@ _TOP_LEVEL_ARTIFACT = re.compile(r"\..*|_?(sk)?build|dist|htmlcov|wheelhouse")
 _SHOWN = 8
 
 
-def _abbreviate(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + rest
-
-
 def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> None:
     """A warning for what lies in a package or is named by a build file; a note for the rest."""
     left_out = list(_left_out(checkout, copied, skip))
@@ -46,11 +42,11 @@ def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], b
             others.append(shown)
     if wanted:
         events.warn(
-            f"git ignores {_abbreviate(wanted)}, so builds do not see that; "
+            f"git ignores {abbreviate(wanted, _SHOWN)}, so builds do not see that; "
             "name what the wheel needs in `include`"
         )
     if others:
-        events.note(f"left out, as git ignores it: {_abbreviate(others)}")
+        events.note(f"left out, as git ignores it: {abbreviate(others, _SHOWN)}")
 
 
 def _left_out(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> Iterator[str]:
@@ -111,7 +107,7 @@ def report_links(checkout: Checkout, links: Mapping[str, str]) -> None:
     if lost:
         events.warn(
             "builds cannot follow links that are absolute or leave the source: "
-            f"{_abbreviate(lost)}; put what they need in the project"
+            f"{abbreviate(lost, _SHOWN)}; put what they need in the project"
         )
 
 
@@ -119,6 +115,6 @@ def report_lfs_pointers(checkout: Checkout, pointers: Sequence[str]) -> None:
     if pointers:
         shown = [_from_project(name, checkout.subfolder) for name in pointers]
         events.warn(
-            f"builds see git-lfs pointers in place of {_abbreviate(shown)}; "
+            f"builds see git-lfs pointers in place of {abbreviate(shown, _SHOWN)}; "
             "`git lfs pull` gets the files"
         )

@@ -19,6 +19,11 @@ class Origin(msgspec.Struct):
     component: Component
     libraries: list[str]  # relative to the layer
 
+    @classmethod
+    def from_files(cls, component: Component, files: Iterable[str]) -> "Origin":
+        """Keeps the libraries among the package's files."""
+        return cls(component, [file for file in files if _is_library(file)])
+
 
 def origins(layer: Path) -> list[Origin]:
     """The packages of a finished layer."""
@@ -44,13 +49,12 @@ def license_texts(files: Iterable[Path]) -> tuple[tuple[str, str], ...]:
     return tuple((path.name, path.read_text("utf-8", "replace")) for path in found)
 
 
-def record(layer: Path, component: Component, files: Iterable[str]) -> None:
-    """Adds a package to a layer that is being made. `files` are relative to the layer."""
+def record(layer: Path, added: Iterable[Origin]) -> None:
+    """Adds packages to a layer that is being made."""
     known = []
     if (layer / _FILE).exists():
         known = msgspec.json.decode((layer / _FILE).read_bytes(), type=list[Origin])
-    origin = Origin(component, [file for file in files if _is_library(file)])
-    (layer / _FILE).write_bytes(msgspec.json.encode([*known, origin]))
+    (layer / _FILE).write_bytes(msgspec.json.encode([*known, *added]))
 
 
 def _is_library(file: str) -> bool:

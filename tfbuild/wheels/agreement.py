@@ -6,7 +6,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild.wheels.findings import Finding, abbreviate, error
+from tfbuild.errors import abbreviate
+from tfbuild.wheels.findings import Finding, error
 from tfbuild.wheels.wheel import parse_name
 
 

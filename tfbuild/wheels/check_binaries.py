@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from tfbuild.errors import abbreviate
 from tfbuild.wheels import layout, sbom
 from tfbuild.wheels.elf import MAGIC, Elf
-from tfbuild.wheels.findings import Expectations, Finding, abbreviate, error, warning
+from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.policy import Policy, glibc_advice
 from tfbuild.wheels.wheel import Wheel
 

@@ -3,9 +3,10 @@
 import posixpath
 from collections.abc import Iterator
 
+from tfbuild.errors import abbreviate
 from tfbuild.wheels import layout
 from tfbuild.wheels.elf import PYTHON_PREFIXES
-from tfbuild.wheels.findings import Expectations, Finding, abbreviate, error, warning
+from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.policy import LIBPYTHON, SYSTEM_ONLY, Policy, is_driver, pattern_matches
 from tfbuild.wheels.wheel import Wheel
 

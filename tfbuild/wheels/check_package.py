@@ -11,10 +11,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tfbuild.archives import open_zip
+from tfbuild.errors import abbreviate
 from tfbuild.files import LFS_HEADER
 from tfbuild.records import parse_record
 from tfbuild.sizes import format_size
-from tfbuild.wheels.findings import Expectations, Finding, abbreviate, error, warning
+from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash
 
 PYPI_LIMIT = 100 << 20

@@ -82,12 +82,6 @@ def warn_about(findings: Iterable[Finding], subject: str) -> None:
             events.warn(f"{each.message} [{each.check}]{hint}", subject)
 
 
-def abbreviate(names: list[str], shown: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest
-
-
 def require_clean(findings: Sequence[Finding]) -> None:
     """Raises one Error that lists every finding which is an error."""
     if errors := [each for each in findings if each.severity == "error"]:

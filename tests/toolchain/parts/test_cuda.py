@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import Project, answers, make_wheel, returning, tfbuild, write
+from support import CMAKE_PYPROJECT, Project, answers, make_wheel, returning, tfbuild, write
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.wheels.elf import read_elf
 
@@ -22,14 +22,7 @@ extern "C" int launch() {
 """
 SOURCES = {"kernel.cu": KERNEL, "demo.c": returning("launch()", "int launch(void);")}
 CMAKE = SOURCES | {
-    "pyproject.toml": """
-        [build-system]
-        requires = ["scikit-build-core"]
-        build-backend = "scikit_build_core.build"
-        [project]
-        name = "demo"
-        version = "1.0"
-    """,
+    "pyproject.toml": CMAKE_PYPROJECT,
     "CMakeLists.txt": """
         cmake_minimum_required(VERSION 3.24)
         project(demo C CXX CUDA)

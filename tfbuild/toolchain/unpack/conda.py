@@ -17,8 +17,7 @@ from tfbuild.wheels.component import Component
 def unpack(archives: dict[Package, Path], folder: Path, prefix: str, scratch: Path) -> None:
     """Installs into `folder` as if it were at `prefix`. No package's own script runs."""
     _link(archives, folder, prefix, scratch)
-    for package in archives:
-        _record(package, folder, scratch)
+    provenance.record(folder, [_origin(package, folder, scratch) for package in archives])
     remove(folder / "conda-meta")  # it names this machine's folders
 
 
@@ -54,7 +53,7 @@ def _link(archives: dict[Package, Path], folder: Path, prefix: str, unpacked: Pa
         raise Error(f"cannot install packages for {prefix}: {error}", hint) from None
 
 
-def _record(package: Package, layer: Path, unpacked: Path) -> None:
+def _origin(package: Package, layer: Path, unpacked: Path) -> provenance.Origin:
     name, version, build = package.parts
     info = next(unpacked.glob(f"{name}-{version}-{build}*/info"))
     files = [each["_path"] for each in json.loads((info / "paths.json").read_bytes())["paths"]]
@@ -70,4 +69,4 @@ def _record(package: Package, layer: Path, unpacked: Path) -> None:
         str(json.loads((info / "index.json").read_bytes()).get("license") or ""),
         provenance.license_texts(licenses),
     )
-    provenance.record(layer, component, files)
+    return provenance.Origin.from_files(component, files)

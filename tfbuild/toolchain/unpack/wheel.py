@@ -28,14 +28,14 @@ def unpack(
             cwd=scratch,
             what="install " + ", ".join(each.file for each in wheels),
         )
-    for wheel in wheels:
-        _record(wheel, folder)
+    provenance.record(folder, [_origin(wheel, folder) for wheel in wheels])
 
 
-def _record(wheel: Package, layer: Path) -> None:
+def _origin(wheel: Package, layer: Path) -> provenance.Origin:
     info = layer / WHEELS_FOLDER / ("-".join(wheel.file.split("-")[:2]) + ".dist-info")
     purl = f"pkg:pypi/{wheel.name}@{wheel.version}"
     texts = provenance.license_texts(info.rglob("[Ll][Ii][Cc][Ee][Nn]*"))
     component = Component(wheel.name, wheel.version, purl, wheel.sha256, "", texts)
     rows = parse_record((info / "RECORD").read_bytes())
-    provenance.record(layer, component, (f"{WHEELS_FOLDER}/{name}" for name, _, _ in rows))
+    files = (f"{WHEELS_FOLDER}/{name}" for name, _, _ in rows)
+    return provenance.Origin.from_files(component, files)

@@ -50,14 +50,10 @@ void RefuseNativeCpu(const Words& arguments) {
   exit(1);
 }
 
-bool IsAmong(const std::string& word, const Words& words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 std::string SourceFile(const Drivers& drivers, const Words& arguments) {
   return First(arguments, [&](const std::string& word) {
     const size_t dot = word.rfind('.');
-    return dot != word.npos && word[0] != '-' && IsAmong(word.substr(dot), drivers.sources);
+    return dot != word.npos && word[0] != '-' && IsOneOf(word.substr(dot), drivers.sources);
   });
 }
 
