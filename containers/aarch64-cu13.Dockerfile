@@ -32,7 +32,7 @@ COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/ma
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
-COPY layers/cuda-aarch64-5cbe6761be1a760822412eae /opt/cuda
+COPY layers/cuda-aarch64-ca13553e62fea1059b9e2526 /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -72,7 +72,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="8177dcfed5c2e346"
+LABEL tfbuild.inputs="641eab245c29152d"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -156,7 +156,7 @@ COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/ma
 COPY layers/system-manylinux_2_28_aarch64-b37739839c4db9d0043f938f /opt/system/manylinux_2_28_aarch64
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
-COPY layers/cuda-aarch64-5cbe6761be1a760822412eae /opt/cuda
+COPY layers/cuda-aarch64-ca13553e62fea1059b9e2526 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-foreign-19e380be2aad94984e251c2c /etc
 COPY layers/ldconfig-cf024b00cd29b528f6b21749 /sbin
@@ -200,5 +200,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="bb29f1a789ab458f"
+LABEL tfbuild.inputs="2b5212be6d8800e4"
 CMD ["/bin/bash"]

@@ -11,7 +11,7 @@ FROM scratch AS driver-stub
 COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
-COPY layers/cuda-x86_64-276097e5d50898edb2705c74 /opt/cuda
+COPY layers/cuda-x86_64-9f5f101a0eb22627c20f05c8 /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -49,7 +49,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="0e0107f0a75d0dae"
+LABEL tfbuild.inputs="032761331de36d73"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -133,7 +133,7 @@ FROM scratch AS runner
 COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
-COPY layers/cuda-x86_64-276097e5d50898edb2705c74 /opt/cuda
+COPY layers/cuda-x86_64-9f5f101a0eb22627c20f05c8 /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-14e6f85323323153a2a8be40 /etc
 COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
@@ -169,5 +169,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="892fc03d95ab7f1a"
+LABEL tfbuild.inputs="5c2fe1f24e70964e"
 CMD ["/bin/bash"]

@@ -11,7 +11,7 @@ FROM scratch AS driver-stub
 COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
-COPY layers/cuda-x86_64-973e7418a6af3d009ef46199 /opt/cuda
+COPY layers/cuda-x86_64-2ce64f6862d9271499060dcc /opt/cuda
 COPY links/db59dd1f /
 ENV HOME="/tmp" \
     LANG="C.UTF-8" \
@@ -49,7 +49,7 @@ ENV HOME="/tmp" \
     SHELL="/bin/bash" \
     PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="940039195332e389"
+LABEL tfbuild.inputs="983f2b38ca82893a"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
@@ -133,7 +133,7 @@ FROM scratch AS runner
 COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
-COPY layers/cuda-x86_64-973e7418a6af3d009ef46199 /opt/cuda
+COPY layers/cuda-x86_64-2ce64f6862d9271499060dcc /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
 COPY layers/etc-14e6f85323323153a2a8be40 /etc
 COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
@@ -169,5 +169,5 @@ ENV HOME="/tmp" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="47dd1319f977b167"
+LABEL tfbuild.inputs="b3eae02c63d0b61e"
 CMD ["/bin/bash"]

@@ -1,8 +1,12 @@
 import functools
+import os
+import textwrap
+from types import SimpleNamespace
 
 import pytest
 
 import servers
+from index_server import serving_index
 from support import Project, require
 from tfbuild.cache import Cache, default_root
 from tfbuild.network import Network
@@ -27,6 +31,46 @@ def keep_quick_tests_quick(request, tmp_path_factory, monkeypatch):
 def project(tmp_path):
     """Makes a project; see `support.Project`."""
     return functools.partial(Project, tmp_path / "project")
+
+
+@pytest.fixture
+def index(tmp_path):
+    with serving_index(tmp_path / "index") as index:
+        yield index
+
+
+@pytest.fixture
+def locked(project, index):
+    """Makes a project that uses the index."""
+
+    def make(settings="", script="module demo.c", **options):
+        settings = f'index-url = "{index.url}/simple"\npy = "3.11"\n{textwrap.dedent(settings)}'
+        return project(script, settings, **options)
+
+    return make
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A user who has no settings for pip, uv or conda, and the variables that make it so."""
+    prefixes = ("PIP_", "UV_", "CONDA", "MAMBA", "XDG_", "NETRC", "VIRTUAL_ENV")
+    env = dict.fromkeys(name for name in os.environ if name.startswith(prefixes))
+    folder = tmp_path / "home"
+    folder.mkdir()
+    return SimpleNamespace(
+        folder=folder, env=env | {"HOME": folder, "TFBUILD_CACHE_DIR": default_root()}
+    )
+
+
+@pytest.fixture
+def at_home(home, monkeypatch):
+    """The same for this process."""
+    for name, value in home.env.items():
+        if value is None:
+            monkeypatch.delenv(name)
+        else:
+            monkeypatch.setenv(name, str(value))
+    return home.folder
 
 
 @pytest.fixture(scope="session")

@@ -92,3 +92,20 @@ def package_index(folder, port=None):
     command += ["-a", ".", "-P", ".", "--disable-fallback", "--backend", "simple-dir", folder]
     with running(command, ("127.0.0.1", port)) as process:
         yield f"http://127.0.0.1:{port}/", process
+
+
+@contextlib.contextmanager
+def socks_proxy(outgoing):
+    """Its connections come from the loopback address `outgoing`. Yields its URL."""
+    port = free_port()
+    command = ["microsocks", "-i", "127.0.0.1", "-p", str(port), "-b", outgoing]
+    with running(command, ("127.0.0.1", port)):
+        yield f"socks5://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
+def closed_port():
+    """A URL at which every connection is refused."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{holder.getsockname()[1]}"

@@ -72,7 +72,8 @@ def environment(**changes):
         if name == "TFBUILD_CACHE_DIR"
         or not name.startswith(("TFBUILD_", "CIBW_", "PYTEST_", "PYTHONDONTWRITE"))
     }
-    return kept | {name: str(value) for name, value in changes.items()}
+    # None takes a variable away.
+    return {name: str(value) for name, value in (kept | changes).items() if value is not None}
 
 
 def tfbuild(*arguments, cwd=None, env=None, status=0, program=TFBUILD, **options):
@@ -235,13 +236,18 @@ class QuietFiles(http.server.SimpleHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(folder, handler=QuietFiles):
+def serving(folder, handler=QuietFiles, tls=None):
     with http.server.ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(handler, directory=folder)
     ) as server:
+        if tls:
+            server.socket = tls.wrap_socket(
+                server.socket, server_side=True, do_handshake_on_connect=False
+            )
+            server.handle_error = lambda *_: None  # clients that do not trust it hang up
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -26,6 +26,25 @@ def test_locks_are_read_and_up_to_date(stored):
     assert "up to date" in tfbuild("lock", "--check", cwd=stored).stdout
 
 
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("table", "status"),
+    [
+        ('constraint-dependencies = ["six>1"]\nsources.docs.git = "https://example.org/docs"', 0),
+        ('constraint-dependencies = ["six<1.17"]', 1),
+        (
+            'index = [{ name = "own", url = "https://example.org", explicit = true }]\nsources.six.index = "own"',
+            1,
+        ),
+    ],
+)
+def test_uvs_settings_make_a_lock_stale_only_if_it_goes_against_them(stored, table, status):
+    with (stored / "pyproject.toml").open("a") as file:
+        file.write(f"\n[tool.uv]\n{table}\n")
+    run = tfbuild("lock", "--check", cwd=stored, status=status)
+    assert ("bounds changed" in run.stderr) == bool(status)
+
+
 def test_a_manifest_is_rebuilt_to_the_same_bytes(stored):
     run = tfbuild("rebuild", "out", cwd=stored, env={"API_TOKEN": "made-up"})
     assert "same bytes" in run.stdout and "warning" not in run.stderr

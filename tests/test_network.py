@@ -1,11 +1,17 @@
 """Files are fetched once, retried, and checked."""
 
+import contextlib
+import time
+
 import pytest
 
+from index_server import answer, serving_index
 from support import QuietFiles, serving, sha256, write
 from tfbuild.cache import Cache
+from tfbuild.client_settings.model import Connection
 from tfbuild.errors import Error
 from tfbuild.network import Network, fetch
+from tfbuild.network.downloads import download
 
 pytestmark = pytest.mark.quick
 
@@ -69,3 +75,33 @@ def test_a_damaged_file_is_fetched_again(get, tmp_path):
     with serving(tmp_path) as url:
         get(url).write_bytes(b"y" * 1000)
         assert get(url).read_bytes() == b"x" * 1000
+
+
+def test_a_server_that_asks_for_a_long_wait_is_not_waited_for(get, index):
+    index.fault = lambda handler: answer(handler, 503, Retry_After="Fri, 31 Dec 2100 23:59:59 GMT")
+    with pytest.raises(Error, match="HTTP 503, and the server asks to wait"):
+        get(index.url)
+    assert len(index.paths) == 1
+
+
+def test_a_server_that_trickles_is_given_up_on(index, tmp_path):
+    def trickle(handler):
+        answer(handler, 200, Content_Length=10**6)
+        with contextlib.suppress(OSError):
+            while handler.wfile.write(b"x"):
+                time.sleep(0.05)
+        return True
+
+    index.fault = trickle
+    with pytest.raises(Error, match="timed out"):
+        download(index.url, tmp_path / "file", "", Connection(timeout=0.3))
+
+
+def test_a_login_does_not_follow_a_redirect_to_another_server(get, index, tmp_path):
+    seen = []
+    with serving_index(tmp_path) as other:
+        other.fault = lambda handler: seen.append(handler.headers["Authorization"])
+        index.fault = lambda handler: answer(handler, 302, Location=f"{other.url}/file.bin")
+        index.wants_login = True
+        assert get(index.with_login()).stat().st_size == 1000
+    assert seen == [None]

@@ -4,11 +4,12 @@ import base64
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfbuild import events, process, uv
 from tfbuild.cache import Cache
+from tfbuild.client_settings.model import Index
 from tfbuild.errors import Error
 from tfbuild.network import Network
 from tfbuild.records import parse_record
@@ -25,7 +26,7 @@ def install_wheels(
     network: Network,
     cwd: Path,
     what: str,
-    env: Mapping[str, str] | None = None,
+    indexes: Sequence[Index] | None = None,
 ) -> None:
     """`destination` is --prefix or --target, and a folder that may hold other wheels already."""
     option, folder = destination
@@ -35,7 +36,7 @@ def install_wheels(
         remove(staging)
         staging.mkdir()
         command = ["install", *arguments, *_OPTIONS, option, staging, *more]
-        uv.pip(command, cache=cache, network=network, cwd=cwd, what=what, env=env)
+        uv.pip(command, cache=cache, network=network, cwd=cwd, what=what, indexes=indexes)
         return staging
 
     try:

@@ -10,7 +10,7 @@ from tfbuild.cache import Cache, locked
 from tfbuild.network import Network
 from tfbuild.once import Once
 from tfbuild.plan import Target
-from tfbuild.platforms import PYTHONS, Python, host_arch
+from tfbuild.platforms import PYTHONS, Python, host_arch, tools_platform
 from tfbuild.resources import available_jobs
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain.layers import Layers
@@ -90,6 +90,12 @@ class Machine:
         from tfbuild.executors.docker.images import image_of
 
         served = [each for each in self._targets if self.toolchain(each).image_name == name]
+        if not served:  # a cross build compiles one of its requirements for this machine
+            native = [
+                replace(each, platform=tools_platform(self.host, each.platform.glibc))
+                for each in self._targets
+            ]
+            served = [each for each in native if self.toolchain(each).image_name == name]
         pythons = self._locked_pythons(served[0].platform.arch) or [each.python for each in served]
         toolchains = [self.toolchain(replace(served[0], python=each)) for each in pythons]
         return image_of(

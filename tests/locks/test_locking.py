@@ -8,52 +8,10 @@ import sys
 
 import pytest
 
-from support import QuietFiles, make_wheel, pip_install, serving, sha256
+from index_server import pins
+from support import pip_install
 
 X86, ARM = "py3-none-manylinux_2_28_x86_64", "py3-none-manylinux_2_28_aarch64"
-
-
-class Index:
-    def __init__(self, folder, url):
-        self.folder, self.url = folder, url
-
-    def add(self, name, version="1.0", where="simple", **options):
-        wheel = make_wheel(self.folder / where / name, name=name, version=version, **options)
-        links = (
-            f'<a href="{each.name}#sha256={sha256(each)}">{each.name}</a>'
-            for each in wheel.parent.glob("*.whl")
-        )
-        (wheel.parent / "index.html").write_text("<!DOCTYPE html>" + "".join(links))
-        return wheel
-
-
-class Uncached(QuietFiles):
-    def send_head(self):
-        del self.headers["If-Modified-Since"]
-        return super().send_head()
-
-
-@pytest.fixture
-def index(tmp_path):
-    with serving(tmp_path / "index", Uncached) as url:
-        yield Index(tmp_path / "index", url)
-
-
-@pytest.fixture
-def locked(project, index):
-    """Makes a project that uses the index."""
-
-    def make(settings="", script="module demo.c", **options):
-        return project(
-            script, f'index-url = "{index.url}/simple"\npy = "3.11"\n{settings}', **options
-        )
-
-    return make
-
-
-def pins(demo, name="requirements_lock_3_11.txt"):
-    lines = (demo.folder / "requirements" / name).read_text().splitlines()
-    return [line.removesuffix(" \\") for line in lines if line[0] not in " #"]
 
 
 @pytest.fixture
@@ -353,12 +311,6 @@ def test_a_vanished_file_says_how_to_move_the_pin(pinned, index):
     index.add("a", "2.0")
     assert "tfbuild lock --upgrade-package" in demo.wheel("--locked", status=1).stderr
     assert demo.files("requirements") == before
-
-
-def test_a_requirement_without_a_wheel_is_refused(locked, index):
-    (index.folder / "simple/a").mkdir(parents=True)
-    (index.folder / "simple/a/a-1.0.tar.gz").write_bytes(b"")
-    assert "only wheels are installed" in locked(requires=["a"]).wheel(status=1).stderr
 
 
 def test_without_locks_the_answer_is_remembered_and_offline_works(locked, index):

@@ -16,7 +16,6 @@ from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.run import Run
 from tfbuild.backend.workspace import Workspace
 from tfbuild.errors import Error
-from tfbuild.locks.install import install
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.requirements import Requirements
 from tfbuild.platforms import tools_platform
@@ -42,6 +41,7 @@ class BuildSpace(Workspace):
         self.pins: tuple[Pin, ...] = ()
         self.dynamic: tuple[str, ...] = ()  # the requirements that the backend asked for
         self.installed: Path | None = None  # by before-all
+        self.watches_reads = False  # whether the backend lists its `accesses`
 
     @property
     def is_cross_build(self) -> bool:
@@ -58,9 +58,8 @@ class BuildSpace(Workspace):
         environments.make_venv(self.venv, target.python, paths.python(target.python, arch))
         if cross:
             self._imitate_target_python()
-        self.add_requirements(
-            pins, tools_platform(arch, target.platform.glibc) if cross else target.platform
-        )
+        platform = tools_platform(arch, target.platform.glibc) if cross else target.platform
+        self.add_requirements(self._requirements.install("build", pins, platform))
         if any(pin.name == "cython" for pin in pins):
             self._force_cython_to_rerun()
 
@@ -83,7 +82,8 @@ class BuildSpace(Workspace):
         shutil.copyfile(_INSIDE / "cross_python.py", site / "_tfbuild_cross_python.py")
         (site / "0-tfbuild-cross-python.pth").write_text("import _tfbuild_cross_python\n")
         self.mount(
-            paths.TARGET_REQUIREMENTS, install(self.machine, target, self.pins, target.platform)
+            paths.TARGET_REQUIREMENTS,
+            self._requirements.install("build", self.pins, target.platform),
         )
         # CMake asks this script for the module suffix when it is not to run the interpreter.
         for script in target_python.glob("bin/*-config"):
@@ -130,12 +130,13 @@ class BuildSpace(Workspace):
             "met": self.dynamic,
             "output": f"{paths.STEP}/{_OUTPUT}",
             "jobs": self.machine.jobs,
+            "watch": self.watches_reads,
         }
         remove(self.step / _OUTPUT)
         (self.step / _OUTPUT).mkdir()
         self.write("request.json", json.dumps(request))
         remove(self.step / _UNMET)
-        for helper in ("parallel.py", "failed_extensions.py"):
+        for helper in ("parallel.py", "failed_extensions.py", "watch_reads.py"):
             self.provide(_INSIDE / helper)
         argv = (INTERPRETER, "-u", self.provide(_INSIDE / "call_backend.py"))
         try:

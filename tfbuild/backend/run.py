@@ -43,6 +43,19 @@ class Run(ExitStack):
             raise UsageError(f"SOURCE_DATE_EPOCH is {value!r}", "set it to seconds since 1970")
         return int(value)
 
+    def for_requirement(self, project: Project) -> "Run":
+        """For building one of the project's requirements. A path shares the project's snapshot."""
+
+        def start() -> Run:
+            run = self.enter_context(Run(self.machine, project, self.settings))
+            run.environ, run.left_out = self.environ, self.left_out
+            run.output = self.machine.cache.folder()
+            if self.optional_project and project.source is self.project.source:
+                run.once = self.once
+            return run
+
+        return self.once(("requirement", project.folder), start)
+
     def snapshot(self, target: Target) -> Snapshot:
         """The source as this target's steps see it."""
         include, cache = target.settings.include, self.machine.cache

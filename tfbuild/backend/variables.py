@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
+from tfbuild.client_settings.model import without_login
+from tfbuild.settings.kinds import Pairs
 from tfbuild.settings.model import Settings
 
 _EXPANSION = re.compile(r"\\\$|\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\}|\$\(", re.ASCII)
@@ -17,13 +19,25 @@ def passed_in(settings: Settings, environ: Mapping[str, str], *, build: bool) ->
 
 def exports(settings: Settings, environ: Mapping[str, str], *, build: bool) -> Iterator[str]:
     """Lines of shell that set a build's variables, or else the tests'."""
-    yield from _literal(passed_in(settings, environ, build=False))
+    passed = tuple(passed_in(settings, environ, build=False).items())
     pairs = settings.environment if build else settings.environment + settings.test_environment
+    if not settings.allow_network:
+        passed, pairs = _without_index_logins(passed), _without_index_logins(pairs)
+    yield from _literal(dict(passed))
     for name, value in pairs:
         yield f"{name}={expanding(value)}; export {name}"
     if build:
         for entry in settings.action_env:
             yield from _action_env(entry, environ)
+
+
+def _without_index_logins(pairs: Pairs) -> Pairs:
+    """tfbuild has used them to resolve. A step without a network can only give them away."""
+    return tuple(
+        (name, without_login(value) if name.startswith(("PIP_", "UV_")) else value)
+        for name, value in pairs
+        if not re.fullmatch(r"UV_INDEX_\w+_(USERNAME|PASSWORD)", name)
+    )
 
 
 def _action_env(entry: str, environ: Mapping[str, str]) -> Iterable[str]:

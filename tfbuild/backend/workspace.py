@@ -12,12 +12,9 @@ from tfbuild.backend.run import Run
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.base import Command
 from tfbuild.files import read_start, writing_to
-from tfbuild.locks.install import install
-from tfbuild.locks.pin import Pin
 from tfbuild.machine import Machine
 from tfbuild.network import fetch
 from tfbuild.plan import Target
-from tfbuild.platforms import Platform
 from tfbuild.redaction import redact_file
 from tfbuild.settings.values import Download
 from tfbuild.toolchain import paths
@@ -83,9 +80,8 @@ class Workspace:
             for path, host in snapshot.mounts().items():
                 self.mount(path, host)
 
-    def add_requirements(self, pins: Sequence[Pin], platform: Platform) -> None:
-        """Makes the pinned wheels importable in the venv."""
-        prefix = install(self.machine, self.target, pins, platform)
+    def add_requirements(self, prefix: Path) -> None:
+        """Makes the wheels that are installed there importable in the venv."""
         self.mount(paths.REQUIREMENTS, prefix)
         environments.link_into(self.venv, prefix, paths.REQUIREMENTS)
 

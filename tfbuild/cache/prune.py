@@ -19,6 +19,7 @@ _ENTRY_KINDS = (
     "environments",
     "layers",
     "prefixes",
+    "requirements",
     "resolutions",
     "sources",
     "tests",

@@ -9,7 +9,8 @@ from tfbuild.cli import options
 from tfbuild.errors import UsageError
 from tfbuild.generate.files import apply, changes, is_generated
 from tfbuild.generate.init import add_table, ignore_outputs, suggested
-from tfbuild.pipeline.lock import Updater, Upgrade
+from tfbuild.locks.resolver import Upgrade
+from tfbuild.pipeline.lock import Updater
 from tfbuild.pipeline.request import Request, open_request
 from tfbuild.platforms import host_arch
 from tfbuild.settings.readers import Flag

@@ -9,9 +9,9 @@ from tfbuild.cli import options
 from tfbuild.cli.console import show_table
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks.moves import Move
-from tfbuild.pipeline.lock import Updater, Upgrade
+from tfbuild.locks.resolver import Upgrade
+from tfbuild.pipeline.lock import Updater
 from tfbuild.pipeline.request import open_request
-from tfbuild.platforms import host_arch
 from tfbuild.settings import values
 from tfbuild.settings.readers import Flag
 
@@ -45,7 +45,7 @@ def command(
         request = request.with_default("arch", list(request.locks.architectures()))
         targets = request.targets()
         if check:
-            if problems := request.locks.problems(targets, host_arch()):
+            if problems := request.lock_problems(targets):
                 raise Error("\n".join(problems), "run `tfbuild lock`, and commit the result")
             click.echo("the locks are up to date")
             return

@@ -10,7 +10,8 @@ from pathlib import Path
 from tfbuild import disk, events
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import Gpu
-from tfbuild.network import ca_bundle, proxy_variables
+from tfbuild.network.certificates import ca_bundle
+from tfbuild.network.http import proxy_variables
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.layer import Builder, Layer
 from tfbuild.toolchain.root import Mount, Root
@@ -84,11 +85,9 @@ class Executor(ABC):
 
 def with_network(root: Root) -> Root:
     """Adds what this machine needs to reach the network: name servers, proxies and CAs."""
-    import certifi
-
     files = (name for name in ("/etc/resolv.conf", "/etc/hosts") if os.path.exists(name))
     mounts = {name: Mount(Path(name).resolve()) for name in files}
-    mounts[_CA_MOUNT] = Mount(Path(ca_bundle() or certifi.where()).resolve())
+    mounts[_CA_MOUNT] = Mount(Path(ca_bundle()).resolve())
     names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT")
     return root.plus(mounts, proxy_variables() | dict.fromkeys(names, _CA_MOUNT))
 

@@ -1,12 +1,13 @@
 """Which pins an update of the locks moved."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tfbuild.locks.pin import Pin
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.pin_file import PinTable, shipped_pins
 
+_OTHER_FILES = "(other hashes)"
 _Versions = set[tuple[str, str]]  # names and versions
 
 
@@ -22,11 +23,29 @@ class Move:
 
 
 def requirement_moves(
-    old: Iterable[Pin], new: Iterable[Pin], kind: str, lock: str
+    old: Sequence[Pin], new: Sequence[Pin], kind: str, lock: str
 ) -> Iterator[Move]:
-    before = {(pin.name, pin.version) for pin in old}
-    after = {(pin.name, pin.version) for pin in new}
-    return _moves(before, after, kind, lock)
+    return _moves(_versions(old), _versions(new), kind, lock)
+
+
+def rehashed(old: Sequence[Pin], new: Sequence[Pin], kind: str, lock: str) -> Iterator[Move]:
+    """The versions that stay, and have other hashes. The pins are of one architecture."""
+    before = {(name, pin.version): pin.hashes for name, pin in _named(old)}
+    for name, pin in _named(new):
+        if before.get((name, pin.version)) not in (None, (), pin.hashes):
+            yield Move(name, pin.version, f"{pin.version} {_OTHER_FILES}", kind, lock)
+
+
+def _versions(pins: Sequence[Pin]) -> _Versions:
+    return {(name, pin.version) for name, pin in _named(pins)}
+
+
+def _named(pins: Sequence[Pin]) -> Iterator[tuple[str, Pin]]:
+    for pin in pins:
+        yield pin.name, pin
+        yield from (
+            (f"{name} (to build {pin.name})", each) for name, each in _named(pin.built_with)
+        )
 
 
 def toolchain_moves(old: PinTable, new: PinTable) -> Iterator[Move]:
@@ -34,6 +53,10 @@ def toolchain_moves(old: PinTable, new: PinTable) -> Iterator[Move]:
         # A first lock would bury the news under every package of the default toolchain.
         if name in old or name not in shipped_pins():
             yield from _moves(_builds(old.get(name, ())), _builds(packages), "toolchain")
+        hashes = {package.file: package.sha256 for package in old.get(name, ())}
+        changed = (each for each in packages if hashes.get(each.file, each.sha256) != each.sha256)
+        for package, build in _builds(changed):
+            yield Move(package, build, f"{build} {_OTHER_FILES}", "toolchain")
 
 
 def _builds(packages: Iterable[Package]) -> _Versions:

@@ -1,14 +1,17 @@
 """A pinned Python requirement."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfbuild.digests import digest
 
+FIND_LINKS = "--find-links"  # in place of an index's name
+STRONG_HASHES = ("sha256:", "sha384:", "sha512:")  # those that installers take
+
 
 @dataclass(frozen=True)
 class Pin:
-    """One version of one distribution, with the hashes of its wheels."""
+    """One version of one distribution, with the hashes of its wheels or of its source."""
 
     name: str
     version: str  # or "@ URL"
@@ -16,12 +19,27 @@ class Pin:
     index: str = ""  # by name; empty for the default one
     marker: str = ""
     via: tuple[str, ...] = ()
+    # An sdist's file name, or the URL that was asked for. Empty if an index has the wheel.
+    source: str = ""
+    built_with: tuple["Pin", ...] = ()  # the source's build requirements
+    declares: str = ""  # of a path, which can be edited: a digest of its dependencies
+
+    @property
+    def url(self) -> str:
+        return self.version.removeprefix("@ ") if self.version.startswith("@") else ""
+
+    @property
+    def is_path(self) -> bool:
+        return self.url.startswith("file:")
+
+    @property
+    def needs_hash(self) -> bool:
+        """A commit is its own hash, and a path is part of the project's source."""
+        return not self.url.startswith(("git+", "file:"))
 
     @property
     def requirement(self) -> str:
-        if self.version.startswith("@"):
-            return f"{self.name} {self.version}"
-        return f"{self.name}=={self.version}"
+        return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
 
     @property
     def line(self) -> str:
@@ -29,6 +47,13 @@ class Pin:
         return " ".join([self.requirement, *(f"--hash={each}" for each in self.hashes)])
 
 
+def with_build_requirements(pins: Sequence[Pin]) -> Iterator[Pin]:
+    """Each pin, and all that it is built with."""
+    for pin in pins:
+        yield pin
+        yield from with_build_requirements(pin.built_with)
+
+
 def pins_key(pins: Sequence[Pin]) -> str:
     """A digest of what installing these pins gives."""
-    return digest([pin.line for pin in pins])
+    return digest([(pin.line, pins_key(pin.built_with)) for pin in pins])

@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name
 from tfbuild.backend.building import BuildSpace
 from tfbuild.errors import UsageError
 from tfbuild.locks.inputs import Declared
-from tfbuild.locks.install import install
 from tfbuild.pipeline.job import Job
 from tfbuild.records import parse_record
 from tfbuild.toolchain import paths, provenance
@@ -60,7 +59,7 @@ def supplied_by_wheels(job: Job, declared: Declared) -> dict[str, str]:
     if not names:
         return {}
     pins = job.requirements.for_tests(declared)
-    prefix = install(job.machine, job.target, pins, job.target.platform)
+    prefix = job.requirements.install("requirements", pins, job.target.platform)
     site = prefix / job.target.python.site_packages
     found: dict[str, str] = {}
     for record in sorted(site.glob("*.dist-info/RECORD")):

@@ -1,6 +1,6 @@
 """`tfbuild lock`. If resolving fails for one Python, no lock file is changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,21 +9,25 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild import events
-from tfbuild.backend.building import build_space
-from tfbuild.backend.diagnosis import StepFailed, explained
 from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
-from tfbuild.errors import Error, UsageError
-from tfbuild.files import read_start, write_together
-from tfbuild.locks import inputs, lockfile
+from tfbuild.errors import UsageError
+from tfbuild.files import write_together
+from tfbuild.locks import lockfile
+from tfbuild.locks.audit import audit
+from tfbuild.locks.fingerprint import fingerprint
 from tfbuild.locks.folder import KINDS, LockFolder
-from tfbuild.locks.inputs import Declared, Inputs, Kind
-from tfbuild.locks.lockfile import Lock
-from tfbuild.locks.moves import Move, requirement_moves, toolchain_moves
-from tfbuild.locks.pin import Pin
+from tfbuild.locks.inputs import Kind
+from tfbuild.locks.listings import Listings
+from tfbuild.locks.lockfile import Asked, Lock
+from tfbuild.locks.moves import Move, rehashed, requirement_moves, toolchain_moves
+from tfbuild.locks.pin import Pin, with_build_requirements
+from tfbuild.locks.project_sources import sources_of
 from tfbuild.locks.requirements import Requirements
-from tfbuild.locks.resolvers import resolve
+from tfbuild.locks.resolver import Upgrade
 from tfbuild.machine import Machine, network_of
+from tfbuild.pipeline import answers
+from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.process import map_in_threads
@@ -33,45 +37,16 @@ from tfbuild.toolchain.pin_file import PinTable, render_pins, shipped_pins
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet, SetLabel
 from tfbuild.toolchain.solve import solve
 from tfbuild.toolchain.toolchain import package_sets
-from tfbuild.wheels.wheel import MAX_METADATA_BYTES, headers, read_metadata
+
+_AUDIT_THREADS = 8
 
 
 @dataclass(frozen=True)
-class Upgrade:
-    """Which existing pins may move."""
+class _Resolved:
+    """What goes into one lock for one target."""
 
-    everything: bool = False
-    packages: tuple[str, ...] = ()  # each a name, perhaps with a specifier
-
-    def frees(self, name: str) -> bool:
-        """Whether this package's pin may move."""
-        named = (canonicalize_name(Requirement(each).name) for each in self.packages)
-        return self.everything or canonicalize_name(name) in named
-
-
-@dataclass(frozen=True)
-class _Resolving(Requirements):
-    """Resolves anew, where `Requirements` would trust the lock."""
-
-    upgrade: Upgrade
-
-    def pins(self, kind: Kind, inputs: Inputs) -> tuple[Pin, ...]:
-        target, keep = self.target, self._kept(kind)
-        bounded = replace(inputs, constraints=inputs.constraints + self.upgrade.packages)
-        key = (target.python, target.platform, repr(bounded), keep, target.settings.index)
-        return self.machine.once(key, lambda: resolve(self.machine, target, bounded, keep))
-
-    def _kept(self, kind: Kind) -> tuple[Pin, ...]:
-        assert self.locks is not None
-        lock = self.locks.read(self.locks.path_of(kind, self.target))
-        if lock is None:
-            return ()
-        if self.target.platform.arch in lock.inputs:
-            pins = lock.pins_for(self.target.platform.arch)
-        else:
-            # A new architecture starts from the others' versions, and gets its own files' hashes.
-            pins = tuple(replace(pin, marker="", hashes=()) for pin in lock.pins)
-        return tuple(pin for pin in pins if not self.upgrade.frees(pin.name))
+    pins: tuple[Pin, ...]
+    asked: Asked | None
 
 
 class Updater:
@@ -95,6 +70,8 @@ class Updater:
         machine = Machine(self._settings, self._cache, toolchain, targets, home)
         with Run(machine, self._project, self._settings) as run:
             results = map_in_threads(partial(self._resolve, run), targets, machine.jobs + 1)
+            if not machine.network.offline:
+                self._audit(machine, targets, results)
         new = self._merged(targets, results)
         moves = [*self._moves(targets, new), *toolchain_moves(locks.toolchain, toolchain)]
         contents = {path: lockfile.render(lock) for path, lock in new.items()}
@@ -130,40 +107,58 @@ class Updater:
             wanted, self._cache, network_of(self._settings), keep, self._settings.exclude_newer
         )
 
-    def _resolve(self, run: Run, target: Target) -> dict[Kind, tuple[Pin, ...]]:
-        requirements = _Resolving(run.machine, self._project, target, self._locks, self._upgrade)
-        declared = inputs.declared_statically(self._project)
-        log = self._cache.folder() / "log"
-        try:
-            with (
-                build_space(run, requirements, log) as space,
-                events.activity(target.id, "ask the backend"),
-            ):
-                made = space.call("" if declared else "prepare_metadata_for_build_wheel")
-                declared = declared or _declared_by_backend(made, target)
-        except StepFailed as failure:
-            raise explained(failure, target) from None
-        return {"build": space.pins, "requirements": requirements.for_tests(declared)}
+    def _resolve(self, run: Run, target: Target) -> dict[Kind, _Resolved]:
+        resolver = resolver_for(run, self._upgrade)
+        requirements = Requirements(resolver, self._project, target, self._locks)
+        said, read = answers.ask_backend(run, requirements)
+        pins: dict[Kind, tuple[Pin, ...]] = {
+            "build": requirements.for_build(said.dynamic),
+            "requirements": requirements.for_tests(said.declared),
+        }
+        return {
+            kind: _Resolved(each, answers.record(run, requirements, kind, said, read, each))
+            for kind, each in pins.items()
+        }
 
-    def _merged(
-        self, targets: Sequence[Target], results: list[dict[Kind, tuple[Pin, ...]]]
-    ) -> dict[Path, Lock]:
-        pins: dict[Path, dict[str, tuple[Pin, ...]]] = {}
-        digests: dict[Path, dict[str, dict[str, str]]] = {}
+    def _audit(
+        self, machine: Machine, targets: Sequence[Target], results: list[dict[Kind, _Resolved]]
+    ) -> None:
+        """A resolver does not look again at the files of a pin that it keeps."""
+        kept = []
         for target, result in zip(targets, results, strict=True):
             for kind in KINDS:
-                path, arch = self._locks.path_of(kind, target), target.platform.arch
-                if path not in pins:
-                    # Architectures that this run leaves out stay as they are.
-                    old = self._locks.read(path) or Lock("", {})
-                    pins[path] = {each: old.pins_for(each) for each in old.inputs}
-                    digests[path] = {each: dict(value) for each, value in old.inputs.items()}
-                pins[path][arch] = result[kind]
-                digests[path][arch] = inputs.fingerprint(kind, self._project, target)
-        return {
-            path: Lock(self._project.name, digests[path], lockfile.merge(pins[path]))
-            for path in pins
-        }
+                sources = sources_of(self._project, target, for_tests=kind != "build")
+                listings = Listings(machine, target, sources)
+                before = with_build_requirements(self._locks.starting_pins(kind, target))
+                old = {pin.requirement for pin in before if not self._upgrade.frees(pin.name)}
+                pins = with_build_requirements(result[kind].pins)
+                kept += [(pin, listings) for pin in pins if pin.requirement in old]
+        for warnings in map_in_threads(lambda pair: list(audit(*pair)), kept, _AUDIT_THREADS):
+            for warning in warnings:
+                events.warn(warning)
+
+    def _merged(
+        self, targets: Sequence[Target], results: list[dict[Kind, _Resolved]]
+    ) -> dict[Path, Lock]:
+        by_path: dict[Path, dict[str, tuple[dict[str, str], _Resolved]]] = {}
+        for target, result in zip(targets, results, strict=True):
+            for kind in KINDS:
+                by_arch = by_path.setdefault(self._locks.path_of(kind, target), {})
+                arch, resolved = target.platform.arch, result[kind]
+                if target.variant and arch in by_arch:  # `confirm` wants the plain target's
+                    resolved = replace(resolved, asked=by_arch[arch][1].asked)
+                by_arch[arch] = (fingerprint(kind, self._project, target), resolved)
+        return {path: self._lock_at(path, by_arch) for path, by_arch in by_path.items()}
+
+    def _lock_at(self, path: Path, by_arch: Mapping[str, tuple[dict[str, str], _Resolved]]) -> Lock:
+        """Architectures that this run leaves out stay as they are."""
+        old = self._locks.read(path) or Lock("", {})
+        inputs = {**old.inputs, **{arch: digests for arch, (digests, _) in by_arch.items()}}
+        resolved = {arch: _Resolved(old.pins_for(arch), old.asked.get(arch)) for arch in old.inputs}
+        resolved |= {arch: each for arch, (_, each) in by_arch.items()}
+        pins = lockfile.merge({arch: each.pins for arch, each in resolved.items()})
+        asked = {arch: each.asked for arch, each in resolved.items() if each.asked}
+        return Lock(self._project.name, inputs, pins, asked)
 
     def _moves(self, targets: Sequence[Target], new: dict[Path, Lock]) -> Iterator[Move]:
         for target in targets:
@@ -173,10 +168,18 @@ class Updater:
                     label += f"_{target.variant}"
                 old = self._locks.read(path)
                 yield from requirement_moves(old.pins if old else (), new[path].pins, kind, label)
+                # A further architecture brings further files.
+                if old and old.inputs.keys() == new[path].inputs.keys():
+                    arch = target.platform.arch
+                    yield from rehashed(old.pins_for(arch), new[path].pins_for(arch), kind, label)
 
     def _warn_unknown_packages(self, toolchain: PinTable, locks: list[Lock]) -> None:
         names = {canonicalize_name(each.name) for pins in toolchain.values() for each in pins}
-        names |= {canonicalize_name(pin.name) for lock in locks for pin in lock.pins}
+        names |= {
+            canonicalize_name(pin.name)
+            for lock in locks
+            for pin in with_build_requirements(lock.pins)
+        }
         for package in self._upgrade.packages:
             if canonicalize_name(Requirement(package).name) not in names:
                 events.warn(f"--upgrade-package {package} names nothing in the locks")
@@ -184,13 +187,3 @@ class Updater:
 
 def _differs(path: Path, text: str) -> bool:
     return not path.is_file() or path.read_bytes() != text.encode()
-
-
-def _declared_by_backend(folder: Path, target: Target) -> Declared:
-    for wheel in folder.glob("*.whl"):
-        return inputs.declared_in(read_metadata(wheel), target)
-    for path in folder.glob("*.dist-info/METADATA"):
-        return inputs.declared_in(headers(read_start(path, MAX_METADATA_BYTES)), target)
-    raise Error(
-        f"{target.id}: the backend wrote no METADATA", "declare the dependencies in [project]"
-    )

@@ -7,7 +7,9 @@ from tfbuild.backend import compilers
 from tfbuild.backend.building import BuildSpace, build_space
 from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
+from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import result_cache
+from tfbuild.pipeline.answers import Answers
 from tfbuild.pipeline.build import build, compile_failures
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Build
@@ -15,6 +17,7 @@ from tfbuild.pipeline.outcome import Built, WheelFailed
 from tfbuild.pipeline.repair import Repaired, repair
 from tfbuild.pipeline.verify import check_wheel
 from tfbuild.wheels.findings import require_clean, waived
+from tfbuild.wheels.wheel import read_metadata
 
 _SLOW_IMPORTS = ("elftools.elf.elffile", "installer.destinations", "tfbuild.pipeline.test")
 
@@ -26,11 +29,12 @@ def make_wheel(job: Job, inputs: result_cache.Inputs) -> Built:
         with job.stage("build"), ThreadPoolExecutor(1) as meanwhile:
             meanwhile.map(importlib.import_module, _SLOW_IMPORTS)  # while this thread only waits
             raw = build(space)
+        answers = Answers(space.dynamic, declared_in(read_metadata(raw), job.target))
         with job.stage("repair"):
             repaired = repair(job, space, raw)
         with job.stage("verify"):
             record = _verify(job, space, repaired)
-        return result_cache.keep_wheel(job, inputs, repaired.path, record, space.dynamic)
+        return result_cache.keep_wheel(job, inputs, repaired.path, record, answers)
 
 
 def _prepare(job: Job) -> None:

@@ -8,6 +8,7 @@ from tfbuild.backend import variables
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.disk import from_os_error
 from tfbuild.errors import Error
+from tfbuild.pipeline.answers import Answers
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Build, Failure, Result, Sdist, Tests, recorded_variables
 from tfbuild.redaction import redact
@@ -20,6 +21,7 @@ class Built:
 
     path: Path
     record: Build
+    answers: Answers  # the backend's, while it built
     shares: str | None = None  # the id of the target that built it, if that is another
 
 

@@ -8,6 +8,7 @@ from tfbuild.errors import Error
 from tfbuild.locks.inputs import declared_in
 from tfbuild.pipeline import result_cache
 from tfbuild.pipeline.abi3 import SharedWheels, is_shareable
+from tfbuild.pipeline.answers import confirm
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built, Outcome, Tested, WheelFailed, report_failure
 from tfbuild.wheels.findings import warn_about
@@ -43,6 +44,7 @@ def _shared_or_own_wheel(job: Job, shared: SharedWheels) -> Built:
     found = shared.find(job) if shared.is_expected(job) else None
     if found is None:
         own = _cached_or_new_wheel(job)
+        confirm(job.run, job.requirements, own.answers)
         found = shared.find(job) if is_shareable(own.path.name) else None
         if found is None:
             return own

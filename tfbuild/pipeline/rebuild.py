@@ -18,6 +18,7 @@ from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import HIDDEN, Manifest, Result, secret_hash
 from tfbuild.pipeline.matrix import Matrix
 from tfbuild.pipeline.request import Request
+from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.plan import Target
 from tfbuild.project.metadata import read_project
 from tfbuild.redaction import MASK, redact, register
@@ -76,7 +77,7 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
         jobs = []
         for result, target in zip(results, targets, strict=True):
             _restore_variables(run, result, target.settings)
-            jobs.append(Job(run, _Recorded(machine, project, target, None, result)))
+            jobs.append(Job(run, _Recorded(resolver_for(run), project, target, None, result)))
         matrix = Matrix(run, jobs, [])
         for change in _changed_inputs(original, matrix.manifest):
             events.warn(change)
@@ -103,6 +104,8 @@ def _target(result: Result, current: Settings) -> Target:
             recorded[name] = _restore_masked(name, value, shown.get(name))
     settings = read_table(recorded, "the manifest").resolve()
     settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
+    if current.find_links:
+        settings = replace(settings, find_links=current.find_links)
     return result.target_with(settings)
 
 

@@ -12,11 +12,14 @@ from tfbuild import events, plan
 from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError, nearest
-from tfbuild.locks.folder import LockFolder
+from tfbuild.locks.folder import KINDS, LockFolder
 from tfbuild.locks.requirements import Requirements
 from tfbuild.machine import Machine
+from tfbuild.pipeline import answers
 from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.platforms import host_arch
+from tfbuild.process import map_in_threads
 from tfbuild.project.metadata import Project, read_project
 from tfbuild.project.source import open_source
 from tfbuild.settings.config import Config, assign, matches
@@ -86,7 +89,28 @@ class Request:
 
     def job(self, run: Run, target: plan.Target) -> Job:
         """A job that takes its pins from the project's locks."""
-        return Job(run, Requirements(run.machine, self.project, target, self.locks))
+        return Job(run, Requirements(resolver_for(run), self.project, target, self.locks))
+
+    def lock_problems(self, targets: Sequence[plan.Target]) -> list[str]:
+        """All that is missing or stale, which may take asking the backend."""
+        if problems := self.locks.problems(targets, host_arch()):
+            return problems
+        with Run(self.machine(targets), self.project, self.settings) as run:
+
+            def problem(target: plan.Target) -> str | None:
+                requirements = Requirements(resolver_for(run), self.project, target, self.locks)
+                return answers.problem(run, requirements)
+
+            found = map_in_threads(problem, self._one_per_lock(targets), run.machine.jobs + 1)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _one_per_lock(self, targets: Sequence[plan.Target]) -> list[plan.Target]:
+        """Variants that have the same locks need not all be asked."""
+        first: dict[object, plan.Target] = {}
+        for target in targets:
+            paths = tuple(self.locks.path_of(kind, target) for kind in KINDS)
+            first.setdefault((paths, target.platform.arch), target)
+        return list(first.values())
 
     def images(self, only: Sequence[str] = ()) -> list["Image"]:
         return self.machine(self.targets(only)).images()

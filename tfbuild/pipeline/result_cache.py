@@ -13,12 +13,12 @@ from tfbuild.executors.gpu import find_gpu
 from tfbuild.files import replacing, write_atomically, writing_to
 from tfbuild.locks.pin import Pin, pins_key
 from tfbuild.own_code import own_code
+from tfbuild.pipeline.answers import Answers
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Build, Tests
 from tfbuild.pipeline.outcome import Built
 from tfbuild.serialize import to_json
 from tfbuild.settings.model import Topic
-from tfbuild.uv import default_index
 
 T = TypeVar("T")
 Inputs = dict[str, str]  # a digest of each, by name
@@ -27,7 +27,7 @@ _RECORD, _LOG, _JUNIT = "record.json", "log", "junit.xml"
 
 class _KeptWheel(msgspec.Struct):
     build: Build
-    dynamic_requirements: tuple[str, ...]  # only the build could tell them, so they are in no key
+    answers: Answers  # only the build could tell them, so they are in no key
 
 
 def _common_inputs(job: Job, topics: tuple[Topic, ...], *, build: bool) -> dict[str, object]:
@@ -62,8 +62,10 @@ def build_inputs(job: Job, pins: tuple[Pin, ...]) -> Inputs:
 
 def _supplying_wheels(job: Job) -> object:
     """All that decides the versions of the `supplied-by` wheels, whose layout the rpath follows."""
-    unlocked = (job.target.settings.show("test"), default_index(job.machine.network))
-    return job.requirements.locked("requirements") or unlocked
+    if pins := job.requirements.locked("requirements"):
+        return pins
+    sources = job.requirements.sources("requirements")
+    return job.target.settings.show("test"), sources.state(job.machine.network)
 
 
 def _read_record(job: Job, kind: str, key: str, shape: type[T]) -> tuple[Path, T] | None:
@@ -92,25 +94,23 @@ def find_wheel(job: Job, inputs: Inputs) -> Built | None:
             continue
         folder, kept = found
         wheel = folder / kept.build.wheel
-        pins = job.requirements.for_build(kept.dynamic_requirements)
+        pins = job.requirements.for_build(kept.answers.dynamic)
         if not wheel.is_file() or sha256_of(wheel) != kept.build.sha256:
             events.warn(f"the cached {wheel.name} is damaged; building it again")
         elif pins_key(pins) == pins_key(kept.build.requirements):
             _append(folder / _LOG, job.log)
-            return Built(wheel, msgspec.structs.replace(kept.build, reused=True))
+            return Built(wheel, msgspec.structs.replace(kept.build, reused=True), kept.answers)
         job.run.result_cache(job.target).forget("wheels", key)
     return None
 
 
-def keep_wheel(
-    job: Job, inputs: Inputs, wheel: Path, record: Build, dynamic_requirements: tuple[str, ...]
-) -> Built:
+def keep_wheel(job: Job, inputs: Inputs, wheel: Path, record: Build, answers: Answers) -> Built:
     """Moves the wheel into the cache."""
 
     def make(folder: Path) -> None:
         wheel.rename(folder / wheel.name)
         shutil.copyfile(job.log, folder / _LOG)
-        (folder / _RECORD).write_bytes(to_json(_KeptWheel(record, dynamic_requirements)))
+        (folder / _RECORD).write_bytes(to_json(_KeptWheel(record, answers)))
 
     shared, own = _wheel_keys(job, inputs)
     # Objects and before-all's prefix may be another build's work, which only this project trusts.
@@ -120,7 +120,7 @@ def keep_wheel(
     folder = job.run.result_cache(job.target).get("wheels", shared if is_all_its_own else own, make)
     # Another run may have got there first.
     kept = msgspec.json.decode((folder / _RECORD).read_bytes(), type=_KeptWheel).build
-    return Built(folder / kept.wheel, kept)
+    return Built(folder / kept.wheel, kept, answers)
 
 
 def _append(source: Path, destination: Path, start: int = 0) -> None:
@@ -135,6 +135,7 @@ def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
         "the wheel": sha256,
         "the test root": job.toolchain.test_root.key,
         "the test requirements": pins_key(pins),
+        "the toolchain": job.toolchain.build_root.key if any(pin.source for pin in pins) else None,
         "the setting waive": job.target.settings.waive,
         "the GPU": find_gpu() if job.toolchain.gpu_architectures else None,
     }

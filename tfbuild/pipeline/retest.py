@@ -20,6 +20,7 @@ from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, r
 from tfbuild.pipeline.matrix import side_by_side
 from tfbuild.pipeline.outcome import Outcome, report_failure, result_of
 from tfbuild.pipeline.request import Request, check_waivers, open_request
+from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.pipeline.test import test
 from tfbuild.pipeline.verify import covering_glibc
 from tfbuild.plan import Target, built_for
@@ -51,7 +52,7 @@ def open_for_wheels(
         run, locks = Run(Machine(settings, cache, targets=targets), None, settings), None
     jobs = {}
     for path, target in pairs:
-        requirements = Requirements(run.machine, run.optional_project, target, locks)
+        requirements = Requirements(resolver_for(run), run.optional_project, target, locks)
         jobs[Job(run, requirements, f"{path.stem}-{target.python.abi}")] = path
     return run, jobs
 

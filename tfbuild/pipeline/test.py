@@ -94,7 +94,7 @@ def test_space(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Iterator[Worksp
         space.add_downloads(settings.test_download)
         _install(wheel, space)  # first, so that it writes through none of the venv's links
         environments.make_venv(space.venv, target.python, job.toolchain.target_python.path)
-        space.add_requirements(pins, target.platform)
+        space.add_requirements(job.requirements.install("requirements", pins, target.platform))
         yield space
 
 

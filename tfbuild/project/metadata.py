@@ -3,6 +3,7 @@
 import ast
 import configparser
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tfbuild.errors import UsageError
 from tfbuild.files import read_start
 from tfbuild.project.groups import resolve_group
 from tfbuild.project.source import Source, read_pyproject
+from tfbuild.project.uv_project import UvTable, read_uv_tables
 from tfbuild.settings.readers import expect_table
 from tfbuild.text import MAX_TEXT_BYTES
 
@@ -40,6 +42,10 @@ class Project:
     @property
     def folder(self) -> Path:
         return self.source.root / self.package
+
+    @cached_property
+    def uv_tables(self) -> list[UvTable]:
+        return read_uv_tables(self.folder, self.source.top)
 
     def group(self, name: str) -> list[str]:
         """The requirements of a dependency group, and of those it includes."""

@@ -27,6 +27,12 @@ class Source:
         """The folder that holds locks and generated files."""
         return Path.cwd() if self.is_sdist else self.root
 
+    @property
+    def top(self) -> Path:
+        """The repository that the project is in, or else its own folder."""
+        folders = () if self.is_sdist else (self.root, *self.root.parents)
+        return next((folder for folder in folders if (folder / ".git").exists()), self.root)
+
 
 def open_source(path: Path, cache: Cache) -> Source:
     given = path.resolve()

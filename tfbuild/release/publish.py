@@ -14,14 +14,9 @@ from tfbuild import events, process, simple_index
 from tfbuild.cache import Cache
 from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError
-from tfbuild.network import (
-    RETRIED_STATUSES,
-    UNREACHABLE_HINT,
-    TransientError,
-    ca_bundle,
-    download,
-    retrying,
-)
+from tfbuild.network.certificates import ca_bundle
+from tfbuild.network.downloads import download
+from tfbuild.network.retries import RETRIED_STATUSES, UNREACHABLE_HINT, TransientError, retrying
 from tfbuild.redaction import redact, register
 from tfbuild.release.runs import Problem, Release
 from tfbuild.wheels.agreement import check_agreement
@@ -178,7 +173,7 @@ class Uploader:
             "TWINE_REPOSITORY_URL": repository.url,
             "TWINE_USERNAME": repository.username,
             "TWINE_PASSWORD": repository.password,
-            "TWINE_CERT": os.environ.get("TWINE_CERT") or ca_bundle() or "",
+            "TWINE_CERT": os.environ.get("TWINE_CERT") or ca_bundle(),
             "TWINE_NON_INTERACTIVE": "1",
             "NO_COLOR": "1",
             "COLUMNS": "1000",  # a wrapped password would escape the scrubbing

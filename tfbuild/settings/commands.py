@@ -14,7 +14,7 @@ TAKES = {
     "run": _BUILDING,
     "verify": ("check", "cuda-arch", "cpu-level", *_NETWORK),
     "lock": _BUILDING,
-    "rebuild": ("run", "index", "action_env"),
+    "rebuild": ("run", "index", "find-links", "action_env"),
     "doctor": ("executor", "jobs", *_NETWORK),
     "cache": ("cache-size",),
     "init": _EVERYTHING,

@@ -39,6 +39,9 @@ def _register_secrets(config: Config, environ: Mapping[str, str]) -> None:
         elif name == "index":
             for _, url in each.value:
                 register_server(url)
+        elif name == "find-links":
+            for url in each.value:
+                register_server(url)
         elif name in ("environment", "test-environment", "config-settings"):
             for key, value in each.value:
                 register_setting(key, value)

@@ -231,11 +231,14 @@ class Settings:
         "An extra index, searched before the default one unless index-for names it.")
     index_for: Pairs = setting(
         "lock", Table(values.name), (), "PACKAGE=NAME", "Take a package from this index alone.")
+    find_links: tuple[str, ...] = setting(
+        "lock", List(split=kinds.shell_words, flag_splits=False), (), "DIR",
+        "A folder or page of wheels and sdists. What it has is taken from there alone.")
 
     index_url: str = setting(
         "run", _TEXT, "", "URL", "A mirror of PyPI. Default: the one set for uv or pip.")
     channel_mirror: str = setting(
-        "run", _TEXT, "", "URL", "A mirror of conda-forge. Default: conda's channel_alias.")
+        "run", _TEXT, "", "URL", "A mirror of conda-forge. Default: the one set for conda.")
     executor: str = setting(
         "run", Scalar(values.one_of("auto", "sandbox", "docker")), "auto", "NAME",
         "sandbox, docker, or auto: the sandbox if this machine allows it.")

@@ -24,6 +24,19 @@ class RequirementsFile:
     constraints: list[str] = field(default_factory=list)
 
 
+@dataclass
+class ConstraintsFile(RequirementsFile):
+    """A file that is meant for pip, so that an option in it is noted and not refused."""
+
+    options: list[str] = field(default_factory=list)
+
+
+def read_constraints(path: Path) -> ConstraintsFile:
+    result = ConstraintsFile()
+    _read(path, result, result.constraints, "constraints", (), count(1))
+    return result
+
+
 def read_requirements(path: Path) -> RequirementsFile:
     result = RequirementsFile()
     _read(path, result, result.requirements, "requirements", (), count(1))
@@ -65,6 +78,8 @@ def _read(
             chosen = result.constraints if kind == "c" else result.requirements
             inner = path.parent / name.strip("'\"").replace("\\", "/")
             _read(inner, result, chosen, place, (*within, path.resolve()), lines_read)
+        elif line.startswith("-") and isinstance(result, ConstraintsFile):
+            result.options.append(re.split("[ =]", line)[0])
         elif line.startswith("-"):
             hint = "only -r and -c are read here; indexes and --pre are settings of tfbuild"
             raise UsageError(f"{place}: {re.split('[ =]', line)[0]} is not supported", hint)
@@ -76,5 +91,5 @@ def _requirement(line: str, place: str) -> str:
     try:
         return str(Requirement(line))
     except (InvalidRequirement, RecursionError):
-        hint = "write one requirement a line, such as numpy>=2; the project itself needs none"
+        hint = "write one requirement a line, such as numpy>=2 or a @ ./a; the project needs none"
         raise UsageError(f"{place}: {line!r} is not a requirement", hint) from None

@@ -10,9 +10,7 @@ from tfbuild.digests import digest, sha256_of
 
 _TOP = Path(tfbuild.__file__).parents[1]
 # These fetch, store, run and report. They decide nothing of a layer's content.
-_PLUMBING = frozenset(
-    f"tfbuild.{name}" for name in ("cache", "disk", "errors", "events", "network", "process", "uv")
-)
+_PLUMBING = ("cache", "client_settings", "disk", "errors", "events", "network", "process", "uv")
 
 
 @cache
@@ -21,7 +19,7 @@ def module_digest(module: str) -> str:
     found, pending = set(), [module]
     while pending:
         name = pending.pop()
-        if name not in found and name not in _PLUMBING:
+        if name not in found and name.split(".")[1] not in _PLUMBING:
             found.add(name)
             pending += _imports(name)
     return digest([sha256_of(_file_of(name)) for name in sorted(found)])

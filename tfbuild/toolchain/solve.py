@@ -1,48 +1,29 @@
 """Turning a set's specs into pins."""
 
 import asyncio
-import os
 import sys
 import threading
 import tomllib
-from datetime import datetime
-from pathlib import Path
+from datetime import datetime, timedelta
 from typing import Any
 
-from tfbuild import disk, events, uv
+from tfbuild import events, uv
 from tfbuild.cache import Cache
+from tfbuild.client_settings import python
+from tfbuild.client_settings.model import as_url
 from tfbuild.errors import Error, UsageError
-from tfbuild.network import UNREACHABLE_HINT, Network, ca_bundle
+from tfbuild.network import Network
+from tfbuild.network.downloads import fetch_unpinned, file_name
+from tfbuild.network.http import NotFound
 from tfbuild.platforms import CPUS, Platform
-from tfbuild.redaction import redact, register_server
+from tfbuild.redaction import redact
+from tfbuild.toolchain.channel import Channel
 from tfbuild.toolchain.packages import CHANNEL, PYPI, Package
+from tfbuild.toolchain.repodata import bad_list, repodata
 from tfbuild.toolchain.sets import PackageSet
 
 _one_at_a_time = threading.Lock()
-
-
-def channel_url(channel: str, network: Network) -> str:
-    """Where the channel is: on the user's mirror, if one is set."""
-    mirror = network.channel_mirror or os.environ.get("CONDA_CHANNEL_ALIAS") or _condarc_alias()
-    if mirror:
-        register_server(mirror + "/")
-        base = mirror.rstrip("/").removesuffix(f"/{channel}")
-        return f"{base if '://' in base else Path(base).resolve().as_uri()}/{channel}"
-    from rattler import Channel
-
-    return str(Channel(channel).base_url).rstrip("/")
-
-
-def _condarc_alias() -> str:
-    path = Path(os.environ.get("CONDARC") or os.path.expanduser("~/.condarc"))
-    if not os.path.isfile(path):
-        return ""
-    import yaml
-
-    try:
-        return str(yaml.safe_load(path.read_bytes()).get("channel_alias") or "")
-    except (yaml.YAMLError, AttributeError):
-        return ""
+_TIME_LIMIT = timedelta(minutes=10)
 
 
 def solve(
@@ -56,53 +37,71 @@ def solve(
     with _one_at_a_time, events.activity(wanted.name, "solve"):
         if wanted.channel == PYPI:
             return _solve_wheels(wanted, cache, network)
-        if bundle := ca_bundle():
-            os.environ.setdefault("SSL_CERT_FILE", bundle)
-        try:
-            records = asyncio.run(_solve_conda(wanted, cache, network, keep, exclude_newer))
-        except Exception as error:
-            raise _explained(wanted, error) from None
-    return tuple(sorted(map(_package, records), key=lambda package: package.name))
+        channel = Channel(cache, network)
+        channel.note_other_channels()
+
+        def solve_on(mirror: str) -> list[Package]:
+            lists = _package_lists(channel, mirror, wanted.arch)
+            try:
+                records = _solve_conda(wanted, lists, keep, exclude_newer)
+            except Exception as error:
+                raise _explained(wanted, mirror, error) from None
+            return [_package(record, channel, mirror) for record in records]
+
+        return tuple(sorted(channel.on_any_mirror(solve_on), key=lambda package: package.name))
 
 
-def _package(record: Any) -> Package:
-    return Package(CHANNEL, record.subdir, record.file_name, record.sha256.hex())
+def _package_lists(channel: Channel, mirror: str, arch: str) -> list[Any]:
+    import rattler
+
+    subdirs = (CPUS[arch].conda_subdir, "noarch")
+    paths = {subdir: path for subdir in subdirs if (path := repodata(channel, mirror, subdir))}
+    if not paths:
+        message = redact(f"{mirror} is not a conda channel: it has no repodata.json (HTTP 404)")
+        raise NotFound(message, "check channel-mirror, or conda's settings")
+    try:
+        name = rattler.Channel(CHANNEL)
+        return [rattler.SparseRepoData(name, subdir, path) for subdir, path in paths.items()]
+    except Exception as error:  # rattler's exceptions share no base class
+        raise bad_list(f"{mirror}{subdirs[0]}/repodata.json", error) from None
 
 
-def _explained(wanted: PackageSet, error: Exception) -> Error:
-    # rattler's exceptions share no base class.
-    message = redact(f"cannot solve {wanted.name}: {str(error).strip()}")
+def _package(record: Any, channel: Channel, mirror: str) -> Package:
+    if record.sha256:
+        return Package(CHANNEL, record.subdir, record.file_name, record.sha256.hex())
+    url, md5 = f"{mirror}{record.subdir}/{record.file_name}", (record.md5 or b"").hex()
+    sha256 = fetch_unpinned(url, channel.cache, channel.network, channel.connection, md5)
+    return Package(CHANNEL, record.subdir, record.file_name, sha256)
+
+
+def _explained(wanted: PackageSet, mirror: str, error: Exception) -> Error:
     if any(word in type(error).__name__ for word in ("Solver", "MatchSpec", "Lookup", "Name")):
         subdir = CPUS[wanted.arch].conda_subdir
-        return UsageError(message, f"check that {CHANNEL} has this name and version for {subdir}")
-    return Error(message, disk.FULL_CACHE_HINT if disk.FULL.search(message) else UNREACHABLE_HINT)
+        return UsageError(
+            f"cannot solve {wanted.name}: {str(error).strip()}",
+            f"check that {CHANNEL} has this name and version for {subdir}",
+        )
+    return bad_list(mirror, error)
 
 
-async def _solve_conda(
-    wanted: PackageSet, cache: Cache, network: Network, keep: tuple[Package, ...], newest: str
+def _solve_conda(
+    wanted: PackageSet, lists: list[Any], keep: tuple[Package, ...], newest: str
 ) -> list[Any]:
     import rattler
 
-    gateway = rattler.Gateway(cache_dir=cache.root / "repodata")
-    channels = [rattler.Channel(channel_url(CHANNEL, network))]
-    subdirs: Any = [CPUS[wanted.arch].conda_subdir, "noarch"]
-
-    async def matching(specs: list[str]) -> list[Any]:
-        found = await gateway.query(channels, subdirs, specs, recursive=False)
-        return [record for records in found for record in records]
+    def matching(specs: list[str]) -> list[Any]:
+        parsed = list(map(rattler.MatchSpec, specs))
+        return [record for each in lists for record in each.load_matching_records(parsed)]
 
     if not wanted.with_dependencies:
-        return [_newest(spec, await matching([spec])) for spec in wanted.specs]
-    candidates = await matching([package.name for package in keep]) if keep else []
+        return [_newest(spec, matching([spec])) for spec in wanted.specs]
+    kept = {(package.subdir, package.file) for package in keep}
+    candidates = matching(sorted({package.name for package in keep}))
     machine = {"__glibc": wanted.glibc, "__linux": "4.18", "__unix": "0"}
-    return await rattler.solve(
-        channels,
+    solving = rattler.solve_with_sparse_repodata(
         list(wanted.specs),
-        gateway=gateway,
-        platforms=subdirs,
-        locked_packages=[
-            record for record in candidates if record.sha256 and _package(record) in keep
-        ],
+        lists,
+        locked_packages=[each for each in candidates if (each.subdir, each.file_name) in kept],
         virtual_packages=[
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -110,7 +109,9 @@ async def _solve_conda(
             for name, version in machine.items()
         ],
         exclude_newer=datetime.fromisoformat(newest) if newest else None,
+        timeout=_TIME_LIMIT,
     )
+    return asyncio.run(solving)
 
 
 def _newest(spec: str, records: list[Any]) -> Any:
@@ -120,26 +121,21 @@ def _newest(spec: str, records: list[Any]) -> Any:
 
 
 def _solve_wheels(wanted: PackageSet, cache: Cache, network: Network) -> tuple[Package, ...]:
-    from packaging.pylock import Pylock
-
     with cache.scratch() as folder:
         (folder / "in.txt").write_text("\n".join(wanted.specs))
-        platform = uv.platform_option(Platform(wanted.arch, wanted.glibc))
-        arguments = [
-            "compile",
-            "in.txt",
-            "--format=pylock.toml",
-            platform,
-            "--python",
-            sys.executable,
-        ]
+        arguments = ["compile", "in.txt", "--format=pylock.toml", "--python", sys.executable]
+        arguments.append(uv.platform_option(Platform(wanted.arch, wanted.glibc)))
         text = uv.pip(
             arguments, cache=cache, network=network, cwd=folder, what=f"solve {wanted.name}"
         )
     packages = []
-    for entry in Pylock.from_dict(tomllib.loads(text)).packages:
-        assert entry.wheels  # uv may take nothing else
-        wheel = entry.wheels[0]
-        if wanted.arch in wheel.filename:  # the rest only name the others
-            packages.append(Package(PYPI, wanted.arch, wheel.filename, wheel.hashes["sha256"]))
+    for entry in tomllib.loads(text)["packages"]:
+        wheel = entry["wheels"][0]  # uv may take nothing else
+        url = wheel.get("url") or as_url(wheel["path"], folder)
+        name, hashes = wheel.get("name") or file_name(url), wheel.get("hashes", {})
+        if wanted.arch in name:  # the rest only name the others
+            sha256 = hashes.get("sha256") or fetch_unpinned(
+                url, cache, network, python.connection(), hashes.get("md5", "")
+            )
+            packages.append(Package(PYPI, wanted.arch, name, sha256))
     return tuple(packages)

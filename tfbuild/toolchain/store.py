@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from tfbuild import events, uv
 from tfbuild.cache import Cache
+from tfbuild.client_settings import python
 from tfbuild.errors import Error
+from tfbuild.indexes import default_indexes
 from tfbuild.network import Network, fetch
 from tfbuild.platforms import TOOLS_GLIBC, Platform
-from tfbuild.simple_index import list_files, pypi_index
+from tfbuild.simple_index import files_of
+from tfbuild.toolchain.channel import VANISHED, Channel
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.packages import Package
-from tfbuild.toolchain.solve import channel_url
 from tfbuild.toolchain.unpack import conda, sdist, wheel
-
-_VANISHED = "the pinned file is gone; run `tfbuild lock --upgrade`, or use a mirror that has it"
 
 
 class Store:
@@ -23,6 +24,10 @@ class Store:
 
     def __init__(self, cache: Cache, network: Network) -> None:
         self.cache, self.network = cache, network
+
+    @cached_property
+    def _channel(self) -> Channel:
+        return Channel(self.cache, self.network)
 
     def folder_of(self, layer: Layer) -> Path:
         """The layer on this machine. One with a builder needs an executor instead."""
@@ -35,7 +40,7 @@ class Store:
         for package in layer.packages:
             packages[package.kind].append(package)
         with ThreadPoolExecutor(6) as pool:
-            files = pool.map(self._fetch, packages["conda"])
+            files = pool.map(self._channel.fetch, packages["conda"])
             archives = dict(zip(packages["conda"], files, strict=True))
         with events.activity(layer.name, "install"), self.cache.scratch() as scratch:
             if archives:
@@ -48,15 +53,19 @@ class Store:
             if layer.recipe:
                 layer.recipe(folder, *layer.options, *needs)
 
-    def _fetch(self, package: Package) -> Path:
-        url = f"{channel_url(package.channel, self.network)}/{package.subdir}/{package.file}"
-        return fetch(url, package.sha256, self.cache, self.network, vanished=_VANISHED)
-
     def _fetch_sdist(self, package: Package) -> Path:
         url = package.file
         if not (self.network.offline or self.cache.has("downloads", package.sha256)):
-            files = list_files(uv.default_index(self.network) or pypi_index(), package.name)
-            if package.file not in files:
+            listed = (files_of(each, package.name) for each in default_indexes(self.network))
+            urls = {file.name: file.url for files in listed for file in files or ()}
+            if package.file not in urls:
                 raise Error(f"the index has no {package.file}", "set index-url to one that has it")
-            url = files[package.file]
-        return fetch(url, package.sha256, self.cache, self.network, vanished=_VANISHED)
+            url = urls[package.file]
+        return fetch(
+            url,
+            package.sha256,
+            self.cache,
+            self.network,
+            vanished=VANISHED,
+            connection=python.connection(),
+        )

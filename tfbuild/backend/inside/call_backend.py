@@ -95,12 +95,15 @@ def _requirements(backend: Any, request: dict[str, Any]) -> list[str]:
 def main() -> None:
     import failed_extensions  # type: ignore[import-not-found]
     import parallel  # type: ignore[import-not-found]
+    import watch_reads  # type: ignore[import-not-found]
 
     sys.path.remove(_HERE)
     with open(os.path.join(_HERE, "request.json")) as file:
         request = json.load(file)
     tempfile.gettempdir()
     _make_deterministic()
+    if request["watch"]:
+        watch_reads.record_in(os.path.join(_HERE, "accesses"))
     backend = _load(request)
     required = _requirements(backend, request)
     if not set(required) <= set(request["met"]):

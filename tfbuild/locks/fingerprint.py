@@ -1,0 +1,63 @@
+"""A short digest of each declared input of a lock. It needs no network and runs nothing."""
+
+from tfbuild.digests import digest
+from tfbuild.locks import inputs, scripts_digest
+from tfbuild.locks.inputs import Declared, Kind
+from tfbuild.locks.project_sources import sources_of
+from tfbuild.plan import Target
+from tfbuild.project.metadata import Project
+
+SOURCE_INPUTS = ("index", "sources")  # they decide whose files a name stands for
+BOUNDS = "bounds"
+
+
+def fingerprint(
+    kind: Kind, project: Project, target: Target, *, by_scripts: bool = False
+) -> dict[str, str]:
+    """`by_scripts` is for a lock that has no record of what the backend read."""
+    settings = target.settings
+    if kind == "build":
+        facts = _build_facts(project, target, by_scripts)
+    elif declared := inputs.declared_statically(project):
+        facts = _static_facts(project, target, declared)
+    else:
+        facts = _dynamic_facts(project, target, by_scripts)
+    if settings.index:
+        facts["index"] = ([name for name, _ in settings.index], settings.index_for)
+    sources = sources_of(project, target, for_tests=kind != "build")
+    facts["sources"] = sources.declared
+    facts[BOUNDS] = sources.bounds() if any(sources.bounds()) else None
+    digests = {name: digest(value)[:8] for name, value in facts.items() if value}
+    return {"glibc": target.platform.glibc} | digests
+
+
+def _build_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
+    scripts = scripts_digest.scripts(project) if by_scripts else []
+    backend = (project.backend, scripts, target.settings.config_settings)
+    return {**inputs.build_inputs(project, target).parts, "backend": backend}
+
+
+def _static_facts(project: Project, target: Target, declared: Declared) -> dict[str, object]:
+    wanted = inputs.test_inputs(project, target, declared)
+    parts = {
+        "dependencies" if name == declared.name else name: part
+        for name, part in wanted.parts.items()
+    }
+    return {**parts, "constraints": wanted.constraints}
+
+
+def _dynamic_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
+    settings = target.settings
+    scripts = scripts_digest.scripts(project) if by_scripts else []
+    files = scripts_digest.named_files(project) if by_scripts else []
+    parts = inputs.toolchain_requirements(target).values()
+    return {
+        "dependencies": (scripts, project.dependencies, project.extras, files),
+        "test-extras": settings.test_extras,
+        "test-requires": (
+            sorted(settings.test_requires),
+            [each for part in parts for each in part],
+        ),
+        "test-groups": [list(project.group(name)) for name in settings.test_groups],
+        "requirements.in": inputs.requirements_file(project, settings),
+    }

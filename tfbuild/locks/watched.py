@@ -1,0 +1,69 @@
+"""The files that a backend read to give its requirements, and whether they have changed.
+
+An entry is a file, `FOLDER/` for the names of the files in a folder, or `FOLDER/**` for all that is
+below one. Each is named from the project's root, but `**` alone is the whole source.
+"""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tfbuild.digests import digest
+from tfbuild.locks.folder import LockFolder
+from tfbuild.project.snapshot import Snapshot
+from tfbuild.project.source import read_pyproject
+
+EVERYTHING = "**"
+MAX_ENTRIES = 40  # they stand on one line of a lock
+
+
+def digests(entries: Iterable[str], snapshot: Snapshot, locks: LockFolder) -> dict[str, str]:
+    """A short digest of each entry as it is now."""
+    return {entry: digest(_state(entry, snapshot, locks))[:8] for entry in sorted(entries)}
+
+
+def changed(recorded: Mapping[str, str], snapshot: Snapshot, locks: LockFolder) -> list[str]:
+    """Words for the entries that are not as recorded."""
+    now = digests(recorded, snapshot, locks)
+    return [_described(entry) for entry in now if now[entry] != recorded[entry]]
+
+
+def _described(entry: str) -> str:
+    if entry == EVERYTHING:
+        return "the source"
+    return f"the list of files in {entry}" if entry.endswith("/") else entry.removesuffix("/**")
+
+
+def _state(entry: str, snapshot: Snapshot, locks: LockFolder) -> object:
+    project = locks.project
+    if entry == posixpath.normpath(f"{project.package}/pyproject.toml"):
+        return _for_backends(project.folder)
+    name = posixpath.normpath(snapshot.subfolder + entry.removesuffix(EVERYTHING))
+    if entry == EVERYTHING:
+        names = list(snapshot.files)
+    elif entry.endswith(EVERYTHING):
+        names = [
+            each for each in snapshot.files if name in (".", each) or each.startswith(f"{name}/")
+        ]
+    elif entry.endswith("/"):
+        names = [each for each in snapshot.files if (posixpath.dirname(each) or ".") == name]
+    else:
+        return snapshot.files[name].fingerprint if name in snapshot.files else None
+    names = [each for each in names if not _is_lock(each, snapshot, locks)]
+    return (
+        list(map(posixpath.basename, names)) if entry.endswith("/") else snapshot.digest_of(names)
+    )
+
+
+def _is_lock(name: str, snapshot: Snapshot, locks: LockFolder) -> bool:
+    inner = name.removeprefix(snapshot.subfolder)
+    return "lock" in inner and locks.is_lock(locks.project.source.root / inner)
+
+
+def _for_backends(folder: Path) -> object:
+    """pyproject.toml without the version and the builders' own tables, which change often."""
+    document = read_pyproject(folder)
+    for table, key in (("project", "version"), ("tool", "tfbuild"), ("tool", "cibuildwheel")):
+        if isinstance(document.get(table), dict):
+            document[table].pop(key, None)
+    return {name: table for name, table in document.items() if table}
