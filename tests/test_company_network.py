@@ -7,10 +7,12 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from urllib.parse import quote
 
 import pytest
 import trustme
+import zstandard
 
 import servers
 from index_server import IN_URL, NETRC, PASSWORD, USER, answer, pins, serving_index
@@ -226,6 +228,26 @@ def test_a_conda_solve_takes_its_login_from_netrc_and_passes_over_a_dead_mirror(
         mirrors = f"mirrored_channels:\n  conda-forge: [{dead}/conda-forge, {with_channel(index)}/conda-forge]"
         write(home.folder, {".netrc": NETRC, ".mambarc": mirrors})
         assert solves(project(), home.env)
+
+
+def test_a_channels_list_is_fetched_again_only_if_it_has_changed(project, index, home):
+    mirror, sent = with_channel(index), []
+    packed = zstandard.compress(
+        (index.folder / "conda/conda-forge/linux-64/repodata.json").read_bytes()
+    )
+    tag = f'"{uuid.uuid4().hex}"'
+
+    def with_tag(handler):
+        if not handler.path.endswith("linux-64/repodata.json.zst"):
+            return handler.path.endswith(".zst") and answer(handler, 403)
+        sent.append(handler.headers["If-None-Match"] != tag)
+        return answer(handler, 200, packed, ETag=tag) if sent[-1] else answer(handler, 304)
+
+    index.fault, demo = with_tag, project()
+    for _ in range(2):
+        assert solves(demo, home.env | {"CONDA_CHANNEL_ALIAS": mirror})
+        shutil.rmtree(demo.folder / "requirements")
+    assert sent == [True, False]
 
 
 def test_a_machine_that_has_only_a_folder_of_packages_works_offline(project, index, home):

@@ -17,6 +17,7 @@ from tfbuild.errors import Error
 from tfbuild.indexes import PYPI
 from tfbuild.network import logins
 from tfbuild.network.downloads import Page, file_name, local_path, read_page
+from tfbuild.network.http import Refused
 from tfbuild.network.retries import BAD_PAGE_HINT
 from tfbuild.redaction import redact
 
@@ -65,7 +66,12 @@ def files_of(index: Index, project: str) -> list[File] | None:
     name = canonicalize_name(project)
     if index.flat:
         return [file for file in flat_files(index.url) if file.project == name] or None
-    page = _read(f"{logins.remember(index.url).rstrip('/')}/{name}/")
+    try:
+        page = _read(f"{logins.remember(index.url).rstrip('/')}/{name}/")
+    except Refused as refusal:
+        if refusal.status not in index.ignored_statuses:
+            raise
+        return None
     if page is None:
         return None
     files = _parse(page, name)

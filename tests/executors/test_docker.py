@@ -8,7 +8,16 @@ import docker
 import pytest
 
 from servers import image_registry, wait_until
-from support import TFBUILD, Project, answers, environment, hear_interrupts, require, returning
+from support import (
+    TFBUILD,
+    Project,
+    answers,
+    environment,
+    hear_interrupts,
+    module,
+    require,
+    returning,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("docker")]
 
@@ -148,3 +157,10 @@ def test_tfbuild_removes_its_own_containers_and_no_others(project, engine, clien
 def test_auto_picks_docker_where_the_sandbox_is_denied(project, engine, bubblewrap):
     run = project().wheel(program=[*bubblewrap, "--disable-userns", *TFBUILD], env=engine)
     assert (run.json["executor"], run.target["status"]) == ("docker", "passed")
+
+
+def test_a_cross_build_compiles_a_requirement_for_both_machines(project, engine):
+    demo = project('module demo.c; python -c "import a"', requires=["a @ ./a"])
+    Project(demo.folder / "a", "module a.c", files={"a.c": module(name="a")}, name="a")
+    run = demo.wheel("--arch=aarch64", "--executor=docker", env=engine)
+    assert run.target["status"] == "passed"

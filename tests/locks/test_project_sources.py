@@ -2,7 +2,7 @@
 
 import pytest
 
-from index_server import IN_URL, PASSWORD, USER, lock_text, pins
+from index_server import IN_URL, PASSWORD, USER, answer, lock_text, pins
 from support import make_wheel, write
 
 BUILD_LOCK = "build_lock_3_11.txt"
@@ -104,6 +104,19 @@ def test_where_a_project_names_pypi_the_machines_mirror_serves(locked, index):
     demo.tfbuild("lock")
     assert pins(demo, BUILD_LOCK) == ["a==1.0", "b==1.0"]
     demo.wheel("--locked")
+
+
+@pytest.mark.parametrize("resolver", ["uv", "pip-tools"])
+def test_an_index_is_passed_over_for_the_statuses_that_the_project_names(project, index, resolver):
+    index.add_sdist("a")
+    index.fault = lambda handler: handler.path.startswith("/bucket") and answer(handler, 403)
+    settings = f"""
+        [tool.uv]
+        index = [{{ url = "{index.url}/bucket", ignore-error-codes = [403] }}, {{ url = "{index.url}/simple" }}]
+    """
+    demo = project(settings=settings, project='dependencies = ["a"]')
+    demo.tfbuild("lock", "--py=3.11", f"--resolver={resolver}")
+    assert pins(demo) == ["a==1.0"]
 
 
 @pytest.fixture

@@ -38,6 +38,13 @@ class Index:
         """The same for every spelling of the URL, and without a login."""
         return without_login(self.url).rstrip("/")
 
+    @property
+    def ignored_statuses(self) -> list[int]:
+        """The HTTP statuses that mean "no such package" here, as 404 does everywhere."""
+        # uv has this default too: PyTorch's bucket answers 403 for what it lacks.
+        is_pytorch = re.match(r"https://([^/]*\.)?pytorch\.org(/|$)", self.address)
+        return list(self.uv_options.get("ignore-error-codes", [403] if is_pytorch else []))
+
 
 @dataclass(frozen=True)
 class Connection:

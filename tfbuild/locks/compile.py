@@ -181,7 +181,12 @@ def _run_pip_tools(call: Compilation, site_packages: Path) -> tuple[Pin, ...]:
         arguments.append(f"--uploaded-prior-to={target.settings.exclude_newer}")
 
     def described(index: Index) -> dict[str, object]:
-        return {"url": logins.with_login(index.url), "address": index.address, "flat": index.flat}
+        return {
+            "url": logins.with_login(index.url),
+            "address": index.address,
+            "flat": index.flat,
+            "missing": [404, *index.ignored_statuses],
+        }
 
     request = {
         "arch": target.platform.arch,

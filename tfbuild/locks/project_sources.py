@@ -223,9 +223,9 @@ def _unfollowed(tables: Sequence[UvTable]) -> Iterator[str]:
         for key, remedy in _NOT_FOLLOWED.items():
             if table.values.get(key) not in (None, False, [], "highest"):
                 yield f"not following {key} in {table.origin}{remedy}"
-        if table.indexes.connection != Connection():
+        if replace(table.indexes.connection, keyring="") != Connection():
             yield (
-                f"not following the proxy, keyring and TLS keys in {table.origin}; set them "
+                f"not following the proxy and TLS keys in {table.origin}; set them "
                 "in the machine's uv.toml"
             )
 

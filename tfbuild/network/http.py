@@ -28,6 +28,14 @@ class NotFound(Error):
     """The server has no such file."""
 
 
+class Refused(Error):
+    """The server answered with an error that trying again would not mend."""
+
+    def __init__(self, message: str, hint: str, status: int) -> None:
+        super().__init__(message, hint)
+        self.status = status
+
+
 def proxy_variables(connection: Connection | None = None) -> dict[str, str]:
     """The host's, with the connection's own proxies in their place."""
     found = {name: value for name, value in os.environ.items() if name.upper() in _PROXY_VARIABLES}
@@ -120,7 +128,7 @@ def _require_success(url: str, response: "Response") -> None:
     if status in (404, 410):
         raise NotFound(message, "check the URL")
     hints = {401: retries.LOGIN_HINT, 403: retries.LOGIN_HINT, 407: retries.PROXY_LOGIN_HINT}
-    raise Error(message, hints.get(status, retries.SERVER_HINT if status >= 500 else ""))
+    raise Refused(message, hints.get(status, retries.SERVER_HINT if status >= 500 else ""), status)
 
 
 def _retry_after(response: "Response") -> float:

@@ -11,7 +11,7 @@ from tfbuild.errors import Error
 from tfbuild.files import replacing, write_atomically
 from tfbuild.network import http, offline_error
 from tfbuild.network.downloads import FRESH, UNENCODED, local_path, save
-from tfbuild.network.http import NotFound
+from tfbuild.network.http import NotFound, Refused
 from tfbuild.network.retries import BAD_PAGE_HINT, retrying
 from tfbuild.once import Once
 from tfbuild.redaction import redact
@@ -57,7 +57,10 @@ def _update(channel: Channel, url: str, path: Path) -> bool:
 
     try:
         retrying(attempt, f"download {url}")
-    except NotFound:
+    except (NotFound, Refused) as error:
+        # A bucket answers 403 for a file that it lacks. A true refusal comes again.
+        if isinstance(error, Refused) and not url.endswith(".zst"):
+            raise
         return False
     return True
 

@@ -56,7 +56,7 @@ def _has(index: dict[str, Any], package: str, session: Any) -> bool:
         return True
     page = f"{index['url'].rstrip('/')}/{package}/"
     response = session.get(page + "index.html" if page.startswith("file:") else page)
-    if not response.ok and response.status_code != 404:
+    if not response.ok and response.status_code not in index["missing"]:
         sys.exit(f"{index['address']}/{package}/: HTTP {response.status_code} {response.reason}")
     return bool(response.ok)
 
