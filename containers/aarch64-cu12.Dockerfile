@@ -8,7 +8,7 @@
 
 # Runs builders/foreign.sh.
 FROM scratch AS foreign
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
@@ -28,7 +28,7 @@ RUN ["/bin/bash", "/opt/builders/foreign.sh", "aarch64", "x86_64"]
 
 # Runs builders/driver.sh.
 FROM scratch AS driver-stub
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
@@ -49,10 +49,10 @@ RUN ["/bin/bash", "/opt/builders/driver.sh"]
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
-COPY layers/system-manylinux_2_28_aarch64-b37739839c4db9d0043f938f /opt/system/manylinux_2_28_aarch64
-COPY layers/etc-foreign-19e380be2aad94984e251c2c /etc
-COPY layers/ldconfig-cf024b00cd29b528f6b21749 /sbin
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_aarch64-1ed9645400a18082b1225fd9 /opt/system/manylinux_2_28_aarch64
+COPY layers/etc-foreign-4de839a1e384f3e0c7a3d043 /etc
+COPY layers/ldconfig-749d179c39dd82a7a5718246 /sbin
 COPY layers/python-cp39-aarch64-03502c4b16940d51f24d55a9 /opt/python/cp39-aarch64
 COPY layers/shell-2447f5e2ae1854953a676481 /opt/tools
 COPY layers/emulator-f564345fae910d9cae6bea44 /opt/emulator
@@ -70,14 +70,17 @@ ENV HOME="/tmp" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
+    PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin" \
+    AUDITWHEEL_ARCH="aarch64" \
+    AUDITWHEEL_POLICY="manylinux_2_28" \
+    AUDITWHEEL_PLAT="manylinux_2_28_aarch64"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="e29a41afda46943f"
+LABEL tfbuild.inputs="730279e48f9ffeb1"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
@@ -111,7 +114,7 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", "aarch64", "2.28", "CXXABI_1.3"
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
@@ -132,7 +135,7 @@ RUN ["/bin/bash", "/opt/builders/patchelf.sh", "0.19.2", "aarch64", "x86_64"]
 
 # Runs builders/launcher.sh.
 FROM scratch AS launcher
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
@@ -152,17 +155,18 @@ RUN ["/bin/bash", "/opt/builders/launcher.sh"]
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
-COPY layers/system-manylinux_2_28_aarch64-b37739839c4db9d0043f938f /opt/system/manylinux_2_28_aarch64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_aarch64-1ed9645400a18082b1225fd9 /opt/system/manylinux_2_28_aarch64
 COPY layers/gcc-aarch64-e78eb3a262a8d18b2ad539cd /opt/gcc/aarch64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/cuda-aarch64-f57135ba42a8544a51aa25ad /opt/cuda
 COPY --from=driver-stub /opt/driver /opt/driver
-COPY layers/etc-foreign-19e380be2aad94984e251c2c /etc
-COPY layers/ldconfig-cf024b00cd29b528f6b21749 /sbin
+COPY layers/etc-foreign-4de839a1e384f3e0c7a3d043 /etc
+COPY layers/ldconfig-749d179c39dd82a7a5718246 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
 COPY layers/python-cp39-x86_64-97cebf74e913246bf35d9af8 /opt/python/cp39-x86_64
 COPY layers/python-cp39-aarch64-03502c4b16940d51f24d55a9 /opt/python/cp39-aarch64
+COPY layers/extras-3ca0f5a4357b0e61e42028b2 /opt/extras
 COPY layers/emulator-f564345fae910d9cae6bea44 /opt/emulator
 COPY --from=foreign /opt/foreign /opt/foreign
 COPY --from=patchelf /opt/patchelf /opt/patchelf
@@ -186,19 +190,23 @@ ENV HOME="/tmp" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/opt/env/bin:/opt/cuda/bin:/opt/devtoolset/bin:/usr/local/bin:/opt/programs/bin:/usr/bin:/opt/libraries/bin:/opt/python/cp39-aarch64/bin:/opt/system/manylinux_2_28_x86_64/bin" \
+    PATH="/opt/env/bin:/opt/cuda/bin:/opt/devtoolset/bin:/usr/local/bin:/opt/programs/bin:/usr/bin:/opt/extras/bin:/opt/libraries/bin:/opt/python/cp39-aarch64/bin:/opt/system/manylinux_2_28_x86_64/bin" \
     CUDA_HOME="/opt/cuda" \
     CUDA_PATH="/opt/cuda" \
     CUDAToolkit_ROOT="/opt/cuda" \
     CUDACXX="/opt/cuda/bin/nvcc" \
     TFBUILD_CUDA_VERSION="12.9" \
+    AUDITWHEEL_ARCH="aarch64" \
+    AUDITWHEEL_POLICY="manylinux_2_28" \
+    AUDITWHEEL_PLAT="manylinux_2_28_aarch64" \
     CC="gcc" \
     CXX="g++" \
     CMAKE_LIBRARY_PATH="/opt/gcc/aarch64/aarch64-conda-linux-gnu/sysroot/usr/lib64" \
     PYTHONHASHSEED="0" \
     CMAKE_PREFIX_PATH="/usr/local:/opt/libraries" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
+    ACLOCAL_PATH="/usr/local/share/aclocal:/opt/libraries/share/aclocal:/opt/programs/share/aclocal:/opt/tools/share/aclocal" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="10a7d6b20a226b30"
+LABEL tfbuild.inputs="9531332357e6d181"
 CMD ["/bin/bash"]

@@ -8,9 +8,9 @@
 
 # The bare root: the tag's glibc, a shell and the Pythons.
 FROM scratch AS test
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
-COPY layers/etc-14e6f85323323153a2a8be40 /etc
-COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
+COPY layers/etc-e39e9e73ef3719cfbc9069ff /etc
+COPY layers/ldconfig-966f28887e6efaf7ddc85137 /sbin
 COPY layers/python-cp39-x86_64-97cebf74e913246bf35d9af8 /opt/python/cp39-x86_64
 COPY layers/shell-2447f5e2ae1854953a676481 /opt/tools
 COPY layers/python-cp310-x86_64-732aa6e64c034d7c2952a418 /opt/python/cp310-x86_64
@@ -26,14 +26,17 @@ ENV HOME="/tmp" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin"
+    PATH="/opt/env/bin:/opt/programs/bin:/usr/bin:/opt/system/manylinux_2_28_x86_64/bin" \
+    AUDITWHEEL_ARCH="x86_64" \
+    AUDITWHEEL_POLICY="manylinux_2_28" \
+    AUDITWHEEL_PLAT="manylinux_2_28_x86_64"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="229a22cb7537f5e6"
+LABEL tfbuild.inputs="766d5881f6e37c43"
 CMD ["/bin/bash"]
 
 # Runs builders/devtoolset.sh.
 FROM scratch AS devtoolset
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY links/db59dd1f /
@@ -70,7 +73,7 @@ RUN ["/bin/bash", "/opt/builders/devtoolset.sh", "x86_64", "2.28", "CXXABI_1.3",
 
 # Runs builders/patchelf.sh.
 FROM scratch AS patchelf
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY layers/patchelf-source-a4ef9c0c2cf86a5e5ac9e363 /opt/patchelf-source
@@ -90,7 +93,7 @@ RUN ["/bin/bash", "/opt/builders/patchelf.sh", "0.19.2", "x86_64", "x86_64"]
 
 # Runs builders/launcher.sh.
 FROM scratch AS launcher
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY links/db59dd1f /
@@ -109,13 +112,14 @@ RUN ["/bin/bash", "/opt/builders/launcher.sh"]
 
 # The compilers, the build tools and the Pythons.
 FROM scratch AS runner
-COPY layers/system-manylinux_2_28_x86_64-cc172aa2beaa7fa69b7c523e /opt/system/manylinux_2_28_x86_64
+COPY layers/system-manylinux_2_28_x86_64-b2e513b283378b807d58e520 /opt/system/manylinux_2_28_x86_64
 COPY layers/gcc-x86_64-ebe784123c9c63e5ecb9e1bc /opt/gcc/x86_64
 COPY layers/tools-e8d7dc36af8652af122a02ec /opt/tools
-COPY layers/etc-14e6f85323323153a2a8be40 /etc
-COPY layers/ldconfig-e5d87414f05da6df9e8651b5 /sbin
+COPY layers/etc-e39e9e73ef3719cfbc9069ff /etc
+COPY layers/ldconfig-966f28887e6efaf7ddc85137 /sbin
 COPY --from=devtoolset /opt/devtoolset /opt/devtoolset
 COPY layers/python-cp39-x86_64-97cebf74e913246bf35d9af8 /opt/python/cp39-x86_64
+COPY layers/extras-3ca0f5a4357b0e61e42028b2 /opt/extras
 COPY --from=patchelf /opt/patchelf /opt/patchelf
 COPY --from=launcher /opt/launcher /opt/launcher
 COPY layers/compilers-2b6fcc18db88fdb8a1b7dc3b /opt/compilers
@@ -132,14 +136,18 @@ ENV HOME="/tmp" \
     TZ="UTC" \
     USER="builder" \
     SHELL="/bin/bash" \
-    PATH="/opt/env/bin:/opt/devtoolset/bin:/usr/local/bin:/opt/programs/bin:/usr/bin:/opt/libraries/bin:/opt/python/cp39-x86_64/bin:/opt/system/manylinux_2_28_x86_64/bin" \
+    PATH="/opt/env/bin:/opt/devtoolset/bin:/usr/local/bin:/opt/programs/bin:/usr/bin:/opt/extras/bin:/opt/libraries/bin:/opt/python/cp39-x86_64/bin:/opt/system/manylinux_2_28_x86_64/bin" \
+    AUDITWHEEL_ARCH="x86_64" \
+    AUDITWHEEL_POLICY="manylinux_2_28" \
+    AUDITWHEEL_PLAT="manylinux_2_28_x86_64" \
     CC="gcc" \
     CXX="g++" \
     CMAKE_LIBRARY_PATH="/opt/gcc/x86_64/x86_64-conda-linux-gnu/sysroot/usr/lib64" \
     PYTHONHASHSEED="0" \
     CMAKE_PREFIX_PATH="/usr/local:/opt/libraries" \
     PKG_CONFIG_LIBDIR="/usr/local/lib/pkgconfig:/usr/local/lib64/pkgconfig:/usr/local/share/pkgconfig:/opt/libraries/lib/pkgconfig:/opt/libraries/lib64/pkgconfig:/opt/libraries/share/pkgconfig" \
+    ACLOCAL_PATH="/usr/local/share/aclocal:/opt/libraries/share/aclocal:/opt/programs/share/aclocal:/opt/tools/share/aclocal" \
     CCACHE_DISABLE="1"
 RUN ["/bin/chmod", "1777", "/tmp"]
-LABEL tfbuild.inputs="cf3a236acf70a0c2"
+LABEL tfbuild.inputs="85b8b1b8a18429e1"
 CMD ["/bin/bash"]

@@ -56,3 +56,13 @@ def test_an_image_lock_is_read(stored):
     assert pins == {
         "test-x86_64-0123456789abcdef": "registry.example.org/builders@sha256:" + "0" * 64
     }
+
+
+def test_locks_of_a_project_with_hooks_stay_valid(tmp_path):
+    folder = shutil.copytree(PROJECTS.with_name("formats") / "1-hooks", tmp_path / "project")
+    assert "up to date" in tfbuild("lock", "--check", cwd=folder).stdout
+    run = tfbuild("wheel", "--locked", "--json", cwd=folder)
+    assert "starting again" not in run.stderr and run.target["status"] == "passed"
+    assert "libyaml-devel, which the locks will have after `tfbuild lock`" in run.stderr
+    tfbuild("lock", cwd=folder)
+    assert "libyaml-devel" not in tfbuild("wheel", "--locked", cwd=folder).stderr

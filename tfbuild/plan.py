@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
+from tfbuild.needs import Needs
 from tfbuild.platforms import CPUS, PYTHONS, Platform, Python
 from tfbuild.settings.config import Config, matches
 from tfbuild.settings.model import Settings
@@ -27,6 +28,7 @@ class Target:
     mark: str  # how the variant shows in the wheel: name, local or none
     settings: Settings
     plain_settings: Settings  # the same without the variant, whose locks it shares if it can
+    needs: Needs = Needs()
 
     @property
     def id(self) -> str:
@@ -48,6 +50,32 @@ class Target:
         prefix = self.platform.cpu.level_prefix
         levels = [each for each in self.settings.cpu_level if each.startswith(prefix)]
         return levels[-1] if levels else ""
+
+    @property
+    def shares_before_all(self) -> bool:
+        """Whether before-all gets the whole project and its work stays, as in cibuildwheel."""
+        return bool(self.settings.before_all) and "." in self.settings.before_all_files
+
+    @property
+    def has_tests(self) -> bool:
+        """Whether the project's own code runs in the test root."""
+        return bool(self.settings.test_command or self.settings.before_test)
+
+    def packages(self, role: str) -> tuple[str, ...]:
+        """The specs of `library`, `tool`, `test-library` or `test-tool`, with the hooks' own."""
+        needs, settings = self.needs, self.settings
+        building = needs.before_all + needs.build
+        chosen, asked = {
+            "library": (settings.library, building.library),
+            "tool": (settings.tool, building.tool),
+            "test-library": (settings.test_library, needs.test.library),
+            # Under cibuildwheel, tests run in the container that before-all has prepared.
+            "test-tool": (
+                settings.test_tool,
+                needs.test.tool + (building.tool if self.has_tests else ()),
+            ),
+        }[role]
+        return needs.packages(chosen, asked)
 
     def without_variant(self) -> "Target":
         """The plain target of the same Python and architecture."""

@@ -9,6 +9,7 @@ from tfbuild.network import Network, fetch
 from tfbuild.simple_index import list_files, pypi_index
 
 CORPUS = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
+CONFIGURED = tomllib.loads(Path(__file__).with_name("configured.toml").read_text())
 
 
 def index_files(name):
@@ -23,7 +24,8 @@ def download(url, digest):
 
 
 def sdist(name):
-    return download(*next(file for file in index_files(name) if file[1] == CORPUS[name]["sha256"]))
+    sha256 = (CORPUS | CONFIGURED)[name]["sha256"]
+    return download(*next(file for file in index_files(name) if file[1] == sha256))
 
 
 def unpacked(name, folder):

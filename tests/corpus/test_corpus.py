@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from real import CORPUS, download, flags, index_files, sdist, unpacked
-from support import GIT, REPOSITORY, cibuildwheel_ids, pip_install, tfbuild
+from real import CONFIGURED, CORPUS, download, flags, index_files, sdist, unpacked
+from support import GIT, REPOSITORY, cibuildwheel_ids, members, pip_install, tfbuild
 
 each_project = pytest.mark.parametrize("name", CORPUS)
 
@@ -127,7 +127,7 @@ def test_its_cibuildwheel_table_selects_the_same_targets(name, tmp_path):
     assert ours == cibuildwheel_ids(folder)
 
 
-@pytest.mark.parametrize("name", ["kiwisolver", "contourpy", "markupsafe"])
+@pytest.mark.parametrize("name", ["kiwisolver", "contourpy", "markupsafe", *CONFIGURED])
 def test_it_runs_its_own_configured_tests_with_no_flag_but_py(name, tmp_path):
     targets = tfbuild("wheel", sdist(name), "--py=3.12", "--json", cwd=tmp_path).json["targets"]
     assert {target["status"] for target in targets} == {"passed"}
@@ -135,3 +135,21 @@ def test_it_runs_its_own_configured_tests_with_no_flag_but_py(name, tmp_path):
         target["tests"]["attempts"] == bool(target["settings"]["test-command"])
         for target in targets
     )
+
+
+@pytest.mark.parametrize("name", CONFIGURED)
+def test_its_wheel_has_the_published_ones_modules(name, tmp_path):
+    flags = ("--py=3.12", "--arch=x86_64", "--no-test", "--json")
+    ours = (
+        tmp_path
+        / "wheelhouse"
+        / tfbuild("wheel", sdist(name), *flags, cwd=tmp_path).target["wheel"]
+    )
+    release = (file for file in index_files(name) if f"-{CONFIGURED[name]['version']}-" in file[0])
+    wheels = [file for file in release if re.search(r"-(cp312|abi3)-manylinux.*x86_64", file[0])]
+
+    def modules(wheel):
+        files = (each for each in members(wheel) if each.endswith((".py", ".so")))
+        return {each.partition(".")[0] + each[-3:] for each in files if ".libs/" not in each}
+
+    assert modules(ours) == modules(download(*wheels[0]))

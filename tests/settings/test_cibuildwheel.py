@@ -102,8 +102,11 @@ def planned(demo, *flags, **env):
 def test_settings_carry_over(demo):
     plain = planned(demo)[0]["cp311-manylinux_x86_64"]
     assert (plain["glibc"], plain["exclude"]) == ("2.17", ["libfoo.so.1", "libbar*"])
-    assert plain["build-requires"] == ["cython>=3", "six"]
-    assert plain["test-requires"] == ["pytest", "pytest-timeout"]
+    assert plain["before-all"] == "yum install -y libyaml-devel && echo all > made"
+    assert (plain["before-test"], plain["test-requires"]) == (
+        "pip install pytest-timeout",
+        ["pytest"],
+    )
 
 
 @pytest.mark.quick
@@ -124,7 +127,6 @@ def test_what_does_not_carry_over_is_said_once(demo):
     for part in (
         "musllinux, cp315t, PyPy, s390x",
         "image registry.example.org/mine",
-        "`library` or `tool`",
         "free-threaded-support",
         "is retired",
     ):
@@ -133,9 +135,9 @@ def test_what_does_not_carry_over_is_said_once(demo):
 
 @pytest.mark.quick
 def test_our_own_settings_win(demo):
-    targets, said = planned(demo, "--py=3.9", "--glibc=2.34", "--library=yaml")
+    targets, _ = planned(demo, "--py=3.9", "--glibc=2.34", "--before-all=true")
     assert [each["glibc"] for each in targets.values()] == ["2.34", "2.34"]
-    assert "yum" not in said
+    assert all(not each["before-all-files"] for each in targets.values())
 
 
 @pytest.mark.quick

@@ -3,19 +3,28 @@
 import glob
 import posixpath
 import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tfbuild import events
-from tfbuild.backend import compilers, environments, variables
+from tfbuild.backend import compilers, system_folders, variables
 from tfbuild.backend.diagnosis import StepFailed
+from tfbuild.backend.failed_steps import keeping_failure
 from tfbuild.backend.run import Run
+from tfbuild.backend.stand_ins import MoreNeeded
 from tfbuild.backend.workspace import Workspace
 from tfbuild.digests import digest
-from tfbuild.executors.base import Command
+from tfbuild.errors import Error
 from tfbuild.files import read_start
+from tfbuild.locks.lockfile import parse_pins
+from tfbuild.locks.requirements import Requirements
+from tfbuild.needs import Needs
 from tfbuild.own_code import own_code
 from tfbuild.plan import Target
-from tfbuild.platforms import BEFORE_ALL_PYTHON
+from tfbuild.platforms import BEFORE_ALL_PYTHON, tools_platform
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.text import MAX_TEXT_BYTES
 from tfbuild.toolchain import paths
@@ -28,44 +37,118 @@ _SCRIPTS = (".sh", ".bash", ".py")
 _HINT = "before-all sees only the project files that it names; list others in before-all-files"
 
 
-def prefix(run: Run, target: Target, log: Path) -> Path:
-    """A folder with what was installed in `prefix`, and the launcher's `trace`."""
+def key(run: Run, target: Target) -> str:
+    """All that can change what it leaves."""
     root, snapshot = run.machine.toolchain(target).before_all_root, run.snapshot(target)
     files, shown = _input_files(target, snapshot), target.settings.show()
-    key = digest(
+    return digest(
         own_code(),
         run.project_id(target),  # it is compiled with that project's objects
-        root.key,
-        target.variant,
-        {name: shown[name] for name in _SETTINGS},
+        (root.key, target.variant, {name: shown[name] for name in _SETTINGS}),
         variables.passed_in(target.settings, run.environ, build=True),
+        (target.needs.before_all, target.needs.before_all_pins.strip()),
         run.source_date_epoch,
-        snapshot.digest_of(files),
-        snapshot.order_of(files),
+        (snapshot.digest_of(files), snapshot.order_of(files)),
+        (snapshot.git_state, snapshot.edits) if target.shares_before_all else None,
     )
 
-    def make(folder: Path) -> None:
-        with events.activity(target.id, "before-all"), run.machine.cache.scratch() as scratch:
-            space = Workspace(run, target, root, scratch, log)
-            space.add_project(files)
-            space.add_downloads(target.settings.download)
-            environments.make_venv(
-                space.venv, BEFORE_ALL_PYTHON, paths.python(BEFORE_ALL_PYTHON, run.machine.host)
-            )
-            compilers.configure(space)
-            installed = space.writable(paths.PREFIX)
-            try:
-                space.shell("before-all", target.settings.before_all)
-            except StepFailed as failure:
-                if _misses_a_project_file(failure, snapshot, files):
-                    failure.hint = _HINT
-                raise
-            # tfbuild must be able to read it, to check it later.
-            space.execute(Command(("/bin/chmod", "-R", "u+rwX", paths.PREFIX), log=log))
-            installed.rename(folder / "prefix")
-            (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))), "utf-8")
 
-    return run.result_cache(target).get("prefixes", key, make)
+def result(run: Run, requirements: Requirements, log: Path) -> Path:
+    """A folder with the launcher's `trace`, and with what was installed in `prefix`.
+
+    One that is shared has `source`, `usr`, `opt` and `tmp` in place of `prefix`.
+    """
+    target = requirements.target
+
+    def make(folder: Path) -> None:
+        with (
+            events.activity(target.id, "before-all"),
+            before_all_space(run, requirements, log) as space,
+        ):
+            _run_hook(space)
+            _keep(space, folder)
+
+    def attempt() -> Path | MoreNeeded:
+        try:
+            return run.result_cache(target).get("prefixes", name, make)
+        except MoreNeeded as more:  # the other Pythons need not find that out again
+            return more
+
+    name = key(run, target)
+    found = run.once(("before-all", name), attempt)
+    if isinstance(found, MoreNeeded):
+        raise found
+    return found
+
+
+def own_requirements(requirements: Requirements) -> Requirements:
+    """For before-all's own Python, on this machine."""
+    target, host = requirements.target, requirements.resolver.machine.host
+    platform = tools_platform(host, target.platform.glibc)
+    needs = Needs(build=target.needs.before_all)
+    own = replace(target, python=BEFORE_ALL_PYTHON, platform=platform, needs=needs)
+    return Requirements(requirements.resolver, requirements.project, own, None)
+
+
+@contextmanager
+def before_all_space(
+    run: Run, requirements: Requirements, log: Path, *, by_hand: bool = False
+) -> Iterator[Workspace]:
+    """A workspace that is ready for the hook."""
+    target, machine = requirements.target, run.machine
+    with machine.cache.scratch() as scratch:
+        space = Workspace(run, target, machine.toolchain(target).before_all_root, scratch, log)
+        space.kind, space.python = "before_all", BEFORE_ALL_PYTHON
+        shared = target.shares_before_all
+        space.add_project(None if shared else _input_files(target, run.snapshot(target)))
+        space.add_downloads(target.settings.download)
+        space.make_venv(paths.python(BEFORE_ALL_PYTHON, machine.host), for_hooks=True)
+        if pins := parse_pins(target.needs.before_all_pins, "before-all's pins"):
+            own = own_requirements(requirements)
+            space.add_requirements(own.install("build", pins, own.target.platform))
+        compilers.configure(space, by_hand=by_hand)
+        if shared:
+            system_folders.open_for_writing(space)
+        else:
+            space.writable(paths.PREFIX)
+        with keeping_failure(space):
+            yield space
+
+
+def _run_hook(space: Workspace) -> None:
+    target, snapshot = space.target, space.run.snapshot(space.target)
+    try:
+        space.hook("before-all", target.settings.before_all)
+    except StepFailed as failure:
+        if _misses_a_project_file(failure, snapshot, _input_files(target, snapshot)):
+            failure.hint = _HINT
+        raise
+
+
+def _keep(space: Workspace, folder: Path) -> None:
+    (folder / "trace").write_text("\n".join(sorted(compilers.trace(space))), "utf-8")
+    if space.target.shares_before_all:
+        space.source.rename(folder / "source")
+        system_folders.keep(space, folder)
+    else:
+        space.writable(paths.PREFIX).rename(folder / "prefix")
+    try:
+        _make_plain(folder)
+    except (OSError, RecursionError) as error:
+        raise Error(f"cannot keep what before-all left: {error}", "have it clean up") from None
+
+
+def _make_plain(folder: Path) -> None:
+    """tfbuild must be able to read it all, to check it and to copy it."""
+    for path in folder.iterdir():
+        mode = path.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            path.chmod(mode | stat.S_IRWXU)
+            _make_plain(path)
+        elif stat.S_ISREG(mode):
+            path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
+        elif not stat.S_ISLNK(mode):
+            path.unlink()
 
 
 def _misses_a_project_file(failure: StepFailed, snapshot: Snapshot, given: list[str]) -> bool:
@@ -83,6 +166,8 @@ def _misses_a_project_file(failure: StepFailed, snapshot: Snapshot, given: list[
 def _input_files(target: Target, snapshot: Snapshot) -> list[str]:
     """Those that the settings list or the command names, and those that its scripts name."""
     settings = target.settings
+    if target.shares_before_all:
+        return list(snapshot.files)
     chosen = set(snapshot.matching(settings.before_all_files))
     texts = [
         (".", variables.fill(settings.before_all, {"project": ".", "package": settings.package}))

@@ -11,8 +11,9 @@ from pathlib import Path
 import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
 
-from tfbuild.backend import before_all, compilers, environments, variables
+from tfbuild.backend import before_all, compilers, system_folders, variables
 from tfbuild.backend.diagnosis import StepFailed
+from tfbuild.backend.failed_steps import keeping_failure
 from tfbuild.backend.run import Run
 from tfbuild.backend.workspace import Workspace
 from tfbuild.errors import Error
@@ -38,7 +39,6 @@ class BuildSpace(Workspace):
         target = requirements.target
         super().__init__(run, target, run.machine.toolchain(target).build_root, folder, log)
         self._requirements = requirements
-        self.pins: tuple[Pin, ...] = ()
         self.dynamic: tuple[str, ...] = ()  # the requirements that the backend asked for
         self.installed: Path | None = None  # by before-all
         self.watches_reads = False  # whether the backend lists its `accesses`
@@ -55,7 +55,12 @@ class BuildSpace(Workspace):
         arch = host if cross else target.platform.arch
         remove(self.venv)
         self.venv.mkdir()  # fails if anything is left, as that could be a link
-        environments.make_venv(self.venv, target.python, paths.python(target.python, arch))
+        self.make_venv(
+            paths.python(target.python, arch), for_hooks=bool(target.settings.before_build)
+        )
+        headers = f"include/python{target.python.name}"
+        (self.venv / "include").mkdir()
+        (self.venv / headers).symlink_to(f"{self.toolchain.target_python.path}/{headers}")
         if cross:
             self._imitate_target_python()
         platform = tools_platform(arch, target.platform.glibc) if cross else target.platform
@@ -102,7 +107,7 @@ class BuildSpace(Workspace):
         `hook` is build_wheel, build_sdist, prepare_metadata_for_build_wheel, or "" for none.
         Returns the folder that holds what it made.
         """
-        self.shell("before-build", self.target.settings.before_build)
+        self.hook("before-build", self.target.settings.before_build)
         asked = self._attempt(hook)
         if asked is not None:
             self.dynamic = tuple(asked)
@@ -186,13 +191,18 @@ def build_space(
     with run.machine.cache.scratch() as folder:
         space = BuildSpace(run, requirements, folder, log)
         space.export({"TFBUILD_TARGET": target.id})
-        space.add_project()
+        if target.settings.before_all:
+            space.installed = before_all.result(run, requirements, log)
+        shared = space.installed if target.shares_before_all else None
+        space.add_project(prepared=shared / "source" if shared else None)
         space.add_downloads(target.settings.download)
         compilers.configure(space, by_hand=by_hand)
-        if target.settings.before_all:
-            space.installed = before_all.prefix(run, target, log)
+        if shared:
+            system_folders.restore_for_build(space, shared)
+        elif space.installed:
             space.mount(paths.PREFIX, space.installed / "prefix")
         else:
             space.writable(paths.PREFIX)
         space.use(pins)
-        yield space
+        with keeping_failure(space):
+            yield space

@@ -42,6 +42,12 @@ def configure(space: Workspace, *, by_hand: bool = False) -> None:
         _offer_downloads_to_cmake(space)
 
 
+def add_flags(space: Workspace, copt: Iterable[str], linkopt: Iterable[str]) -> None:
+    """After those of the settings."""
+    for name, words in (("copt", copt), ("linkopt", linkopt)):
+        write_list(space, name, [*space.read(name).split("\0")[:-1], *words])
+
+
 def write_list(space: Workspace, name: str, words: Iterable[str]) -> None:
     """Gives the launcher a list for this step."""
     space.write(name, "".join(word + "\0" for word in words))

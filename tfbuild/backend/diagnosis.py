@@ -9,6 +9,7 @@ from tfbuild.backend import excerpt
 from tfbuild.cache import default_root
 from tfbuild.errors import Error
 from tfbuild.plan import Target
+from tfbuild.toolchain import distribution_packages
 
 _SEARCHED_LINES = 2000
 _ROOM_FOR_A_LOG = 1 << 16
@@ -31,8 +32,17 @@ _CAUSES = (
         "--allow-network",
     ),
     (
-        r"\b(yum|dnf|apt-get|apt|apk): (?:command )?not found",
+        r"\b(yum|dnf|apt-get|apt|apk|rpm): (?:command )?not found",
         "there is no {0} here; name conda-forge packages in the `library` or `tool` setting",
+    ),
+    (
+        r"\b(systemctl|service|su|runuser|useradd|adduser|docker): (?:command )?not found",
+        "a step has one user, no services and no containers, and its processes end with it; name "
+        "a server in `test-tool`, and start it in `test-command`",
+    ),
+    (
+        r"(/opt/python/[\w-]+)/\S*: No such file",
+        "{0} is not here: a step has only its own Python, which `python` starts",
     ),
     (r"fatal error: (\S+\.h\w*|[\w/]+): No such file", "the header {0} is missing; " + _LIBRARY),
     (r"cannot find -l([\w.+-]+)", "the library {0} is missing; " + _LIBRARY),
@@ -58,6 +68,18 @@ _CAUSES = (
         "{0} was not found; " + _LIBRARY,
     ),
 )
+_SET_LIBRARY = 'set `library = ["{0}"]` (--library {0})'
+# By how a hint begins: where to look its subject up, and what to say of a library.
+_LOOKUPS = {
+    "the header": (distribution_packages.by_header, _SET_LIBRARY),
+    "the library": (distribution_packages.by_library, _SET_LIBRARY),
+    "{0} was not found": (distribution_packages.by_module, _SET_LIBRARY),
+    "{0} is neither": (
+        distribution_packages.by_library,
+        'bundle it, or set `test-library = ["{0}"]`',
+    ),
+    "{0} is missing": (distribution_packages.by_program, ""),
+}
 # A failure that has its own reason, so that a cause seen before it was got past.
 _OWN_REASON = re.compile(
     r":\d+(:\d+)?: (fatal )?error: |: ERROR: |undefined reference to |Fatal Python error"
@@ -113,10 +135,32 @@ def cause(lines: list[str]) -> str:
     for line in reversed(lines):
         for pattern, hint in _CAUSES:
             if found := re.search(pattern, line):
-                return hint.format(next(filter(None, found.groups()), ""))
+                return _naming_package(hint, next(filter(None, found.groups()), ""))
         if _OWN_REASON.search(line) and not _ECHO.search(line):
             return ""
     return ""
+
+
+def _naming_package(hint: str, subject: str) -> str:
+    """With the exact setting in place of general advice, if the table has the package."""
+    for start, (look_up, advice) in _LOOKUPS.items():
+        known = look_up(subject) if hint.startswith(start) else None
+        if known and known.role == "library":
+            return f"{hint.format(subject).partition('; ')[0]}; {advice.format(known.name)}"
+        if known:
+            setting = (
+                "`test-tool`" if known.role == "build-tool" else "`tool`, or for tests `test-tool`"
+            )
+            return f'{subject} is missing; add "{known.name}" to {setting} (--tool, --test-tool)'
+    return hint.format(subject)
+
+
+def hook_failed(name: str, last_command: str, failure: StepFailed) -> StepFailed:
+    """With the command that it ended at, and a way around it."""
+    command = " ".join(last_command.split())[:200]
+    message = f"{failure.message}, at `{command}`" if command else failure.message
+    remedy = f"if it cannot work in a sandbox, replace it with `{name}` in [tool.tfbuild]"
+    return StepFailed(message, failure.hint or remedy, failure.log_excerpt)
 
 
 def explained(failure: StepFailed, target: Target) -> Error:

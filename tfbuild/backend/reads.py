@@ -77,9 +77,12 @@ def _is_readme(name: str, space: BuildSpace, metadata: Message | None) -> bool:
 
 
 def _is_hooks_work(name: str, space: BuildSpace) -> bool:
-    """Whether before-build made or changed the file, from others that nobody saw it read."""
+    """Whether a hook made or changed the file, from others that nobody saw it read."""
     path, frozen = space.source / name, space.run.snapshot(space.target).freeze() / name
-    if not space.target.settings.before_build or "__pycache__" in name:
+    if (
+        not (space.target.settings.before_build or space.target.shares_before_all)
+        or "__pycache__" in name
+    ):
         return False
     if os.path.realpath(path) != str(path) or not path.is_file():
         return False

@@ -29,6 +29,7 @@ class Run(ExitStack):
         self.output = user_path(settings.output_dir)
         self.left_out = [self.output, machine.cache.root]  # of the source that builds see
         self.once = Once()
+        self.failed_steps: Path | None = None  # where their folders are kept, if they are
 
     @property
     def project(self) -> Project:

@@ -5,14 +5,20 @@ import shutil
 import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from tfbuild import archives, process, resources
-from tfbuild.backend import diagnosis, environments, variables
+from tfbuild import archives, events, process, resources
+from tfbuild.backend import diagnosis, environments, stand_ins, variables
 from tfbuild.backend.run import Run
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.base import Command
 from tfbuild.files import read_start, writing_to
+from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.markers import applying
+from tfbuild.locks.pin import Pin
+from tfbuild.locks.requirements import unmet
 from tfbuild.machine import Machine
+from tfbuild.needs import Step
 from tfbuild.network import fetch
 from tfbuild.plan import Target
 from tfbuild.redaction import redact_file
@@ -21,9 +27,23 @@ from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.trees import remove
 
-_ENTRY = "enter.sh"
+ENTRY = "enter.sh"
+_LAST_COMMAND = "last-command"
+# On the hook's own first line, so that bash's messages have its line numbers.
+_HOOK_START = (
+    f"PATH={paths.STAND_INS}/bin:$PATH; "
+    f"""trap 'echo "$BASH_COMMAND" > {paths.STEP}/{_LAST_COMMAND}' EXIT; """
+)
 _MAX_ANSWER_BYTES = 16 * 10**6
 _STEP_DEPTH = 3  # output/NAME.dist-info/METADATA
+
+
+class Call(NamedTuple):
+    """One command of a step."""
+
+    what: str
+    argv: tuple[str, ...]
+    cwd: str
 
 
 class Workspace:
@@ -35,6 +55,11 @@ class Workspace:
         self.machine = run.machine
         self.toolchain = run.machine.toolchain(target)
         self.gpu = False
+        self.kind: Step = "test" if root.role == "test" else "build"
+        self.python = target.python  # the venv's
+        self.pins: tuple[Pin, ...] = ()
+        self.last_call: Call | None = None
+        self._has_stand_ins = False
         self.places = {
             "project": paths.PROJECT,
             "package": str(PurePosixPath(paths.PROJECT, target.settings.package)),
@@ -64,8 +89,8 @@ class Workspace:
     def export(self, env: dict[str, str]) -> None:
         self.root = self.root.plus({}, env)
 
-    def add_project(self, only: Iterable[str] | None = None) -> None:
-        """Copies in the source and its git state, or `only` these files."""
+    def add_project(self, only: Iterable[str] | None = None, prepared: Path | None = None) -> None:
+        """Copies in the source and its git state, or `only` these files, or a `prepared` copy."""
         snapshot = self.run.snapshot(self.target)
         if snapshot.subfolder:
             # Only from its place in the repository can a build reach what lies above it.
@@ -75,7 +100,10 @@ class Workspace:
             inside = PurePosixPath(paths.REPOSITORY, snapshot.subfolder)
             self.places["project"] = str(inside)
             self.places["package"] = str(inside / self.target.settings.package)
-        snapshot.copy_to(self.source, only)
+        if prepared:
+            shutil.copytree(prepared, self.source, symlinks=True, dirs_exist_ok=True)
+        else:
+            snapshot.copy_to(self.source, only)
         if only is None:
             for path, host in snapshot.mounts().items():
                 self.mount(path, host)
@@ -84,6 +112,15 @@ class Workspace:
         """Makes the wheels that are installed there importable in the venv."""
         self.mount(paths.REQUIREMENTS, prefix)
         environments.link_into(self.venv, prefix, paths.REQUIREMENTS)
+
+    def make_venv(self, base: str, *, for_hooks: bool) -> None:
+        """For the Python at `base`. It is also where a manylinux image has that Python."""
+        environments.make_venv(self.venv, self.python, base)
+        self.mount(paths.manylinux_python(self.python), self.venv, writable=True)
+        if for_hooks:
+            self._has_stand_ins = True
+            self.mount(paths.STAND_INS, stand_ins.folder(self.machine))
+            stand_ins.add_to_venv(self.venv, self.python)
 
     def add_downloads(self, downloads: Sequence[Download]) -> None:
         """Each step gets its own copies, as much software builds inside its source."""
@@ -119,11 +156,11 @@ class Workspace:
         """Runs the project's code, with the variables and the time limit of its settings."""
         settings = self.target.settings
         exports = variables.exports(settings, self.run.environ, build=self.root.role == "build")
-        self.write(_ENTRY, "\n".join(["set -e", *exports, 'exec "$@"', ""]))
+        self.write(ENTRY, "\n".join(["set -e", *exports, 'exec "$@"', ""]))
         is_interactive = attached and os.isatty(0)
         return self.execute(
             Command(
-                ("/bin/bash", f"{paths.STEP}/{_ENTRY}", *argv),
+                ("/bin/bash", f"{paths.STEP}/{ENTRY}", *argv),
                 cwd,
                 None if attached else self.log,
                 settings.allow_network,
@@ -151,18 +188,44 @@ class Workspace:
         """Raises diagnosis.StepFailed unless it succeeds. It starts in the project, by default."""
         start, kills = self.log_size(), resources.out_of_memory_kills()
         self.write_log(f"--- {what}")
+        self.last_call = Call(what, tuple(argv), cwd or self.places["project"])
         try:
-            status = self.status_of(argv, cwd or self.places["project"])
+            status = self.status_of(argv, self.last_call.cwd)
         except process.TimedOut:
             raise diagnosis.timed_out(what, self.run.settings.timeout, self.log, start) from None
+        if self._has_stand_ins:
+            self._require_needs_met(what)
         if status:
             ran_out = resources.out_of_memory_kills() > kills
             raise diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
 
+    def _require_needs_met(self, what: str) -> None:
+        """Raises MoreNeeded if the command asked a stand-in for what the root lacks."""
+        text = self.read(stand_ins.ASKED)
+        remove(self.step / stand_ins.ASKED)
+        asked = stand_ins.Asked(text, what, self.kind, self.target, self.run.optional_project)
+        need, needs = asked.need(), self.target.needs
+        wanted = Inputs({what: tuple(map(str, applying(need.requirements, self.target)))})
+        is_met = needs.from_old_lock and not unmet(wanted, self.pins, self.target)
+        if need.beyond(needs.of(self.kind)) and not is_met:
+            raise stand_ins.MoreNeeded(self.kind, need)
+        for warning in asked.warnings():
+            events.warn(warning)
+
     def shell(self, what: str, script: str, cwd: str = "") -> None:
-        """Runs a hook with its placeholders filled in. An empty one is skipped."""
+        """Runs a command with its placeholders filled in. An empty one is skipped."""
         if script:
             self.check_call(what, ("/bin/bash", "-c", variables.fill(script, self.places)), cwd)
+
+    def hook(self, name: str, script: str) -> None:
+        """Runs a hook as it is written, with the stand-ins first on its PATH."""
+        if not script:
+            return
+        remove(self.step / _LAST_COMMAND)
+        try:
+            self.shell(name, _HOOK_START + script)
+        except diagnosis.StepFailed as failure:
+            raise diagnosis.hook_failed(name, self.read(_LAST_COMMAND), failure) from None
 
     def write_log(self, line: str) -> None:
         with writing_to(self.log), self.log.open("a") as log:

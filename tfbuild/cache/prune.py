@@ -25,7 +25,7 @@ _ENTRY_KINDS = (
     "tests",
     "wheels",
 )
-_FOREIGN_KINDS = ("repodata", "uv")  # kept by other tools, and removed whole
+_FOREIGN_KINDS = ("failed", "repodata", "uv")  # they have no entries, and are removed whole
 _DIGEST = "[0-9a-f]" * 24  # ends every key
 _AUTOMATIC_INTERVAL = 600
 

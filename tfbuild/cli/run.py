@@ -6,6 +6,8 @@ import click
 
 from tfbuild import events
 from tfbuild.cli import options
+from tfbuild.errors import UsageError
+from tfbuild.pipeline.failed_shell import run_in_failed
 from tfbuild.pipeline.request import open_request
 from tfbuild.pipeline.retest import open_for_wheels
 from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root
@@ -21,11 +23,13 @@ from tfbuild.settings.readers import Flag
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Use the test root, with this wheel.",
 )
+@click.option("--failed", is_flag=True, help="Use the tree that the last run's failed step left.")
 def command(
     argv: tuple[str, ...],
     source: Path | None,
     only: tuple[str, ...],
     wheel: Path | None,
+    failed: bool,
     flags: list[Flag],
 ) -> int:
     """Run COMMAND (default: bash) in a copy of the project, in each target's build root.
@@ -35,12 +39,16 @@ def command(
     Example: tfbuild run --py 3.11 -- gcc --version
     """
     argv, given = argv or ("bash",), {flag.spec.name for flag in flags}
+    if failed and wheel:
+        raise UsageError("--failed has the failed step's own wheel", "drop --wheel")
     with options.open_cache() as cache:
         if wheel:
             run, jobs = open_for_wheels("run", [wheel], source, flags, cache)
             with run:
                 return run_in_test_root(next(iter(jobs)), argv, wheel)
         request = open_request(source or Path(), "run", flags, cache)
+        if failed:
+            return run_in_failed(request, only, request.settings.py if "py" in given else (), argv)
         targets = request.targets(only)
         if "py" not in given and not only:
             targets = [each for each in targets if each.python == targets[0].python]

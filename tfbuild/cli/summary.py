@@ -29,6 +29,10 @@ def show_summary(
             details.append(f"shell: {_shell_command(result, output, source, flags)}")
         elif failure.kept_wheel:
             details.append(f"wheel: {_shown(output / failure.kept_wheel)}")
+        if failure.kept_step:
+            project = ["--project", str(source)] if source and source != Path() else []
+            words = ["tfbuild", "run", *project, "--failed", "--only", result.id]
+            details.append(f"what it left: {shlex.join(words)}")
         show_error(f"{result.id}: {failure.message}", failure.hint, *details)
     show_table(
         [("target", "wheel", "size", "time", "tests"), *map(_row, manifest.targets)], err=as_json

@@ -5,9 +5,12 @@ from pathlib import Path
 import click
 
 import tfbuild
+from tfbuild import events
+from tfbuild.backend import failed_steps
 from tfbuild.cache.prune import prune_periodically
 from tfbuild.cli import options
 from tfbuild.cli.summary import show_summary
+from tfbuild.pipeline import preflight
 from tfbuild.pipeline.manifest import Manifest, Result
 from tfbuild.pipeline.matrix import Matrix
 from tfbuild.pipeline.request import Request, open_request
@@ -20,7 +23,9 @@ from tfbuild.toolchain.toolchain import package_sets
 @options.settings_command("wheel")
 @options.source_argument
 @options.only_option
-@click.option("--dry-run", is_flag=True, help="List the targets, and build nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="Check the settings, list the targets, and build nothing."
+)
 @options.json_option
 def command(
     source: Path, only: tuple[str, ...], dry_run: bool, as_json: bool, flags: list[Flag]
@@ -32,6 +37,8 @@ def command(
     with options.open_cache() as cache:
         request = open_request(source, "wheel", flags, cache)
         targets = request.targets(only)
+        for target in targets:
+            preflight.check_settings(request.project, target)
         if dry_run:
             plan = (
                 _plan(request, targets).to_json()
@@ -39,8 +46,12 @@ def command(
                 else "".join(f"{each.id}\n" for each in targets)
             )
             click.echo(plan, nl=False)
+            for target in () if as_json else targets:
+                if name := preflight.wheel_name(request.project, target):
+                    events.note(name, target.id)
             return 0
         with request.start(targets) as run:
+            run.failed_steps = failed_steps.folder_of(cache, request.project.source)
             jobs = [request.job(run, target) for target in targets]
             manifest = Matrix(run, jobs, request.whole_matrix()).run()
         prune_periodically(cache, request.settings.cache_size)
@@ -50,7 +61,9 @@ def command(
 def _plan(request: Request, targets: list[Target]) -> Manifest:
     results = [Result.planned(target) for target in targets]
     for result, target in zip(results, targets, strict=True):
-        result.toolchain = sorted(each.name for each in package_sets(target, host_arch()))
+        sets = package_sets(request.locks.with_needs(target), host_arch())
+        result.toolchain = sorted(each.name for each in sets)
+        result.wheel = preflight.wheel_name(request.project, target)
     return Manifest(
         tfbuild=tfbuild.__version__,
         project=request.project.name,

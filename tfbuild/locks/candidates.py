@@ -46,7 +46,9 @@ class Candidates:
         self.stand_ins: dict[str, list[StandIn]] = {}
         self.index_for = dict(inputs.sources.index_for)
         self._add_find_links()
+        self._no_deps = inputs.no_deps
         self._note_requirements(inputs.requirements)
+        self._add_without_dependencies()
         # Else an older release that has a wheel would take the pinned one's place.
         self._pinned_sdists = {pin.name for pin in keep if pin.source and not pin.url}
 
@@ -110,6 +112,13 @@ class Candidates:
             is_bound = name in self.index_for or name in self._sources.bindings
             if not is_bound and (found := self._stand_ins_for(name, FIND_LINKS, files)):
                 self.stand_ins[name] = found
+
+    def _add_without_dependencies(self) -> None:
+        """Their stand-ins have none. A package without wheels gets its own when that shows."""
+        for name in sorted(set(self._no_deps) - self.stand_ins.keys()):
+            found = self._stand_ins_for(name, *self.listings.first_with(name))
+            if wheels := [each for each in found if not each.pin.source]:
+                self.stand_ins[name] = wheels
 
     def _stand_ins_for(self, name: str, index: str, files: Sequence[File]) -> list[StandIn]:
         by_version = defaultdict(list)
@@ -178,6 +187,8 @@ class Candidates:
             message = f"{pin.source or wheel.name} holds {name} {version}, not {pin.requirement}"
             raise Error(message, "correct the requirement, or leave that release out with !=")
         stand_in.pin = replace(pin, declares=source_pins.declares(metadata) if pin.is_path else "")
+        if pin.name in self._no_deps:
+            del metadata["Requires-Dist"]
         stand_in.version, stand_in.metadata = str(Version(version)), metadata
         self._note_requirements(requirements_of(metadata))
 

@@ -1,9 +1,13 @@
 """A short digest of each declared input of a lock. It needs no network and runs nothing."""
 
+from dataclasses import replace
+
 from tfbuild.digests import digest
 from tfbuild.locks import inputs, scripts_digest
 from tfbuild.locks.inputs import Declared, Kind
+from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.project_sources import sources_of
+from tfbuild.needs import Needs
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
 
@@ -15,7 +19,7 @@ def fingerprint(
     kind: Kind, project: Project, target: Target, *, by_scripts: bool = False
 ) -> dict[str, str]:
     """`by_scripts` is for a lock that has no record of what the backend read."""
-    settings = target.settings
+    settings, target = target.settings, replace(target, needs=Needs())  # hooks.lock has those
     if kind == "build":
         facts = _build_facts(project, target, by_scripts)
     elif declared := inputs.declared_statically(project):
@@ -43,19 +47,19 @@ def _static_facts(project: Project, target: Target, declared: Declared) -> dict[
         "dependencies" if name == declared.name else name: part
         for name, part in wanted.parts.items()
     }
-    return {**parts, "constraints": wanted.constraints}
+    return {**parts, "constraints": wanted.constraints, "no-deps": wanted.no_deps}
 
 
 def _dynamic_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
     settings = target.settings
     scripts = scripts_digest.scripts(project) if by_scripts else []
     files = scripts_digest.named_files(project) if by_scripts else []
-    parts = inputs.toolchain_requirements(target).values()
+    parts, listed = inputs.toolchain_requirements(target).values(), test_requires(project, settings)
     return {
         "dependencies": (scripts, project.dependencies, project.extras, files),
         "test-extras": settings.test_extras,
         "test-requires": (
-            sorted(settings.test_requires),
+            sorted(listed.requirements + listed.constraints),
             [each for part in parts for each in part],
         ),
         "test-groups": [list(project.group(name)) for name in settings.test_groups],

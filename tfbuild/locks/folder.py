@@ -5,15 +5,18 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from tfbuild.locks import hooks_lock
 from tfbuild.locks.fingerprint import BOUNDS, SOURCE_INPUTS, fingerprint
 from tfbuild.locks.inputs import Kind
 from tfbuild.locks.lockfile import Lock, read_lock
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.project_sources import sources_of
+from tfbuild.needs import Needs
 from tfbuild.plan import Target
 from tfbuild.platforms import PYTHONS
 from tfbuild.project.metadata import Project
 from tfbuild.toolchain.pin_file import PinTable, read_pins
+from tfbuild.toolchain.sets import EXTRAS_ROLE
 from tfbuild.toolchain.toolchain import package_sets
 
 KINDS: tuple[Kind, ...] = ("build", "requirements")
@@ -26,6 +29,7 @@ class LockFolder:
         self.project = project
         self.path = project.source.home / lock_dir
         self.toolchain_path = self.path / "toolchain.lock"
+        self.hooks_path = self.path / hooks_lock.NAME
         self._read: dict[Path, Lock | None] = {}
 
     @cached_property
@@ -42,6 +46,36 @@ class LockFolder:
     @property
     def toolchain(self) -> PinTable:
         return self._toolchain[0] if self.owner == self.project.name else {}
+
+    @cached_property
+    def hooks(self) -> dict[str, hooks_lock.Entry]:
+        """By target id. A target whose hooks ask for nothing has no entry."""
+        ours = self.hooks_path.is_file() and self.owner == self.project.name
+        return hooks_lock.read(self.hooks_path) if ours else {}
+
+    def is_old(self, target: Target) -> bool:
+        """Whether tfbuild 0.1 wrote the target's locks."""
+        lock, arch = self.read(self.path_of("build", target)), target.platform.arch
+        return lock is not None and arch in lock.inputs and arch not in lock.asked
+
+    def with_needs(self, target: Target) -> Target:
+        """The target as it was locked."""
+        if not self.is_old(target):
+            entry = None if self._has_stale_hooks(target) else self.hooks.get(target.id)
+            return replace(target, needs=entry.needs) if entry else target
+        settings = target.settings
+        if target.shares_before_all:
+            # Its requirements are pinned in the build lock, for the Python that is built for.
+            both = filter(None, (f"(\n{settings.before_all}\n)", settings.before_build))
+            settings = replace(
+                settings, before_all="", before_all_files=(), before_build=" && ".join(both)
+            )
+        needs = Needs(from_old_lock=any(hooks_lock.hooks_of(target)))
+        return replace(target, settings=settings, needs=needs)
+
+    def _has_stale_hooks(self, target: Target) -> bool:
+        entry, root = self.hooks.get(target.id), self.project.source.root
+        return entry is not None and entry.inputs != hooks_lock.inputs_of(target, entry.needs, root)
 
     def path_of(self, kind: Kind, target: Target) -> Path:
         """A variant has a lock of its own only if its inputs differ from the plain target's."""
@@ -74,16 +108,20 @@ class LockFolder:
         now = fingerprint(kind, self.project, target, by_scripts=arch not in lock.asked)
         if BOUNDS in now and self._keeps_bounds_unrecorded(kind, target, lock):
             del now[BOUNDS]
-        if changed := sorted({name for name, _ in now.items() ^ lock.inputs[arch].items()}):
-            return f"{path.name} is stale: {', '.join(changed)} changed"
+        changed = {name for name, _ in now.items() ^ lock.inputs[arch].items()}
+        if self.is_old(target) and "pip" in " ".join(hooks_lock.hooks_of(target)):
+            # tfbuild 0.1 added the hooks' installs to these. Builds check the pins against them.
+            changed -= {"build-requires", "test-requires"}
+        if changed:
+            return f"{path.name} is stale: {', '.join(sorted(changed))} changed"
         if unhashed := [pin.name for pin in lock.pins if pin.needs_hash and not pin.hashes]:
             return f"{path.name} has no hash for {', '.join(unhashed)}"
         return None
 
     def _keeps_bounds_unrecorded(self, kind: Kind, target: Target, lock: Lock) -> bool:
         """tfbuild 0.1 followed none of them. A lock that meets them anyway stays valid."""
-        arch, build = target.platform.arch, self.read(self.path_of("build", target))
-        if BOUNDS in lock.inputs[arch] or build is None or arch in build.asked:
+        arch = target.platform.arch
+        if BOUNDS in lock.inputs[arch] or not self.is_old(target):
             return False
         sources = sources_of(self.project, target, for_tests=kind != "build")
         return all(sources.allows(pin, target) for pin in lock.pins_for(arch))
@@ -114,7 +152,7 @@ class LockFolder:
 
     def is_lock(self, path: Path) -> bool:
         """Whether `tfbuild lock` writes this file."""
-        is_named_so = path == self.toolchain_path or path.match("*_lock_3_*.txt")
+        is_named_so = path in (self.toolchain_path, self.hooks_path) or path.match("*_lock_3_*.txt")
         return is_named_so and path.parent == self.path
 
     def problems(self, targets: Sequence[Target], host: str) -> list[str]:
@@ -124,10 +162,13 @@ class LockFolder:
     def _problems(self, targets: Sequence[Target], host: str) -> Iterator[str]:
         for target in targets:
             yield from filter(None, (self.problem(kind, target) for kind in KINDS))
-            for wanted in package_sets(target, host):
+            if self._has_stale_hooks(target):
+                yield f"{hooks_lock.NAME} is stale: a hook, or a requirements file of one, changed"
+                continue
+            for wanted in package_sets(self.with_needs(target), host):
                 if not self.toolchain:
                     yield "toolchain.lock is missing"
-                elif wanted.name not in self.toolchain:
+                elif wanted.name not in self.toolchain and wanted.label.role != EXTRAS_ROLE:
                     yield f"toolchain.lock is stale: it lacks {wanted.name}"
 
 

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.locks import direct
 from tfbuild.locks.markers import applying
+from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.project_sources import sources_of
 from tfbuild.locks.sources import Sources
 from tfbuild.plan import Target
@@ -35,6 +36,7 @@ class Inputs:
     constraints: tuple[str, ...] = ()
     own_name: str = ""  # the project's: its published releases are never wanted
     sources: Sources = Sources()
+    no_deps: tuple[str, ...] = ()  # packages whose own dependencies are not wanted
 
     @property
     def requirements(self) -> list[str]:
@@ -82,19 +84,43 @@ def build_inputs(
         "build-requires": target.settings.build_requires,
         "the build backend": tuple(dynamic),
     }
+    return _with_hooks(project, target, parts, sources)
+
+
+def hook_inputs(project: Project, target: Target) -> Inputs:
+    """Only what the build's hooks ask for."""
+    return _with_hooks(project, target, {}, None)
+
+
+def _with_hooks(
+    project: Project, target: Target, parts: Mapping[str, tuple[str, ...]], sources: Sources | None
+) -> Inputs:
+    need = target.needs.build
     sources = sources or sources_of(project, target, for_tests=False)
-    return _inputs(project, target, Inputs(parts, sources=sources))
+    return _inputs(
+        project,
+        target,
+        Inputs(
+            {**parts, "hooks": need.requirements + target.needs.before_all.programs},
+            need.constraints,
+            "",
+            sources,
+            need.no_deps,
+        ),
+    )
 
 
 def test_inputs(project: Project | None, target: Target, declared: Declared) -> Inputs:
     """The inputs of the requirements lock: the dependencies, and what the tests need."""
     settings = target.settings
-    file = requirements_file(project, settings)
+    file, listed = requirements_file(project, settings), test_requires(project, settings)
+    both = listed + target.needs.test
     extras = tuple(f"{declared.name}[{extra}]" for extra in settings.test_extras)
     groups = tuple(each for name in settings.test_groups if project for each in project.group(name))
     parts = {
         declared.name or "dependencies": declared.dependencies + extras,
-        "test-requires": settings.test_requires,
+        "test-requires": listed.requirements,
+        "hooks": target.needs.test.requirements,
         "test-groups": groups,
         "requirements.in": tuple(file.requirements),
         **toolchain_requirements(target),
@@ -102,7 +128,11 @@ def test_inputs(project: Project | None, target: Target, declared: Declared) -> 
     expanded = {name: tuple(_expand(part, declared, target, set())) for name, part in parts.items()}
     sources = sources_of(project, target, for_tests=True)
     return _inputs(
-        project, target, Inputs(expanded, tuple(file.constraints), declared.name, sources)
+        project,
+        target,
+        Inputs(
+            expanded, (*file.constraints, *both.constraints), declared.name, sources, both.no_deps
+        ),
     )
 
 

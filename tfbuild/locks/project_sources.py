@@ -21,13 +21,16 @@ from tfbuild.digests import digest
 from tfbuild.errors import UsageError, nearest
 from tfbuild.indexes import is_pypi, remember_logins
 from tfbuild.locks.environment import ClientVariables, client_variables
+from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.sources import ALL, Sources, portable
 from tfbuild.locks.uv_sources import UvSources, uv_sources
+from tfbuild.needs import Need
 from tfbuild.network import logins
 from tfbuild.network.downloads import local_path
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
 from tfbuild.project.uv_project import UvTable
+from tfbuild.settings.kinds import Pairs
 from tfbuild.settings.model import Settings
 from tfbuild.settings.requirements_in import read_constraints
 
@@ -47,7 +50,10 @@ def sources_of(project: Project | None, target: Target, *, for_tests: bool) -> S
     """For the requirements lock, or else for the build lock. It needs no network."""
     settings, root = target.settings, project.source.root if project else Path.cwd()
     pairs = settings.environment + (settings.test_environment if for_tests else ())
-    variables = client_variables(pairs, settings.environment_pass, settings.package)
+    need = test_requires(project, settings) + target.needs.test if for_tests else target.needs.build
+    variables = client_variables(
+        pairs + _as_pairs(need), settings.environment_pass, settings.package
+    )
     tables = project.uv_tables if project else []
     options = _uv_options(variables, tables)
     said = [
@@ -87,6 +93,15 @@ def sources_of(project: Project | None, target: Target, *, for_tests: bool) -> S
     sources = _with_constraints(sources, said, tables, notes, for_tests=for_tests)
     declared = (variables.written, _places(tables, root), bool(settings.find_links))
     return replace(sources, declared=digest(declared) if any(declared) else "", notes=tuple(notes))
+
+
+def _as_pairs(need: Need) -> Pairs:
+    """pip's options add to the variables that do the same."""
+    entries = (entry.replace("$", "\\$").partition("=") for entry in need.variables)
+    is_single = ("PIP_PRE", "UV_INDEX_STRATEGY")
+    return tuple(
+        (name, value if name in is_single else f"${{{name}}} {value}") for name, _, value in entries
+    )
 
 
 def _uv_options(variables: ClientVariables, tables: Sequence[UvTable]) -> dict[str, Any]:

@@ -115,6 +115,7 @@ class Resolver:
                 inputs.parts,
                 inputs.constraints,
                 inputs.own_name,
+                inputs.no_deps,
                 inputs.sources.state(self.machine.network),
             ),
             (target.python, target.platform, settings.resolver, settings.exclude_newer),

@@ -19,6 +19,10 @@ from tfbuild.plan import Target
 from tfbuild.wheels.wheel import requirements_of
 
 
+class RequirementFailed(Error):
+    """A requirement's own build failed."""
+
+
 @dataclass(frozen=True)
 class BuiltRequirement:
     """The wheel of a pin that has a `source`."""

@@ -10,27 +10,37 @@ from pathlib import Path
 
 from tfbuild.digests import digest
 from tfbuild.locks.folder import LockFolder
+from tfbuild.locks.hooks_lock import hooks_of
+from tfbuild.plan import Target
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 
 EVERYTHING = "**"
+HOOKS = "/hooks"  # their text, wherever it is set; no file's name begins with a slash
 MAX_ENTRIES = 40  # they stand on one line of a lock
 
 
-def digests(entries: Iterable[str], snapshot: Snapshot, locks: LockFolder) -> dict[str, str]:
+def digests(
+    entries: Iterable[str], snapshot: Snapshot, locks: LockFolder, target: Target
+) -> dict[str, str]:
     """A short digest of each entry as it is now."""
-    return {entry: digest(_state(entry, snapshot, locks))[:8] for entry in sorted(entries)}
+    return {
+        entry: digest(hooks_of(target) if entry == HOOKS else _state(entry, snapshot, locks))[:8]
+        for entry in sorted(entries)
+    }
 
 
-def changed(recorded: Mapping[str, str], snapshot: Snapshot, locks: LockFolder) -> list[str]:
+def changed(
+    recorded: Mapping[str, str], snapshot: Snapshot, locks: LockFolder, target: Target
+) -> list[str]:
     """Words for the entries that are not as recorded."""
-    now = digests(recorded, snapshot, locks)
+    now = digests(recorded, snapshot, locks, target)
     return [_described(entry) for entry in now if now[entry] != recorded[entry]]
 
 
 def _described(entry: str) -> str:
-    if entry == EVERYTHING:
-        return "the source"
+    if entry in (EVERYTHING, HOOKS):
+        return "the hooks" if entry == HOOKS else "the source"
     return f"the list of files in {entry}" if entry.endswith("/") else entry.removesuffix("/**")
 
 

@@ -9,6 +9,8 @@ from packaging.tags import Tag
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built
 from tfbuild.platforms import Python, version_tuple
+from tfbuild.project.metadata import Project
+from tfbuild.settings.model import Settings
 from tfbuild.wheels.wheel import parse_name
 
 _SIGN_OF_ABI3 = re.compile(r"limited[-_]api|py[-_]api|abi3", re.IGNORECASE)
@@ -36,6 +38,14 @@ def is_shareable(file_name: str) -> bool:
     return any(not tag.abi.startswith("cp") for tag in parse_name(file_name).tags)
 
 
+def may_be_abi3(project: Project, settings: Settings) -> bool:
+    """A guess from the build's files, on which no wheel depends."""
+    files = (project.folder / name for name in _BUILD_FILES)
+    texts = [path.read_text(errors="replace") for path in files if path.is_file()]
+    texts.append(repr((settings.config_settings, settings.environment)))
+    return any(map(_SIGN_OF_ABI3.search, texts))
+
+
 class SharedWheels:
     """Lets a job use the wheel of an earlier Python of its family."""
 
@@ -54,10 +64,7 @@ class SharedWheels:
         """A guess that only saves work: waiting on every earlier Python would idle the cores."""
         if any(is_shareable(built.path.name) for built in list(self._built.values())):
             return True
-        files = (job.run.project.folder / name for name in _BUILD_FILES)
-        texts = [path.read_text(errors="replace") for path in files if path.is_file()]
-        texts.append(repr((job.target.settings.config_settings, job.target.settings.environment)))
-        return any(map(_SIGN_OF_ABI3.search, texts))
+        return may_be_abi3(job.run.project, job.target.settings)
 
     def find(self, job: Job) -> tuple[Job, Built] | None:
         """The first earlier job whose wheel serves this one's Python. It waits for them."""

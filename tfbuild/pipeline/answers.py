@@ -19,10 +19,12 @@ from tfbuild.errors import Error, abbreviate
 from tfbuild.files import read_start
 from tfbuild.locks import direct, inputs, watched
 from tfbuild.locks.folder import KINDS
+from tfbuild.locks.hooks_lock import hooks_of
 from tfbuild.locks.inputs import Declared, Kind
 from tfbuild.locks.lockfile import Asked
 from tfbuild.locks.pin import Pin, with_build_requirements
-from tfbuild.locks.requirements import Requirements, StaleLock
+from tfbuild.locks.requirements import Requirements
+from tfbuild.needs import Needs
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, headers, read_metadata
 
 _SUBJECTS = {"build": "the backend's requirements", "requirements": "dependencies"}
@@ -77,18 +79,24 @@ def record(
     assert requirements.locks is not None
     paths = (direct.path_of(pin.url) for pin in with_build_requirements(pins) if pin.is_path)
     entries = {f"{path}/**" for path in paths}
+    if kind == "build":
+        needs = requirements.target.needs
+        entries |= {*(needs.before_all + needs.build + needs.test).scripts}
+        if any(hooks_of(requirements.target)):
+            entries.add(watched.HOOKS)
     if kind == "build" or inputs.declared_statically(run.project) is None:
         entries |= read
     elif not entries:
         return None
     snapshot = run.snapshot(requirements.target)
     return Asked(
-        _digest(kind, requirements, answers), watched.digests(entries, snapshot, requirements.locks)
+        _digest(kind, requirements, answers),
+        watched.digests(entries, snapshot, requirements.locks, requirements.target),
     )
 
 
 def _digest(kind: Kind, requirements: Requirements, answers: Answers) -> str:
-    project, target = requirements.project, requirements.target
+    project, target = requirements.project, replace(requirements.target, needs=Needs())
     assert project is not None
     if kind == "build":
         wanted = inputs.build_inputs(project, target, answers.dynamic)
@@ -98,7 +106,7 @@ def _digest(kind: Kind, requirements: Requirements, answers: Answers) -> str:
     return digest(sorted(set(wanted.requirements)))[:8]
 
 
-def _doubts(run: Run, requirements: Requirements) -> Iterator[tuple[Kind, Path, Asked, list[str]]]:
+def doubts(run: Run, requirements: Requirements) -> Iterator[tuple[Kind, Path, Asked, list[str]]]:
     """Each lock that is otherwise current, with those of its watched files that have changed."""
     locks, target = requirements.locks, requirements.target
     for kind in KINDS if locks else ():
@@ -106,7 +114,9 @@ def _doubts(run: Run, requirements: Requirements) -> Iterator[tuple[Kind, Path, 
         path = locks.path_of(kind, target)
         lock = locks.read(path)
         asked = lock.asked.get(target.platform.arch) if lock else None
-        changed = watched.changed(asked.read, run.snapshot(target), locks) if asked else []
+        if asked and kind == "build" and any(hooks_of(target)):  # there may have been none then
+            asked = replace(asked, read={watched.HOOKS: "", **asked.read})
+        changed = watched.changed(asked.read, run.snapshot(target), locks, target) if asked else []
         if asked and changed and not locks.problem(kind, target):
             yield kind, path, asked, changed
 
@@ -114,7 +124,7 @@ def _doubts(run: Run, requirements: Requirements) -> Iterator[tuple[Kind, Path, 
 def confirm(run: Run, requirements: Requirements, answers: Answers) -> None:
     """Reports each lock that was made from other answers."""
     locks, target = requirements.locks, requirements.target
-    for kind, path, asked, changed in _doubts(run, requirements):
+    for kind, path, asked, changed in doubts(run, requirements):
         # The answer in a lock that a variant shares is the plain target's.
         is_shared = (
             target.variant and locks and path == locks.path_of(kind, target.without_variant())
@@ -123,24 +133,3 @@ def confirm(run: Run, requirements: Requirements, answers: Answers) -> None:
             requirements.report_stale(
                 f"{path.name} is stale: {_SUBJECTS[kind]} changed, with {abbreviate(changed)}"
             )
-
-
-def problem(run: Run, requirements: Requirements) -> str | None:
-    """For `lock --check`. The backend runs only if a file that it read has changed."""
-    doubts = list(_doubts(run, requirements))
-    if not doubts:
-        return None
-    target = requirements.target
-    strict = replace(target, settings=replace(target.settings, locked=True))
-    requirements = replace(requirements, target=strict)
-    try:
-        answers, _ = ask_backend(run, requirements)
-        confirm(run, requirements, answers)
-        requirements.for_tests(answers.declared)
-    except StaleLock as stale:
-        return stale.message
-    except Error as error:
-        _, path, _, changed = doubts[-1]
-        cause = f"{abbreviate(changed)} changed, and the backend cannot be asked again"
-        return f"{path.name} may be stale: {cause}: {error.message}"
-    return None

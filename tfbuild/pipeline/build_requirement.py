@@ -19,8 +19,9 @@ from tfbuild.locks import direct, source_pins
 from tfbuild.locks.pin import Pin, pins_key, with_build_requirements
 from tfbuild.locks.requirements import SourceRequirements
 from tfbuild.locks.resolver import Resolver
-from tfbuild.locks.source_pins import BuiltRequirement
+from tfbuild.locks.source_pins import BuiltRequirement, RequirementFailed
 from tfbuild.locks.sources import Sources
+from tfbuild.needs import Needs
 from tfbuild.own_code import own_code
 from tfbuild.pipeline.build import build
 from tfbuild.pipeline.job import Job
@@ -35,7 +36,7 @@ from tfbuild.wheels.wheel import read_wheel
 
 # The toolchain and the way of resolving. Hooks, flags and variables are for the project's own code.
 _INHERITED = (
-    *("glibc", "gcc", "library", "tool", "emulate_build", "emulated_cpu", "cuda_arch"),
+    *("glibc", "gcc", "emulate_build", "emulated_cpu", "cuda_arch"),
     *("cuda_library", "allow_network", "resolver", "exclude_newer", "locked"),
 )
 _KIND, _DYNAMIC = "requirements", "dynamic.json"
@@ -62,7 +63,9 @@ def build_requirement(
     except StepFailed as failure:
         message = f"cannot build {pin.requirement}, which has no wheel for {target.id}"
         hint = failure.hint or "require a release that has a wheel, or pass one with --find-links"
-        raise Error(f"{message}: {failure.message}\n{failure.log_excerpt}".strip(), hint) from None
+        raise RequirementFailed(
+            f"{message}: {failure.message}\n{failure.log_excerpt}".strip(), hint
+        ) from None
 
 
 def _in_project(run: Run, target: Target, pin: Pin) -> Path:
@@ -98,8 +101,9 @@ def _project_at(path: Path, run: Run, pin: Pin) -> Project:
 def _target_for(project: Project, target: Target, pin: Pin, path: Path) -> Target:
     inherited = {name: getattr(target.settings, name) for name in _INHERITED}
     include = target.settings.include if pin.is_path and path.is_dir() else ()
+    inherited |= {role: target.packages(role) for role in ("library", "tool")}
     settings = Settings(package=project.package, include=include, **inherited)
-    return replace(target, mark="none", settings=settings, plain_settings=settings)
+    return replace(target, mark="none", settings=settings, plain_settings=settings, needs=Needs())
 
 
 def _warn_of_own_sources(project: Project, pin: Pin, sources: Sources) -> None:

@@ -11,6 +11,8 @@ from tfbuild.backend.run import Run
 from tfbuild.files import replacing
 from tfbuild.locks.requirements import Requirements
 from tfbuild.pipeline.manifest import FOLDER, Stage
+from tfbuild.plan import Target
+from tfbuild.toolchain.toolchain import Toolchain
 
 
 class Job:
@@ -18,11 +20,19 @@ class Job:
 
     def __init__(self, run: Run, requirements: Requirements, name: str = "") -> None:
         self.run, self.machine = run, run.machine
-        self.requirements, self.target = requirements, requirements.target
-        self.toolchain = run.machine.toolchain(self.target)
+        self.requirements = requirements
         self.log = run.output / FOLDER / "logs" / f"{name or self.target.id}.log"
         self.junit = run.output / FOLDER / "junit" / f"{name or self.target.id}.xml"
         self.stages: list[Stage] = []
+
+    @property
+    def target(self) -> Target:
+        """It gains needs as its hooks ask for them."""
+        return self.requirements.target
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self.machine.toolchain(self.target)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from tfbuild.backend import system_folders
 from tfbuild.backend.building import BuildSpace
-from tfbuild.errors import UsageError
 from tfbuild.locks.inputs import Declared
 from tfbuild.pipeline.job import Job
 from tfbuild.records import parse_record
@@ -36,10 +36,21 @@ def find(space: BuildSpace, library: str, rpath: tuple[str, ...]) -> Path | None
     for folder in folders:
         if found := space.locate(f"{folder}/{library}"):
             return found
+    if found := _left_by_before_all(space, library):
+        return found
     for runtime in space.toolchain.runtimes:
         if found := _find_in_runtime(space, runtime, library):
             return found
     return None
+
+
+def _left_by_before_all(space: BuildSpace, library: str) -> Path | None:
+    if not (space.installed and space.target.shares_before_all):
+        return None
+    located = map(space.locate, system_folders.libraries(space.installed, library))
+    # The rest of /usr leads into the toolchain's layers.
+    own = (space.installed, space.folder)
+    return next((file for file in located if file and any(map(file.is_relative_to, own))), None)
 
 
 def _find_in_runtime(space: BuildSpace, runtime: Runtime, library: str) -> Path | None:
@@ -83,13 +94,3 @@ def supplied_by_toolchain(job: Job) -> dict[str, tuple[str, Component]]:
                     folder, name = posixpath.split(file.removeprefix(f"{WHEELS_FOLDER}/"))
                     found[name] = (folder, origin.component)
     return found
-
-
-def require_dependency(job: Job, declared: Declared, dependencies: set[str]) -> None:
-    """Refuses a `supplied-by` that is not among the wheel's dependencies."""
-    for name in job.target.settings.supplied_by:
-        if canonicalize_name(name) not in dependencies:
-            raise UsageError(
-                f"supplied-by names {name}, but {declared.name} does not depend on it",
-                "add it to the project's dependencies, at the version that the build uses",
-            )

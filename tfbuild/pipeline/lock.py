@@ -13,7 +13,7 @@ from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
 from tfbuild.errors import UsageError
 from tfbuild.files import write_together
-from tfbuild.locks import lockfile
+from tfbuild.locks import hooks_lock, lockfile
 from tfbuild.locks.audit import audit
 from tfbuild.locks.fingerprint import fingerprint
 from tfbuild.locks.folder import KINDS, LockFolder
@@ -26,7 +26,10 @@ from tfbuild.locks.project_sources import sources_of
 from tfbuild.locks.requirements import Requirements
 from tfbuild.locks.resolver import Upgrade
 from tfbuild.machine import Machine, network_of
+from tfbuild.needs import Needs
+from tfbuild.once import Once
 from tfbuild.pipeline import answers
+from tfbuild.pipeline.ask_hooks import ask
 from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
@@ -56,7 +59,7 @@ class Updater:
         self, locks: LockFolder, settings: Settings, cache: Cache, upgrade: Upgrade
     ) -> None:
         self._locks, self._project, self._settings = locks, locks.project, settings
-        self._cache, self._upgrade = cache, upgrade
+        self._cache, self._upgrade, self._once = cache, upgrade, Once()
 
     def update(self, targets: Sequence[Target], *, whole: bool) -> list[Move]:
         """With `whole`, toolchain sets that no target needs are dropped."""
@@ -65,20 +68,36 @@ class Updater:
             raise UsageError(
                 f"{locks.path} holds the locks of {locks.owner}", "pass another --lock-dir"
             )
-        toolchain = self._toolchain(targets, whole)
-        home = self._project.source.home
-        machine = Machine(self._settings, self._cache, toolchain, targets, home)
+        # Until the hooks have run, it is not known which sets are still needed.
+        home, known = self._project.source.home, self._toolchain(targets, whole=False)
+        machine = Machine(self._settings, self._cache, known, targets, home)
         with Run(machine, self._project, self._settings) as run:
-            results = map_in_threads(partial(self._resolve, run), targets, machine.jobs + 1)
+            resolved = map_in_threads(partial(self._resolve, run), targets, machine.jobs + 1)
+            targets, results = [each for each, _ in resolved], [each for _, each in resolved]
             if not machine.network.offline:
                 self._audit(machine, targets, results)
+        toolchain = self._toolchain(targets, whole)
         new = self._merged(targets, results)
         moves = [*self._moves(targets, new), *toolchain_moves(locks.toolchain, toolchain)]
         contents = {path: lockfile.render(lock) for path, lock in new.items()}
         contents[locks.toolchain_path] = render_pins(toolchain, "tfbuild lock", self._project.name)
+        if hooks := self._hooks(targets):
+            contents[locks.hooks_path] = hooks_lock.render(hooks)
         write_together({path: text for path, text in contents.items() if _differs(path, text)})
+        if not hooks:
+            locks.hooks_path.unlink(missing_ok=True)
         self._warn_unknown_packages(toolchain, list(new.values()))
         return sorted(set(moves))
+
+    def _hooks(self, targets: Sequence[Target]) -> dict[str, hooks_lock.Entry]:
+        """The entries of targets that this run leaves out stay, as their locks do."""
+        ids, root = {target.id for target in targets}, self._project.source.root
+        entries = {name: entry for name, entry in self._locks.hooks.items() if name not in ids}
+        for target in targets:
+            if target.needs != Needs():
+                inputs = hooks_lock.inputs_of(target, target.needs, root)
+                entries[target.id] = hooks_lock.Entry(inputs, target.needs)
+        return entries
 
     def _toolchain(self, targets: Sequence[Target], whole: bool) -> PinTable:
         wanted = {
@@ -90,7 +109,9 @@ class Updater:
             for name, pins in self._locks.toolchain.items()
             if not whole or SetLabel.parse(name).role not in CHOSEN_ROLES
         }
-        return kept | {name: self._pins_of(each) for name, each in wanted.items()}
+        return kept | {
+            name: self._once(name, partial(self._pins_of, each)) for name, each in wanted.items()
+        }
 
     def _pins_of(self, wanted: PackageSet) -> tuple[Package, ...]:
         old = self._locks.toolchain.get(wanted.name)
@@ -107,15 +128,16 @@ class Updater:
             wanted, self._cache, network_of(self._settings), keep, self._settings.exclude_newer
         )
 
-    def _resolve(self, run: Run, target: Target) -> dict[Kind, _Resolved]:
+    def _resolve(self, run: Run, target: Target) -> tuple[Target, dict[Kind, _Resolved]]:
+        """The target with its hooks' needs, and what goes into its locks."""
         resolver = resolver_for(run, self._upgrade)
         requirements = Requirements(resolver, self._project, target, self._locks)
-        said, read = answers.ask_backend(run, requirements)
+        requirements, said, read = ask(run, requirements)
         pins: dict[Kind, tuple[Pin, ...]] = {
             "build": requirements.for_build(said.dynamic),
             "requirements": requirements.for_tests(said.declared),
         }
-        return {
+        return requirements.target, {
             kind: _Resolved(each, answers.record(run, requirements, kind, said, read, each))
             for kind, each in pins.items()
         }

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field
 from tfbuild.errors import UsageError
 from tfbuild.files import write_atomically
 from tfbuild.locks.pin import Pin
+from tfbuild.needs import Needs
 from tfbuild.plan import Target, built_for
 from tfbuild.platforms import Platform, Python
 from tfbuild.redaction import is_secret_name, redact
@@ -73,6 +74,7 @@ class Failure(Struct):
     exit_status: int
     log_tail: str = ""
     kept_wheel: str = ""  # relative to the output folder
+    kept_step: bool = False  # whether `run --failed` can open it
 
 
 class Result(Struct, kw_only=True):
@@ -95,6 +97,7 @@ class Result(Struct, kw_only=True):
     settings: dict[str, Any]
     variables: dict[str, str] = field(default_factory=dict)
     toolchain: list[str] = field(default_factory=list)
+    needs: Needs | None = None  # what its hooks asked for
     build: Build | None = None
     tests: Tests | None = None
     failure: Failure | None = None
@@ -116,12 +119,22 @@ class Result(Struct, kw_only=True):
             mark=target.mark,
             network=target.settings.allow_network,
             settings=recorded_settings(target.settings),
+            needs=target.needs if target.needs != Needs() else None,
         )
 
     def target_with(self, settings: Settings) -> Target:
         """The recorded target, with these settings."""
         python, platform = Python(self.python), Platform(self.arch, self.glibc)
-        return Target(python, platform, self.variant, self.cuda, self.mark, settings, settings)
+        return Target(
+            python,
+            platform,
+            self.variant,
+            self.cuda,
+            self.mark,
+            settings,
+            settings,
+            self.needs or Needs(),
+        )
 
     def target_for(self, config: Config, python: Python, platform: Platform) -> Target:
         """The recorded variant under today's settings, for a Python that its wheel serves."""

@@ -1,8 +1,10 @@
 """Runs all targets side by side, and keeps the manifest current as they finish."""
 
 import os
+import shutil
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import tfbuild
@@ -54,10 +56,22 @@ class Matrix:
         last = superseded.last_run(output)
         remove(output / FOLDER / "failed")
         remove(output / FOLDER / TEST_MANIFEST)  # it was of other wheels
+        kept = self._run.failed_steps
+        if kept:
+            self._run.machine.cache.discard(kept)
         self._save()
         side_by_side(self._run.machine, self._jobs, self._work_on)
+        if kept and kept.is_dir():
+            self._keep_for_shells(kept)
         superseded.set_aside(self._run, self._results, self.manifest, last)
         return self.manifest
+
+    def _keep_for_shells(self, kept: Path) -> None:
+        """The next run may have another output folder, or have emptied this one."""
+        self.manifest.write(kept)
+        for result in self.manifest.targets:
+            if result.failure and result.failure.kept_step and result.failure.kept_wheel:
+                shutil.copy(self._run.output / result.failure.kept_wheel, kept / result.id)
 
     def _work_on(self, job: Job) -> None:
         with_sdist = self._run.settings.sdist and job is self._jobs[0]

@@ -66,7 +66,8 @@ def report_failure(job: Job, raised: Error | OSError) -> Failure:
     events.note(f"failed at {stage}", job.target.id)
     excerpt = error.log_excerpt if isinstance(error, StepFailed) else ""
     message, hint = redact(error.message), redact(error.hint)
-    return Failure(stage, message, hint, error.exit_status, redact(excerpt), kept_wheel)
+    kept_step = bool(job.run.failed_steps and (job.run.failed_steps / job.target.id).is_dir())
+    return Failure(stage, message, hint, error.exit_status, redact(excerpt), kept_wheel, kept_step)
 
 
 def result_of(job: Job, outcome: Outcome | None) -> Result:

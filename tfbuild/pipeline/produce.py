@@ -6,9 +6,10 @@ from dataclasses import replace
 from tfbuild import events
 from tfbuild.errors import Error
 from tfbuild.locks.inputs import declared_in
-from tfbuild.pipeline import result_cache
+from tfbuild.pipeline import preflight, result_cache
 from tfbuild.pipeline.abi3 import SharedWheels, is_shareable
 from tfbuild.pipeline.answers import confirm
+from tfbuild.pipeline.hooks import meeting_needs
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built, Outcome, Tested, WheelFailed, report_failure
 from tfbuild.wheels.findings import warn_about
@@ -21,14 +22,16 @@ def produce(job: Job, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
     try:
         job.start_log()
         outcome.toolchain = job.toolchain.pins()
-        outcome.built = _shared_or_own_wheel(job, shared)
-        shared.offer(job, outcome.built)
+        outcome.built = built = meeting_needs(job, lambda: _shared_or_own_wheel(job, shared))
+        outcome.toolchain = job.toolchain.pins()  # with what its hooks asked for
+        shared.offer(job, built)
         if with_sdist:
             from tfbuild.pipeline.sdist import make_sdist
 
-            outcome.sdist = make_sdist(job)
+            outcome.sdist = meeting_needs(job, lambda: make_sdist(job))
         if not job.target.settings.no_test:
-            tested = _cached_or_new_tests(job, outcome.built)
+            tested = meeting_needs(job, lambda: _cached_or_new_tests(job, built))
+            outcome.toolchain = job.toolchain.pins()
             outcome.tests = tested.record
             if tested.error:
                 raise WheelFailed(tested.error, job.keep_for_debugging(outcome.built.path))
@@ -62,6 +65,7 @@ def _cached_or_new_wheel(job: Job) -> Built:
     from tfbuild.pipeline.make_wheel import make_wheel
 
     result_cache.explain_miss(job, "build", inputs)
+    preflight.check_tests(job)
     return make_wheel(job, inputs)
 
 

@@ -67,7 +67,7 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
     )
     project = read_project(request.project.source, str(results[0].settings.get("package", ".")))
     targets = [
-        _target(result, request.config.resolve((result.id,), (result.variant,)))
+        recorded_target(result, request.config.resolve((result.id,), (result.variant,)))
         for result in results
     ]
     machine = Machine(settings, request.cache, pins, targets, project.source.home)
@@ -76,7 +76,7 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
         run.left_out += _original_output(request, original)
         jobs = []
         for result, target in zip(results, targets, strict=True):
-            _restore_variables(run, result, target.settings)
+            restore_variables(run, result, target.settings)
             jobs.append(Job(run, _Recorded(resolver_for(run), project, target, None, result)))
         matrix = Matrix(run, jobs, [])
         for change in _changed_inputs(original, matrix.manifest):
@@ -90,7 +90,8 @@ def _original_output(request: Request, original: Manifest) -> list[Path]:
     return [request.project.source.root / inside] if inside else []
 
 
-def _target(result: Result, current: Settings) -> Target:
+def recorded_target(result: Result, current: Settings) -> Target:
+    """With the settings that the manifest has, and today's indexes and credentials."""
     recorded = {
         name: value for name, value in result.settings.items() if name not in ("index", "index-for")
     }
@@ -135,7 +136,7 @@ def _restore_hidden(entry: str, current: Settings) -> str:
     return f"{name}="
 
 
-def _restore_variables(run: Run, result: Result, settings: Settings) -> None:
+def restore_variables(run: Run, result: Result, settings: Settings) -> None:
     for name in (*settings.environment_pass, *settings.action_env):
         recorded = result.variables.get(name)
         if recorded and recorded.startswith(HIDDEN):

@@ -18,6 +18,7 @@ from tfbuild.pipeline import libraries, naming
 from tfbuild.pipeline.build import compile_failures
 from tfbuild.pipeline.components import components
 from tfbuild.pipeline.job import Job
+from tfbuild.pipeline.preflight import require_dependencies
 from tfbuild.toolchain import paths
 from tfbuild.trees import remove
 from tfbuild.wheels import identity, pack, payload, sbom
@@ -66,7 +67,7 @@ def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
 def _bundle(job: Job, space: BuildSpace, raw: Path, tree: Path) -> Bundler:
     declared = declared_in(read_metadata(raw), job.target)
     dependencies = identity.dependency_names(tree)
-    libraries.require_dependency(job, declared, dependencies)
+    require_dependencies(job.target.settings, declared.name, dependencies)
     from_toolchain = libraries.supplied_by_toolchain(job)
     chosen = libraries.supplied_by_wheels(job, declared)
     supplied = {library: folder for library, (folder, _) in from_toolchain.items()} | chosen

@@ -15,7 +15,8 @@ from tfbuild.errors import Error, UsageError, nearest
 from tfbuild.locks.folder import KINDS, LockFolder
 from tfbuild.locks.requirements import Requirements
 from tfbuild.machine import Machine
-from tfbuild.pipeline import answers
+from tfbuild.pipeline import ask_hooks
+from tfbuild.pipeline.hooks import with_known_needs
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.platforms import host_arch
@@ -89,7 +90,8 @@ class Request:
 
     def job(self, run: Run, target: plan.Target) -> Job:
         """A job that takes its pins from the project's locks."""
-        return Job(run, Requirements(resolver_for(run), self.project, target, self.locks))
+        requirements = Requirements(resolver_for(run), self.project, target, self.locks)
+        return Job(run, with_known_needs(run, requirements))
 
     def lock_problems(self, targets: Sequence[plan.Target]) -> list[str]:
         """All that is missing or stale, which may take asking the backend."""
@@ -98,8 +100,10 @@ class Request:
         with Run(self.machine(targets), self.project, self.settings) as run:
 
             def problem(target: plan.Target) -> str | None:
-                requirements = Requirements(resolver_for(run), self.project, target, self.locks)
-                return answers.problem(run, requirements)
+                locked = self.locks.with_needs(target)
+                return ask_hooks.problem(
+                    run, Requirements(resolver_for(run), self.project, locked, self.locks)
+                )
 
             found = map_in_threads(problem, self._one_per_lock(targets), run.machine.jobs + 1)
         return list(dict.fromkeys(filter(None, found)))

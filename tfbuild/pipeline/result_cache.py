@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from tfbuild import events
-from tfbuild.backend import objects, variables
+from tfbuild.backend import before_all, objects, variables
 from tfbuild.digests import digest, sha256_of
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.files import replacing, write_atomically, writing_to
@@ -53,6 +53,7 @@ def build_inputs(job: Job, pins: tuple[Pin, ...]) -> Inputs:
     inputs = _common_inputs(job, ("build", "check"), build=True) | {
         "the toolchain": [root.key for root in job.toolchain.build_roots],
         "the build requirements": pins_key(pins),
+        "before-all's requirements": job.target.needs.before_all_pins.strip(),
         "the lock settings": settings.show("lock"),
         "the supplying wheels": _supplying_wheels(job) if settings.supplied_by else None,
         "SOURCE_DATE_EPOCH": run.source_date_epoch,
@@ -136,6 +137,9 @@ def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
         "the test root": job.toolchain.test_root.key,
         "the test requirements": pins_key(pins),
         "the toolchain": job.toolchain.build_root.key if any(pin.source for pin in pins) else None,
+        "before-all": before_all.key(job.run, job.target)
+        if job.target.shares_before_all and job.target.has_tests
+        else None,
         "the setting waive": job.target.settings.waive,
         "the GPU": find_gpu() if job.toolchain.gpu_architectures else None,
     }

@@ -15,6 +15,7 @@ from tfbuild.locks.inputs import declared_in
 from tfbuild.locks.requirements import Requirements
 from tfbuild.machine import Machine
 from tfbuild.pipeline.abi3 import serves
+from tfbuild.pipeline.hooks import meeting_needs, with_known_needs
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
 from tfbuild.pipeline.matrix import side_by_side
@@ -53,7 +54,9 @@ def open_for_wheels(
     jobs = {}
     for path, target in pairs:
         requirements = Requirements(resolver_for(run), run.optional_project, target, locks)
-        jobs[Job(run, requirements, f"{path.stem}-{target.python.abi}")] = path
+        jobs[Job(run, with_known_needs(run, requirements), f"{path.stem}-{target.python.abi}")] = (
+            path
+        )
     return run, jobs
 
 
@@ -136,8 +139,8 @@ def _retest(job: Job, path: Path) -> Outcome:
     try:
         job.start_log()
         outcome.wheel, outcome.sha256 = path.name, sha256_of(path)
-        pins = job.requirements.for_tests(declared_in(read_metadata(path), job.target))
-        tested = test(job, path, pins)
+        declared = declared_in(read_metadata(path), job.target)
+        tested = meeting_needs(job, lambda: test(job, path, job.requirements.for_tests(declared)))
         outcome.tests = tested.record
         if tested.error:
             raise tested.error

@@ -1,35 +1,50 @@
 """Running any command in a target's build root or test root."""
 
 import os
+import shlex
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tfbuild import events, process
-from tfbuild.backend import diagnosis
+from tfbuild.backend import diagnosis, failed_steps
+from tfbuild.backend.before_all import before_all_space
 from tfbuild.backend.building import build_space
+from tfbuild.backend.failed_steps import FailedStep
 from tfbuild.backend.workspace import Workspace
 from tfbuild.files import replacing
 from tfbuild.locks.inputs import declared_in
+from tfbuild.pipeline.hooks import meeting_needs
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.test import WORKING_FOLDER, test_space
+from tfbuild.toolchain.recipe_steps import write
 from tfbuild.trees import walk
 from tfbuild.wheels.wheel import read_metadata, read_wheel
 
 OUTPUT = "/output"
+_AGAIN = "/run/again"
 
 
 def run_in_build_root(job: Job, argv: Sequence[str], output: Path | None) -> int:
     """What the command leaves in /output is copied to `output` if it succeeds."""
-    log = job.machine.cache.folder() / "log"
-    try:
-        with build_space(job.run, job.requirements, log, by_hand=True) as space:
+    job.log = job.machine.cache.folder() / "log"
+
+    def attempt() -> int:
+        with build_space(job.run, job.requirements, job.log, by_hand=True) as space:
             made = space.writable(OUTPUT)
             status = _run(space, argv, space.places["project"])
             if output and status == 0:
                 _copy_out(made, output)
             return status
+
+    return _explaining(job, attempt)
+
+
+def _explaining(job: Job, attempt: Callable[[], int]) -> int:
+    try:
+        return meeting_needs(job, attempt)
     except diagnosis.StepFailed as failure:
         raise diagnosis.explained(failure, job.target) from None
 
@@ -67,9 +82,44 @@ def _leads_to_a_file(link: Path, folder: Path) -> bool:
 
 
 def run_in_test_root(job: Job, argv: Sequence[str], wheel: Path) -> int:
-    pins = job.requirements.for_tests(declared_in(read_metadata(wheel), job.target))
-    with (
-        job.machine.cache.scratch() as scratch,
-        test_space(job, read_wheel(wheel, scratch), pins) as space,
-    ):
-        return _run(space, argv, WORKING_FOLDER)
+    job.log = job.machine.cache.folder() / "log"
+
+    def attempt() -> int:
+        pins = job.requirements.for_tests(declared_in(read_metadata(wheel), job.target))
+        with test_space(job, read_wheel(wheel, job.machine.cache.folder()), pins) as space:
+            return _run(space, argv, WORKING_FOLDER)
+
+    return _explaining(job, attempt)
+
+
+def run_in_failed_step(job: Job, argv: Sequence[str], kept: Path) -> int:
+    """In the folders that the step left, where `again` runs its last command once more."""
+    job.log, step = job.machine.cache.folder() / "log", failed_steps.read(kept)
+
+    def attempt() -> int:
+        with _space_like(job, step, kept) as space:
+            failed_steps.adopt(space, kept)
+            programs = job.machine.cache.folder()
+            command = f"cd {shlex.quote(step.call.cwd)} && exec {shlex.join(step.call.argv)}"
+            write(programs / "again", f"#!/bin/bash\n{command}\n", 0o755)
+            space.mount(_AGAIN, programs)
+            space.export({"PATH": f"{_AGAIN}:{space.root.env['PATH']}"})
+            events.note(f"this is what {step.call.what} left; `again` runs it again", job.target.id)
+            return _run(space, argv, step.call.cwd)
+
+    return _explaining(job, attempt)
+
+
+@contextmanager
+def _space_like(job: Job, step: FailedStep, kept: Path) -> Iterator[Workspace]:
+    if step.kind == "before_all":
+        with before_all_space(job.run, job.requirements, job.log, by_hand=True) as space:
+            yield space
+    elif step.kind == "build":
+        with build_space(job.run, job.requirements, job.log, by_hand=True) as building:
+            building.use(step.pins)
+            yield building
+    else:
+        wheel = read_wheel(next(kept.glob("*.whl")), job.machine.cache.folder())
+        with test_space(job, wheel, step.pins) as space:
+            yield space

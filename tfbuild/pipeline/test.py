@@ -1,6 +1,7 @@
 """The test stage: the wheel, installed in the bare root."""
 
 import csv
+import re
 import shutil
 from collections.abc import Iterator
 from configparser import Error as ConfigError
@@ -8,13 +9,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from tfbuild.backend import environments
+from tfbuild.backend import before_all, system_folders
 from tfbuild.backend.diagnosis import StepFailed
+from tfbuild.backend.failed_steps import keeping_failure
 from tfbuild.backend.workspace import Workspace
-from tfbuild.errors import Error, UsageError
+from tfbuild.errors import Error
 from tfbuild.executors.gpu import find_gpu
+from tfbuild.locks.hooks_lock import test_command_installs
 from tfbuild.locks.pin import Pin
-from tfbuild.pipeline import junit
+from tfbuild.pipeline import junit, preflight
 from tfbuild.pipeline.import_test import import_modules
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Tests
@@ -30,6 +33,7 @@ from tfbuild.wheels.wheel import Wheel, read_wheel
 WORKING_FOLDER = "/tmp/test"
 _INSIDE = Path(__file__).with_name("inside")
 _JUNIT = "junit.xml"
+_COPY_MATCHES = 'IFS=; shopt -s globstar; cp -a --parents --remove-destination -- $1 "$2"'
 
 
 def _uses_gpu(job: Job) -> bool:
@@ -66,36 +70,59 @@ def _run_tests(job: Job, wheel: Wheel, record: Tests) -> None:
     with test_space(job, wheel, record.requirements) as space:
         job.machine.executor.prepare(space.root)
         with job.machine.core():
-            space.shell("before-test", job.target.settings.before_test)
+            space.hook("before-test", job.target.settings.before_test)
             import_modules(space, wheel, record, WORKING_FOLDER)
             if job.target.settings.test_command:
                 _run_command(job, space, record)
 
 
 @contextmanager
-def test_space(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Iterator[Workspace]:
-    """A workspace in the test root, with the wheel and these pins installed."""
+def test_space(job: Job, wheel: Wheel | None, pins: tuple[Pin, ...]) -> Iterator[Workspace]:
+    """A workspace in the test root, with these pins and any wheel installed."""
     run, target, settings = job.run, job.target, job.target.settings
     with run.machine.cache.scratch() as folder:
-        space = Workspace(run, target, _root(job, wheel), folder, job.log)
-        space.gpu = _uses_gpu(job)
-        space.places |= {
-            "wheel": f"/opt/wheel/{wheel.path.name}",
-            "junit": f"{paths.STEP}/{_JUNIT}",
-        }
-        space.mount(space.places["wheel"], wheel.path.resolve())
+        root = _root(job, wheel) if wheel else job.toolchain.test_root
+        space = Workspace(run, target, root, folder, job.log)
+        space.gpu, space.pins = _uses_gpu(job) and wheel is not None, pins
+        space.places["junit"] = f"{paths.STEP}/{_JUNIT}"
         space.export(
             {"TFBUILD_TARGET": target.id, "PYTEST_ADDOPTS": f"--junitxml={space.places['junit']}"}
         )
         (space.tmp / "test").mkdir()
         if run.optional_project:
-            space.add_project()
-            _copy_test_sources(space)
+            _add_project(job, space)
         space.add_downloads(settings.test_download)
-        _install(wheel, space)  # first, so that it writes through none of the venv's links
-        environments.make_venv(space.venv, target.python, job.toolchain.target_python.path)
+        if wheel:
+            space.places["wheel"] = f"/opt/wheel/{wheel.path.name}"
+            space.mount(space.places["wheel"], wheel.path.resolve())
+            _install(wheel, space)  # first, so that it writes through none of the venv's links
+        installs = bool(settings.before_test) or test_command_installs(target)
+        space.make_venv(job.toolchain.target_python.path, for_hooks=installs)
         space.add_requirements(job.requirements.install("requirements", pins, target.platform))
-        yield space
+        with keeping_failure(space):
+            yield space
+
+
+def uses_before_all(job: Job) -> bool:
+    """Whether the tests get what before-all left."""
+    return bool(job.run.optional_project and job.target.shares_before_all and job.target.has_tests)
+
+
+def _add_project(job: Job, space: Workspace) -> None:
+    if uses_before_all(job):
+        kept = before_all.result(job.run, job.requirements, job.log)
+        space.add_project(prepared=kept / "source")
+        system_folders.restore_for_tests(space, kept)
+    else:
+        space.add_project()
+    _copy_test_sources(job, space)
+
+
+def run_test_command(space: Workspace) -> None:
+    command = space.target.settings.test_command
+    if test_command_installs(space.target):
+        command = f"PATH=$PATH:{paths.STAND_INS}/bin; {command}"
+    space.shell("the test command", command, WORKING_FOLDER)
 
 
 def _root(job: Job, wheel: Wheel) -> Root:
@@ -111,12 +138,15 @@ def _root(job: Job, wheel: Wheel) -> Root:
     return root.plus({}, {"LD_LIBRARY_PATH": ":".join(folders)})
 
 
-def _copy_test_sources(space: Workspace) -> None:
-    snapshot = space.run.snapshot(space.target)
-    for pattern in space.target.settings.test_sources:
-        if not (names := snapshot.matching([pattern])):
-            raise UsageError(f"test-sources: the project has no {pattern}", "correct the path")
-        snapshot.copy_from_project(space.tmp / "test", names)
+def _copy_test_sources(job: Job, space: Workspace) -> None:
+    for pattern in job.target.settings.test_sources:
+        if uses_before_all(job):
+            # It may have made or changed them, and its links may be followed only inside the root.
+            argv = ("/bin/bash", "-c", _COPY_MATCHES, "-", pattern, WORKING_FOLDER)
+            space.check_call("copying test-sources", argv)
+        else:
+            names = preflight.test_sources(job, pattern)
+            job.run.snapshot(job.target).copy_from_project(space.tmp / "test", names)
 
 
 def _install(wheel: Wheel, space: Workspace) -> None:
@@ -147,9 +177,19 @@ def _install(wheel: Wheel, space: Workspace) -> None:
         ) from None
     names = sorted(wheel.top_level_names - {"test", "tests"})
     shutil.copyfile(_INSIDE / "wheel_first.py", site / "_tfbuild_wheel_first.py")
+    shutil.copyfile(_INSIDE / "time_zones.py", site / "_tfbuild_time_zones.py")
     (site / "tfbuild.pth").write_text(
-        f"import _tfbuild_wheel_first as hook; hook.install({names!a})\n"
+        f"import _tfbuild_time_zones, _tfbuild_wheel_first as hook; hook.install({names!a})\n"
     )
+
+
+def _names_what_the_sdist_lacks(job: Job, failure: StepFailed) -> bool:
+    project = job.run.optional_project
+    if project is None or not project.source.is_sdist:
+        return False
+    named = re.findall(r"\{(?:project|package)\}/([\w./-]+)", job.target.settings.test_command)
+    missing = (name for name in named if not (project.source.root / name).exists())
+    return any(name in failure.log_excerpt for name in missing)
 
 
 def _run_command(job: Job, space: Workspace, record: Tests) -> None:
@@ -158,10 +198,12 @@ def _run_command(job: Job, space: Workspace, record: Tests) -> None:
         while True:
             record.attempts += 1
             try:
-                space.shell("the test command", settings.test_command, WORKING_FOLDER)
+                run_test_command(space)
                 return
-            except StepFailed:
+            except StepFailed as failure:
                 if record.attempts >= settings.test_attempts:
+                    if _names_what_the_sdist_lacks(job, failure):
+                        failure.hint = preflight.SDIST_HINT
                     raise
             finally:
                 reports.append(junit.take(space.step / _JUNIT))

@@ -38,7 +38,7 @@ _MARKERS = ("CIBUILDWHEEL=1", "CIBUILDWHEEL_BUILD_IDENTIFIER=$TFBUILD_TARGET")
 def read_cibuildwheel(root: Path, own: Config, environ: Mapping[str, str]) -> Config:
     """cibuildwheel's table and variables as our settings. `own` are those that will win."""
     sources = Sources([root / own.resolve().package, root], environ)
-    return _Reader(sources, root, own).read() if sources else Config()
+    return _Reader(sources, own).read() if sources else Config()
 
 
 def _identifier(python: str, arch: str) -> str:
@@ -46,8 +46,8 @@ def _identifier(python: str, arch: str) -> str:
 
 
 class _Reader:
-    def __init__(self, sources: Sources, root: Path, own: Config) -> None:
-        self._sources, self._root, self._own = sources, root, own
+    def __init__(self, sources: Sources, own: Config) -> None:
+        self._sources, self._own = sources, own
         self._ours = own.resolve()
         self._notes: list[str] = []
 
@@ -174,38 +174,16 @@ class _Reader:
         settings["config-settings"] = self._config_settings(identifier)
         settings["environment"] = [*_MARKERS, *self._environment("environment", identifier)]
         settings["test-environment"] = self._environment("test-environment", identifier)
-        # Their before-all leaves its work in the project, as only our before-build does.
-        first, second, testing = (
-            self._hook(key, identifier) for key in ("before-all", "before-build", "before-test")
-        )
-        settings["before-build"] = second.commands
-        if first.commands:
-            self._note("before-all runs before each build; tfbuild's own before-all would run once")
-            settings["before-build"] = [f"({' && '.join(first.commands)})", *second.commands]
-        settings["build-requires"] = first.requirements + second.requirements
-        settings["before-test"] = testing.commands
-        settings["test-requires"] += testing.requirements
+        for key in ("before-all", "before-build", "before-test"):
+            settings[key] = sources.command(key, identifier)
+        if settings["before-all"] and not self._own.origins("before-all"):
+            settings["before-all-files"] = ["."]
         has_tests = settings["test-command"] and not matches(
             self._patterns("test-skip"), identifier
         )
         if not has_tests and not self._ours.test_command:
             return {name: value for name, value in settings.items() if "test" not in name}
         return settings
-
-    def _hook(self, key: str, identifier: str) -> shell.Hook:
-        if self._own.origins(key):
-            return shell.Hook()
-        hook = shell.read_hook(
-            self._sources.command(key, identifier), self._root, self._ours.package
-        )
-        prefix = "test-" if key == "before-test" else ""
-        if not any(self._own.origins(prefix + name) for name in ("library", "tool")):
-            for command in hook.system_installs:
-                self._note(
-                    f"{key} does not run `{' '.join(command.split())}`; name conda-forge packages "
-                    f"in `{prefix}library` or `{prefix}tool` instead"
-                )
-        return hook
 
     def _glibc(self, identifier: str, arch: str) -> str:
         key = f"manylinux-{arch}-image"

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tfbuild.settings.pip_arguments import takes_value
+
 Pairs = tuple[tuple[str, str], ...]
 
 
@@ -120,6 +122,26 @@ class List(Scalar):
 
     def show(self, value: tuple[Any, ...]) -> object:
         return [item if isinstance(item, str) else vars(item) for item in value]
+
+
+@dataclass(frozen=True)
+class PipArguments(List):
+    """Requirements, among which may be paths and pip's options. An option keeps its value by it."""
+
+    def parse(self, value: object) -> tuple[Any, ...]:
+        if isinstance(value, str) and re.search(
+            r"(^|\s)(--?[a-z]|[./{])", value.partition(" @ ")[0]
+        ):
+            value = shell_words(value)
+        if not isinstance(value, list):
+            return super().parse(value)
+        entries: list[str] = []
+        for word in map(stripped, value):
+            if entries and takes_value(entries[-1]):
+                entries[-1] += f" {shlex.quote(word)}"
+            else:
+                entries.append(word)
+        return super().parse(entries)
 
 
 @dataclass(frozen=True)

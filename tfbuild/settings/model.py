@@ -134,7 +134,9 @@ class Settings:
         "build", Command(), "", "CMD",
         "Runs once per architecture and variant, and installs into {prefix}.")
     before_all_files: tuple[str, ...] = setting(
-        "build", _PATHS, (), "GLOB", "Project files that before-all reads but does not name.")
+        "build", _PATHS, (), "GLOB",
+        "Project files that before-all reads but does not name. With `.` it gets all, and its "
+        "work there stays.")
     before_build: str = setting(
         "build", Command(), "", "CMD", "Runs in the project before each build.")
     environment: Pairs = setting(
@@ -192,7 +194,8 @@ class Settings:
     test_command: str = setting(
         "test", Command(), "", "CMD", "Tests the wheel. {project}, {package} and {wheel} expand.")
     test_requires: tuple[str, ...] = setting(
-        "test", _REQUIREMENTS, (), "REQ", "A requirement of the tests.")
+        "test", kinds.PipArguments(values.pip_argument, split=kinds.specs), (), "REQ",
+        "A requirement of the tests, or an option of pip's such as -r FILE.")
     test_extras: tuple[str, ...] = setting(
         "test", _NAMES, (), "EXTRA", "An extra of the project to install for the tests.")
     test_groups: tuple[str, ...] = setting(

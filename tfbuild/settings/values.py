@@ -98,6 +98,12 @@ def requirement(value: object) -> str:
         raise ValueError(f"{value!r} is not a requirement such as 'pytest>=8'") from None
 
 
+def pip_argument(value: object) -> str:
+    """A requirement, or an option or a path, which is checked when it is followed."""
+    word = stripped(value)
+    return word if word.startswith(("-", ".", "/", "{")) else requirement(word)
+
+
 def inner_path(value: object) -> str:
     """A relative path that stays inside the project."""
     path = PurePosixPath(stripped(value).replace("\\", "/"))

@@ -11,6 +11,8 @@ INTERPRETER = f"{VENV}/bin/python"
 REQUIREMENTS = "/opt/requirements"
 TARGET_REQUIREMENTS = "/opt/target-requirements"  # in a cross build, the ARM64 wheels
 TOOLS = "/opt/tools"
+EXTRAS = "/opt/extras"
+STAND_INS = "/opt/stand-ins"  # for package managers
 CHOSEN_TOOLS = "/opt/programs"
 LIBRARIES = "/opt/libraries"
 DEVTOOLSET = "/opt/devtoolset"
@@ -26,3 +28,8 @@ OBJECTS = "/run/ccache"
 
 def python(python: Python, arch: str) -> str:
     return f"/opt/python/{python.abi}-{arch}"
+
+
+def manylinux_python(python: Python) -> str:
+    """Where a manylinux image has this Python."""
+    return f"/opt/python/{python.abi.removesuffix('t')}-{python.abi}"

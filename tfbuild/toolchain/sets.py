@@ -8,6 +8,8 @@ from tfbuild.toolchain.packages import CHANNEL, Package
 
 # The settings whose values are conda-forge packages.
 CHOSEN_ROLES = ("library", "tool", "test-library", "test-tool")
+# A toolchain.lock of tfbuild 0.1 lacks this set, and is valid all the same.
+EXTRAS_ROLE = "extras"
 
 
 @dataclass(frozen=True)

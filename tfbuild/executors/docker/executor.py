@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tarfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -89,8 +90,28 @@ class Docker(Executor):
                 events.warn(f"{LOCK} does not pin {image.tag(stage)}; using one built here")
             name = self._engine.build(image, stage, self._repository)
         held = {layer.key for layer in image.stage(stage).root.layers}
+        for layer in root.layers:
+            if any(layer.path.startswith(f"{path}/") for path in root.mounts):  # which hides it
+                held.discard(layer.key)
+                if layer.builder:
+                    self.store.cache.get(
+                        "layers", layer.key, partial(self._copy_out, name, layer.path)
+                    )
         folders = self.folders_of(layer for layer in root.layers if layer.key not in held)
         return name, {path: Mount(folder) for path, folder in folders.items()}
+
+    def _copy_out(self, image: str, path: str, folder: Path) -> None:
+        """A layer that was built with the image."""
+        api = self._engine.api
+        with docker_errors("read an image"), self.store.cache.scratch() as scratch:
+            container = api.create_container(image, ["/bin/bash"])["Id"]
+            try:
+                with (scratch / "layer.tar").open("wb") as file:
+                    file.writelines(api.get_archive(container, f"{path}/.")[0])
+            finally:
+                _remove(self._engine, container)
+            with tarfile.open(scratch / "layer.tar") as archive:
+                archive.extractall(folder, filter="tar")
 
     def run(self, root: Root, command: Command) -> int:
         process.check_cancelled()

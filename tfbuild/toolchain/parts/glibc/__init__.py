@@ -10,6 +10,9 @@ from tfbuild.toolchain.part import Catalog, Fragment, Part
 from tfbuild.toolchain.parts.glibc import recipe
 from tfbuild.toolchain.parts.glibc.layers import system_layer
 
+# What each tag's manylinux image is made from.
+_DISTRIBUTIONS = {"2.17": ("centos", "7"), "2.28": ("almalinux", "8"), "2.34": ("almalinux", "9")}
+
 
 def part(target: Target, catalog: Catalog) -> Part:
     """Builds run on a glibc that the tools accept, and tests on the tag's own."""
@@ -20,18 +23,33 @@ def part(target: Target, catalog: Catalog) -> Part:
     test_native = native if emulated else platform
     # glibc 2.17 cannot read later locale files, and only a native localedef makes its own.
     test_locale = Platform(catalog.host, "2.17") if platform.glibc == "2.17" else test_native
-    etc = Layer(
-        "etc-foreign" if emulated else "etc", "/etc", recipe=recipe.etc, options=(emulated,)
+    etc_name, etc_options = (
+        "etc-foreign" if emulated else "etc",
+        (emulated, *_DISTRIBUTIONS[platform.glibc]),
     )
+    etc = Layer(etc_name, "/etc", recipe=recipe.etc, options=etc_options)
     cpu = platform.cpu.ldconfig_name
     ldconfig = Layer("ldconfig", "/sbin", recipe=recipe.ldconfig, options=(cpu,))
-    settings = Fragment(layers=(etc, ldconfig))
+    settings = Fragment(layers=(etc, ldconfig), env=_auditwheel_variables(platform))
     return Part(
         build=settings + _systems(catalog, native, foreign, native),
         test=settings + _systems(catalog, test_native, platform, test_locale),
         bootstrap=replace(_systems(catalog, native, native, native), fallback_path=()),
         image_label="" if platform.glibc == Settings.glibc else f"glibc{platform.glibc}",
     )
+
+
+def _auditwheel_variables(platform: Platform) -> dict[str, str]:
+    policy = (
+        "manylinux2014"
+        if platform.glibc == "2.17"
+        else platform.tag.removesuffix(f"_{platform.arch}")
+    )
+    return {
+        "AUDITWHEEL_ARCH": platform.arch,
+        "AUDITWHEEL_POLICY": policy,
+        "AUDITWHEEL_PLAT": f"{policy}_{platform.arch}",
+    }
 
 
 def _systems(catalog: Catalog, native: Platform, target: Platform, locale: Platform) -> Fragment:

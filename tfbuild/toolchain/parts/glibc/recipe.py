@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfbuild import process
 from tfbuild.toolchain.accounts import USER_ID, accounts
+from tfbuild.toolchain.parts.glibc import locale_archive
 from tfbuild.toolchain.recipe_steps import write
 from tfbuild.trees import remove
 
@@ -19,12 +20,22 @@ done
 """
 
 
-def etc(folder: Path, emulated: bool) -> None:
-    """The few files of /etc that glibc reads."""
+def etc(folder: Path, emulated: bool, distribution: str, release: str) -> None:
+    """The few files of /etc that glibc reads, and those that scripts branch on."""
+    title = f"tfbuild, in the place of {distribution} release {release}"
+    os_release = {
+        "NAME": "tfbuild",
+        "PRETTY_NAME": title,
+        "ID": distribution,
+        "ID_LIKE": "rhel centos fedora",
+        "VERSION_ID": release,
+    }
     files = accounts(USER_ID, USER_ID) | {
         "hosts": "127.0.0.1 localhost tfbuild\n::1 localhost\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
         "resolv.conf": "",
+        "os-release": "".join(f'{key}="{value}"\n' for key, value in os_release.items()),
+        "redhat-release": title + "\n",
     }
     if emulated:
         # A bare name, so that each architecture's loader finds its own.
@@ -44,6 +55,9 @@ def system(folder: Path, triple: str, foreign_library: str, native: bool) -> Non
     sysroot = folder / triple / "sysroot"
     if native:
         _make_locale(sysroot, folder / "locale/C.utf8")
+        # A manylinux image has this one too.
+        archive = min(sysroot.glob("usr/lib64/locale/locale-archive*"))
+        locale_archive.extract(archive, "en_US.utf8", folder / "locale/en_US.utf8")
     lib64 = (sysroot / "lib64").rename(folder / "lib64")
     (sysroot / "usr/lib64/gconv").rename(lib64 / "gconv")
     (folder / "share/zoneinfo").rename(folder / "zoneinfo")

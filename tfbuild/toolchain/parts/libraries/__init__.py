@@ -27,15 +27,19 @@ _SEARCH_PATHS = Fragment(
 
 def part(target: Target, catalog: Catalog) -> Part:
     """Builds find `library` as they would a system's; tests get only `test-library`."""
-    settings, test = target.settings, Fragment()
-    if settings.test_library:
+    specs, test_specs, test = (
+        target.packages("library"),
+        target.packages("test-library"),
+        Fragment(),
+    )
+    if test_specs:
         test = Fragment(
-            layers=(_layer(target, catalog, "test-library", settings.test_library),),
+            layers=(_layer(target, catalog, "test-library", test_specs),),
             target_env={"LD_LIBRARY_PATH": f"{paths.LIBRARIES}/lib"},
         )
-    if not settings.library:
+    if not specs:
         return Part(build=_SEARCH_PATHS, test=test)
-    layer = _layer(target, catalog, "library", settings.library)
+    layer = _layer(target, catalog, "library", specs)
     return Part(
         build=_SEARCH_PATHS + Fragment(layers=(layer,)),
         test=test,

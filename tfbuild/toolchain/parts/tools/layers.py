@@ -1,11 +1,11 @@
-"""The two layers that can be /usr/bin: a shell for tests, and all the tools for builds."""
+"""A shell for tests, the tools for builds, and the further programs that manylinux has."""
 
 from tfbuild.platforms import GLIBCS, TOOLS_GLIBC
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog
 from tfbuild.toolchain.parts.tools import recipe
-from tfbuild.toolchain.sets import PackageSet
+from tfbuild.toolchain.sets import EXTRAS_ROLE, PackageSet
 
 PATCHELF_VERSION = "0.19.2"
 _SHELL = ("bash", "coreutils", "findutils", "grep", "sed")
@@ -13,6 +13,19 @@ _TOOLS = (
     *_SHELL,
     *("bzip2", "diffutils", "gawk", "gzip", "patch", "tar", "which", "xz"),
     *("ccache", "cmake", "git", "make", "ninja", f"patchelf {PATCHELF_VERSION}.*", "pkg-config"),
+)
+_EXTRAS = (
+    "autoconf",
+    "automake",
+    "bison",
+    "curl",
+    "file",
+    "flex",
+    "libtool",
+    "m4",
+    "swig",
+    "unzip",
+    "zip",
 )
 
 
@@ -24,3 +37,9 @@ def shell_layer(catalog: Catalog) -> Layer:
 def tools_layer(catalog: Catalog) -> Layer:
     wanted = PackageSet(f"tools {catalog.host}", catalog.host, _TOOLS, TOOLS_GLIBC)
     return catalog.layer("tools", paths.TOOLS, wanted, recipe=recipe.tools, is_common=True)
+
+
+def extras_layer(catalog: Catalog) -> Layer:
+    name = f"{EXTRAS_ROLE} {catalog.host}"
+    wanted = PackageSet(name, catalog.host, _EXTRAS, TOOLS_GLIBC)
+    return catalog.layer("extras", paths.EXTRAS, wanted, recipe=recipe.tools)

@@ -1,0 +1,61 @@
+"""Mistakes are reported before anything compiles, and a dry run names the wheels."""
+
+import shutil
+
+import pytest
+
+from support import tfbuild
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--test-extras=tset", "has no extra tset"),
+        ("--test-groups=dev", "there is no dependency group dev"),
+        ("--test-requires=-r absent.txt", "cannot read absent.txt"),
+        ("--supplied-by=torch", "does not depend on it"),
+        ("--nightly-version={day}", "which is not valid"),
+    ],
+)
+def test_a_dry_run_finds_a_mistake_in_the_settings(project, flag, message):
+    assert message in project().wheel("--dry-run", "--nightly", flag, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--test-sources=tset", "the project has no tset"),
+        ("--test-requires=no-such-package", "no-such-package was not found"),
+        ("--test-command=python -c 'open", "test-command is not valid shell"),
+    ],
+)
+def test_a_mistake_that_concerns_the_tests_stops_the_build(locked, flag, message):
+    run = locked().wheel(flag, status=None)
+    assert message in run.stderr and run.target["stages"] == []
+
+
+def test_a_dry_run_shows_the_names_that_the_wheels_get(project):
+    demo = project(settings='[tool.tfbuild.variants.fast]\ncopt = "-O3"', name="my-demo")
+    flags = ("--py=3.14t", "--nightly", "--date=20260101")
+    plan = demo.tfbuild("wheel", "--dry-run", *flags)
+    assert plan.stdout.split() == ["cp314t-manylinux_x86_64", "cp314t-manylinux_x86_64-fast"]
+    demo.tfbuild("wheel", *flags)
+    assert len(demo.wheels()) == 2 and all(wheel.name in plan.stderr for wheel in demo.wheels())
+
+
+@pytest.mark.quick
+def test_a_dry_run_names_no_wheel_whose_tag_only_the_build_knows(project):
+    assert (
+        project(files={"setup.py": "py_limited_api = True"}).wheel("--dry-run").target["wheel"]
+        is None
+    )
+
+
+@pytest.mark.parametrize(
+    "flag", ["--test-sources=tests", "--test-command=python {project}/tests/run.py"]
+)
+def test_an_sdist_that_lacks_its_tests_is_named_as_the_cause(project, tmp_path, flag):
+    sdist = shutil.make_archive(tmp_path / "demo-1.0", "gztar", tmp_path, project().folder.name)
+    run = tfbuild("wheel", sdist, "--py=3.11", flag, cwd=tmp_path, status=None)
+    assert run.status and "the sdist lacks a file that its tests name" in run.stderr

@@ -1,0 +1,71 @@
+"""What a target's hooks ask pip, yum and their like for."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+Step = Literal["before_all", "build", "test"]
+
+
+@dataclass(frozen=True)
+class Need:
+    """What the hooks of one step ask for."""
+
+    requirements: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    no_deps: tuple[str, ...] = ()  # packages whose own dependencies are not wanted
+    variables: tuple[str, ...] = ()  # pip's index options, as the NAME=VALUE that does the same
+    programs: tuple[str, ...] = ()  # requirements that pipx or `uv tool` installs for later steps
+    library: tuple[str, ...] = ()  # these two by their names on conda-forge
+    tool: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # the project's requirements files that they name
+    scripts: tuple[str, ...] = ()  # the project's scripts that ask
+
+    def __add__(self, other: "Need") -> "Need":
+        names = (field.name for field in fields(self))
+        return Need(
+            *(tuple(sorted({*getattr(self, name), *getattr(other, name)})) for name in names)
+        )
+
+    def beyond(self, known: "Need") -> list[str]:
+        """All that `known` lacks and that changes a root."""
+        names = (
+            "requirements",
+            "constraints",
+            "no_deps",
+            "variables",
+            "programs",
+            "library",
+            "tool",
+        )
+        return [
+            each
+            for name in names
+            for each in getattr(self, name)
+            if each not in getattr(known, name)
+        ]
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What all of a target's hooks ask for, as far as that is known."""
+
+    before_all: Need = Need()
+    build: Need = Need()
+    test: Need = Need()
+    before_all_pins: str = ""  # in a lock's format; it has a Python of its own
+    unavailable: tuple[str, ...] = ()  # the channel lacks these for the target
+    # Under a lock of tfbuild 0.1, which has pins for pip's requirements and none for yum's.
+    from_old_lock: bool = False
+
+    def of(self, step: Step) -> Need:
+        need: Need = getattr(self, step)
+        return need
+
+    def adding(self, step: Step, need: Need) -> "Needs":
+        return replace(self, **{step: self.of(step) + need})  # type: ignore[arg-type]
+
+    def packages(self, chosen: tuple[str, ...], asked: tuple[str, ...]) -> tuple[str, ...]:
+        """A setting's specs, and then those of the asked names that it does not cover."""
+        covered = {re.split(r"[^\w.-]", spec)[0] for spec in chosen} | set(self.unavailable)
+        return (*chosen, *sorted(set(asked) - covered))
