@@ -144,7 +144,7 @@ def test_before_all_is_told_of_its_files_only_when_it_missed_one(project, comman
         ("module demo.c -lpng", "the library png is missing"),
         ("python -c 'import socket; socket.gethostbyname(\"files.invalid\")'", "--allow-network"),
         ("ulimit -v 400000; python -c 'bytearray(10**9)'", "ran out of memory"),
-        ("swig -version", "swig is missing; add it with --tool"),
+        ("ragel -v", "ragel is missing; add it with --tool"),
         ("module demo.c -march=native", "the build uses -march=native"),
     ],
 )

@@ -152,6 +152,10 @@ def test_a_package_that_cannot_be_had_is_a_warning_and_the_hook_goes_on(project,
             ],
         ),
         ("/opt/python/cp39-cp39/bin/python -V", ["/opt/python/cp39-cp39 is not here"]),
+        (
+            "until curl --retry 99 https://example.invalid/a.tgz; do sleep 0.1; done",
+            ["there is no network here"],
+        ),
         ("pip install -e .", ["installs the project before it is built"]),
         (
             "pip install a$RANDOM$RANDOM'; os_name == \"nt\"'",

@@ -19,7 +19,8 @@ from support import tfbuild
     ],
 )
 def test_a_dry_run_finds_a_mistake_in_the_settings(project, flag, message):
-    assert message in project().wheel("--dry-run", "--nightly", flag, status=2).stderr
+    demo = project(project="optional-dependencies.test = []")
+    assert message in demo.wheel("--dry-run", "--nightly", flag, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -53,9 +54,14 @@ def test_a_dry_run_names_no_wheel_whose_tag_only_the_build_knows(project):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--test-sources=tests", "--test-command=python {project}/tests/run.py"]
+    "flag",
+    [
+        "--test-sources=tests",
+        "--test-command=python {project}/tests/run.py",
+        "--before-build=sh ci/prepare.sh",
+    ],
 )
-def test_an_sdist_that_lacks_its_tests_is_named_as_the_cause(project, tmp_path, flag):
+def test_an_sdist_that_lacks_a_file_is_named_as_the_cause(project, tmp_path, flag):
     sdist = shutil.make_archive(tmp_path / "demo-1.0", "gztar", tmp_path, project().folder.name)
     run = tfbuild("wheel", sdist, "--py=3.11", flag, cwd=tmp_path, status=None)
-    assert run.status and "the sdist lacks a file that its tests name" in run.stderr
+    assert run.status and "sdist lacks" in run.stderr

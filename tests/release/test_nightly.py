@@ -54,6 +54,7 @@ def play(job, checkout, artifacts, known, env):
     known["${{ needs.date.outputs.date }}"] = output.read_text().strip().removeprefix("date=")
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("docker")
 def test_a_whole_night(project, engine, tmp_path):
     with package_index(tmp_path / "index") as (url, _):

@@ -33,6 +33,7 @@ def test_a_builds_path_has_the_compilers_first_and_the_system_last():
         "/usr/local/bin",
         "/opt/programs/bin",
         "/usr/bin",
+        "/opt/extras/bin",
         "/opt/libraries/bin",
         "/opt/python/cp311-x86_64/bin",
         "/opt/system/manylinux_2_28_x86_64/bin",

@@ -55,7 +55,7 @@ def unedited(package):
         ("toolchain/launcher/scripts/words.h", {"launcher"}),
         (
             "toolchain/provenance.py",
-            {"cuda", "emulator", "gcc", "python", "shell", "system", "tools"} | BUILT,
+            {"cuda", "emulator", "extras", "gcc", "python", "shell", "system", "tools"} | BUILT,
         ),
         ("wheels/elf.py", set()),
         ("platforms.py", set()),

@@ -155,11 +155,13 @@ def _naming_package(hint: str, subject: str) -> str:
     return hint.format(subject)
 
 
-def hook_failed(name: str, last_command: str, failure: StepFailed) -> StepFailed:
+def hook_failed(name: str, last_command: str, failure: StepFailed, is_sdist: bool) -> StepFailed:
     """With the command that it ended at, and a way around it."""
     command = " ".join(last_command.split())[:200]
     message = f"{failure.message}, at `{command}`" if command else failure.message
     remedy = f"if it cannot work in a sandbox, replace it with `{name}` in [tool.tfbuild]"
+    if is_sdist and re.search("No such file|not a git repository", failure.log_excerpt):
+        remedy = f"an sdist lacks much that a checkout has; build from one, or set `{name}` anew"
     return StepFailed(message, failure.hint or remedy, failure.log_excerpt)
 
 

@@ -22,6 +22,7 @@ from tfbuild.toolchain import distribution_packages, paths
 from tfbuild.toolchain.recipe_steps import write
 
 ASKED = "asked"  # in the step's folder
+OFFLINE = "offline"  # the same; it exists if the step has no network
 _SCRIPT = Path(__file__).with_name("inside") / "stand_in.py"
 _MANAGERS = (
     *("pip", "pip3", "pipx", "uv", "yum", "dnf", "microdnf", "yum-config-manager"),
@@ -33,6 +34,20 @@ while [[ $1 == -* ]]; do
   shift
 done
 exec env "$@"
+"""
+# Without a network no retry can succeed, and scripts retry for hours, or for ever.
+_CURL = f"""#!/bin/bash
+curl=$(PATH={paths.CHOSEN_TOOLS}/bin:{paths.LIBRARIES}/bin:{paths.EXTRAS}/bin type -P curl) ||
+  {{ echo "bash: curl: command not found" >&2; exit 127; }}
+[[ -e {paths.STEP}/{OFFLINE} ]] || exec "$curl" "$@"
+"$curl" "$@" --retry 0
+status=$?
+if ((status == 6)); then
+  echo "$*" >> {paths.STEP}/{OFFLINE}
+  # A root has process ids of its own, so this ends the step and nothing else.
+  (($(grep -cxF -- "$*" {paths.STEP}/{OFFLINE}) < 3)) || kill -TERM -1
+fi
+exit $status
 """
 _PIP_MAIN = f"""import os, sys
 os.execv("{paths.STAND_INS}/bin/pip", ["pip", *sys.argv[1:]])
@@ -68,6 +83,7 @@ def folder(machine: Machine) -> Path:
         start = f"exec {paths.INTERPRETER} -IB {paths.STAND_INS}/{_SCRIPT.name}"
         for name in _MANAGERS:
             write(made / "bin" / name, f'#!/bin/bash\n{start} {name} "$@"\n', 0o755)
+        write(made / "bin/curl", _CURL, 0o755)
         write(made / "bin/sudo", _SUDO, 0o755)
         (made / "bin/ldconfig").symlink_to("/sbin/ldconfig")
         return made

@@ -222,10 +222,14 @@ class Workspace:
         if not script:
             return
         remove(self.step / _LAST_COMMAND)
+        if not self.target.settings.allow_network:
+            self.write(stand_ins.OFFLINE, "")
         try:
             self.shell(name, _HOOK_START + script)
         except diagnosis.StepFailed as failure:
-            raise diagnosis.hook_failed(name, self.read(_LAST_COMMAND), failure) from None
+            project = self.run.optional_project
+            is_sdist = project is not None and project.source.is_sdist
+            raise diagnosis.hook_failed(name, self.read(_LAST_COMMAND), failure, is_sdist) from None
 
     def write_log(self, line: str) -> None:
         with writing_to(self.log), self.log.open("a") as log:

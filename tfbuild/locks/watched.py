@@ -6,6 +6,7 @@ below one. Each is named from the project's root, but `**` alone is the whole so
 
 import posixpath
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from tfbuild.digests import digest
@@ -16,7 +17,7 @@ from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 
 EVERYTHING = "**"
-HOOKS = "/hooks"  # their text, wherever it is set; no file's name begins with a slash
+HOOKS = "/hooks"  # their text and their needs; no file's name begins with a slash
 MAX_ENTRIES = 40  # they stand on one line of a lock
 
 
@@ -24,8 +25,9 @@ def digests(
     entries: Iterable[str], snapshot: Snapshot, locks: LockFolder, target: Target
 ) -> dict[str, str]:
     """A short digest of each entry as it is now."""
+    hooks = (hooks_of(target), replace(target.needs, before_all_pins=""))
     return {
-        entry: digest(hooks_of(target) if entry == HOOKS else _state(entry, snapshot, locks))[:8]
+        entry: digest(hooks if entry == HOOKS else _state(entry, snapshot, locks))[:8]
         for entry in sorted(entries)
     }
 

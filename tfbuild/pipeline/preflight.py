@@ -35,9 +35,9 @@ def check_settings(project: Project, target: Target) -> None:
         if len({each.name for each in downloads}) < len(downloads):
             raise UsageError("two downloads have the same name", "give each its own `name`")
     if not settings.no_test:
-        # Dynamic extras cannot be checked yet, but groups and files can.
+        # Groups and files can be checked even where extras cannot.
         unknown = inputs.Declared(project.name, (), _AnyExtra())
-        inputs.test_inputs(project, target, declared or unknown)
+        inputs.test_inputs(project, target, _declared_for_tests(project, settings) or unknown)
     if declared:
         needed = {canonicalize_name(Requirement(each).name) for each in declared.dependencies}
         needed |= {
@@ -46,6 +46,12 @@ def check_settings(project: Project, target: Target) -> None:
             for each in extra
         }
         require_dependencies(settings, declared.name, needed)
+
+
+def _declared_for_tests(project: Project, settings: Settings) -> inputs.Declared | None:
+    """None if only the wheel can tell. A backend may add extras where the project lists none."""
+    declared = inputs.declared_statically(project)
+    return declared if declared and (declared.extras or not settings.test_extras) else None
 
 
 class _AnyExtra(dict[str, tuple[str, ...]]):
@@ -78,7 +84,7 @@ def check_tests(job: Job) -> None:
         _check_syntax(name, script)
     for pattern in () if job.target.shares_before_all else settings.test_sources:
         test_sources(job, pattern)
-    if declared := inputs.declared_statically(project):
+    if declared := _declared_for_tests(project, settings):
         try:
             job.requirements.for_tests(declared)
         except RequirementFailed:
