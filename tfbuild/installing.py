@@ -54,7 +54,7 @@ def install_wheels(
         installed = attempt("--no-cache")
         if _first_damage(installed) != damage:
             events.warn(f"uv's cache is damaged ({damage}); downloaded the wheels again")
-            cache.discard_if_alone(cache.root / "uv")
+            cache.discard_if_alone(cache.uv_folder)
     for name in list(walk(installed)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (installed / name).replace(folder / name)

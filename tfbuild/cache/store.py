@@ -59,6 +59,11 @@ class Cache:
         self._folders: dict[str, Path] = {}
         self._stack = ExitStack()
 
+    @property
+    def uv_folder(self) -> Path:
+        """Not `uv`, which is the user's own if the cache is in ~/.cache itself."""
+        return self.root / "tfbuild-uv"
+
     def __enter__(self) -> "Cache":
         for name in ("locks", "runs"):
             (self.root / name).mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,8 @@ from tfbuild.cache import listing
 from tfbuild.cache.store import Cache, is_alive
 from tfbuild.trees import walk
 
-# Only these are touched, as the cache may have been put in a folder that holds other things.
+# The cache may have been put in a folder that holds other things, even under these names. So only
+# what also has the name and the shape of an entry is touched.
 ENTRY_KINDS = (
     "downloads",
     "environments",
@@ -23,8 +24,16 @@ ENTRY_KINDS = (
     "tests",
     "wheels",
 )
-_WHOLE_KINDS = ("failed", "file-hashes", "last-inputs", "repodata")  # they have no entries
 _DIGEST = "[0-9a-f]" * 24  # ends every key
+# Files and folders that have no listing.
+_PLAIN_ITEMS = (
+    f"copies/{_DIGEST}/*",
+    f"failed/{_DIGEST}",
+    f"file-hashes/{_DIGEST}",
+    f"last-inputs/{_DIGEST}",
+    f"repodata/{_DIGEST}.json",
+    f"repodata/{_DIGEST}.etag",
+)
 _UNPACKED_WHEELS = "archive-v*/*"  # in uv's cache, which downloads a missing one again
 
 
@@ -42,12 +51,15 @@ class Item:
 def items(cache: Cache) -> list[Item]:
     """All that can be pruned. An item comes before those that it took files from."""
     entries = list(_entries(cache))
-    found = [*entries, *_uv_items(cache.root / "uv", entries)]
+    found = [*entries, *_uv_items(cache.uv_folder, entries)]
     # ccache touches an object when it reuses it, and takes a missing one for a miss.
-    for folder in cache.root.glob("objects/*"):
+    for folder in cache.root.glob(f"objects/*/{_DIGEST}"):
         found += [_item("objects", folder / name, [each]) for name, each in _files(folder)]
-    found += [_folder_item("copies", copy) for copy in cache.root.glob(f"copies/{_DIGEST}/*")]
-    found += [_folder_item(kind, cache.root / kind) for kind in _WHOLE_KINDS]
+    for stamp in cache.root.glob(f"objects/*/{_DIGEST}.writer"):
+        found.append(_plain_item("objects", stamp))
+    for pattern in _PLAIN_ITEMS:
+        kind = pattern.partition("/")[0]
+        found += [_plain_item(kind, path) for path in cache.root.glob(pattern)]
     return [item for item in found if item.files or item.kind in ENTRY_KINDS]
 
 
@@ -68,8 +80,24 @@ def _entries(cache: Cache) -> Iterator[Item]:
             try:
                 used = (entry / listing.NAME).stat().st_mtime
             except OSError:
+                if not _is_damaged_entry(entry):
+                    continue
                 used = 0
             yield replace(_folder_item(kind, entry / "data"), path=entry, used=used)
+
+
+def _is_damaged_entry(path: Path) -> bool:
+    """Whether it is one that has lost its listing. Other tools name files by longer hashes."""
+    return len(path.name) == 24 and [each.name for each in path.glob("*")] == ["data"]
+
+
+def _plain_item(kind: str, path: Path) -> Item:
+    if path.is_dir():
+        return _folder_item(kind, path)
+    try:
+        return _item(kind, path, [path.lstat()])
+    except OSError:  # another run removed it
+        return _item(kind, path, [])
 
 
 def _uv_items(folder: Path, entries: list[Item]) -> Iterator[Item]:

@@ -115,7 +115,7 @@ def pip(
     config = {**(options or {}), "no-index": not indexes, "index": index_tables(indexes)}
     (cwd / "uv.toml").write_text(tomlkit.dumps(config), "utf-8")
     argv = [_program(), "pip", *arguments, "--config-file=uv.toml", "--no-python-downloads"]
-    argv += ["--only-binary=:all:", "--color=never", f"--cache-dir={cache.root / 'uv'}"]
+    argv += ["--only-binary=:all:", "--color=never", f"--cache-dir={cache.uv_folder}"]
     if network.offline:
         argv.append("--offline")
     connection = python.connection()
