@@ -4,17 +4,22 @@ Some are known by their place, such as a URL's password. The rest are known by v
 reads a setting or a variable that holds one calls `register`, and `redact` then hides it anywhere.
 """
 
+import base64
 import hashlib
+import html
+import json
 import mmap
 import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, quote_plus, unquote
 
 MASK = "****"
 HIDDEN = "hidden:"
 _SHORTEST = 4  # hiding every "1" or "on" would garble a log, and protect nothing
+_SHORTEST_PIECE = 6  # of a secret that is shortened with an ellipsis, or in base64
 _SECRET_NAME = re.compile(
     r"TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTH(?!OR)|AUTHORIZATION|COOKIE|WEBHOOK"
     r"|KEY(?!WORD|BOARD)|SIGNATURE|(?<![A-Z])(?:PAT|PASS|CREDS?|DSN|JWT|SIG|BEARER)(?![A-Z])"
@@ -62,7 +67,45 @@ def register(value: str) -> None:
     forms = {value, unquote(value), *map(str.strip, value.splitlines())}
     for form in forms:
         if len(form) >= _SHORTEST and MASK not in form and not _NOT_A_SECRET.fullmatch(form):
-            _registered.add(form)
+            escaped = {form, *_escaped(form)}
+            # A report quotes a message that quotes the value.
+            _registered.update(escaped, *map(_escaped, escaped), _in_base64(form))
+
+
+def _escaped(value: str) -> set[str]:
+    """How Python, JSON, URLs, XML and shells spell the value, without the quotes around it."""
+    data = value.encode(errors="surrogateescape")
+    return {
+        repr(value)[1:-1],
+        repr(value + "'\"")[1:-4],  # within a longer text that has both kinds of quote
+        ascii(value)[1:-1],
+        repr(data)[2:-1],
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        quote(data),
+        quote(data, safe=""),
+        quote_plus(data),
+        html.escape(value),
+        html.escape(value, quote=False),
+        value.replace("'", "'\\''"),
+        shlex.quote(f" {value}")[2:-1],
+    }
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    """The part that is the same whatever surrounds it, as a user name does in a login."""
+    data = value.encode(errors="surrogateescape")
+    for start in range(3):
+        whole_groups = data[start : start + (len(data) - start) // 3 * 3]
+        if len(whole_groups) >= _SHORTEST_PIECE:
+            yield base64.b64encode(whole_groups).decode()
+
+
+def _shortened(secret: str) -> Iterator[str]:
+    """pytest and reprlib cut the middle out of a long value."""
+    for length in range(min(len(secret) - 1, 240), _SHORTEST_PIECE - 1, -1):
+        yield f"{secret[:length]}..."
+        yield f"...{secret[-length:]}"
 
 
 def register_setting(name: str, value: str) -> None:
@@ -111,10 +154,22 @@ def _longest_first() -> list[str]:
     return sorted(_registered, key=len, reverse=True)
 
 
+def _pieces_in(contains: Callable[[str], bool]) -> list[str]:
+    """The shortened secrets that a text may hold."""
+    found: list[str] = []
+    for secret in _longest_first():
+        if contains(secret[:_SHORTEST_PIECE]) or contains(secret[-_SHORTEST_PIECE:]):
+            found += _shortened(secret)
+    return found
+
+
 def redact(text: str) -> str:
     """The text with every known or recognisable credential masked."""
     for secret in _longest_first():
         text = text.replace(secret, MASK)
+    if "..." in text:
+        for piece in _pieces_in(text.__contains__):
+            text = text.replace(piece, MASK)
     for pattern in _BY_PLACE:
         text = pattern.sub(_masked, text)
     return _QUERY_PARAMETER.sub(_masked_parameter, text)
@@ -134,8 +189,14 @@ def redact_file(path: Path, start: int = 0) -> None:
     if not _registered or path.stat().st_size <= start:
         return
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-        for secret in map(os.fsencode, _longest_first()):
-            position = start
-            while (position := content.find(secret, position)) >= 0:
-                content[position : position + len(secret)] = b"*" * len(secret)
-                position += len(secret)
+        _overwrite(content, start, _longest_first())
+        pieces = _pieces_in(lambda part: content.find(os.fsencode(part), start) >= 0)
+        _overwrite(content, start, pieces)
+
+
+def _overwrite(content: mmap.mmap, start: int, secrets: Iterable[str]) -> None:
+    for secret in map(os.fsencode, secrets):
+        position = start
+        while (position := content.find(secret, position)) >= 0:
+            content[position : position + len(secret)] = b"*" * len(secret)
+            position += len(secret)

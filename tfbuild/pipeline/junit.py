@@ -66,7 +66,11 @@ def take(path: Path) -> list[Case]:
     remove(path)
     return [
         replace(
-            each, name=redact(each.name), message=redact(each.message), detail=redact(each.detail)
+            each,
+            group=redact(each.group),
+            name=redact(each.name),
+            message=redact(each.message),
+            detail=redact(each.detail),
         )
         for each in cases
     ]
