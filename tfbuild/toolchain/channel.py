@@ -19,6 +19,10 @@ _PUBLIC = "https://conda.anaconda.org"
 VANISHED = "the pinned file is gone; run `tfbuild lock --upgrade`, or use a mirror that has it"
 
 
+class OtherChannel(Exception):
+    """A channel of conda's settings turned out not to be a mirror of conda-forge."""
+
+
 class Channel:
     """The channel's mirrors, in the order in which they are tried."""
 
@@ -26,7 +30,11 @@ class Channel:
         self.cache, self.network = cache, network
         self._settings = read_settings()
         self.connection = self._settings.connection
-        self._urls = [_remembered(url) for url in _mirrors(self._settings, network)]
+        mirrors = _mirrors(self._settings, network)
+        # A company's one channel often proxies conda-forge under another name.
+        guesses = [] if mirrors else filter(_is_location, self._settings.channels)
+        self.guesses = [_remembered(url) for url in guesses]
+        self._urls = [*self.guesses, *map(_remembered, mirrors or [_below(_PUBLIC)])]
 
     def on_any_mirror(self, action: Callable[[str], T]) -> T:
         """`action` gets a URL that ends in a slash. If all mirrors fail, the first tells why."""
@@ -34,6 +42,8 @@ class Channel:
         for url in list(self._urls):
             try:
                 return action(url)
+            except OtherChannel:
+                _note_unused(url)
             except Error as error:
                 errors.append(error)
                 if not isinstance(error, NotFound | UsageError):
@@ -60,9 +70,14 @@ class Channel:
         """Says which of conda's channels a solve does not look at."""
         used = {CHANNEL, "defaults", "nodefaults", *(url.rstrip("/") for url in self._urls)}
         for channel in self._settings.channels:
-            if (address := without_login(channel).rstrip("/")) not in used:
-                register_server(channel)
-                events.note(f"not using conda's channel {address}: packages come from {CHANNEL}")
+            if without_login(channel).rstrip("/") not in used:
+                _note_unused(channel)
+
+
+def _note_unused(channel: str) -> None:
+    register_server(channel)
+    address = without_login(channel).rstrip("/")
+    events.note(f"not using conda's channel {address}: packages come from {CHANNEL}")
 
 
 def _remembered(location: str) -> str:
@@ -72,6 +87,7 @@ def _remembered(location: str) -> str:
 
 
 def _mirrors(settings: CondaSettings, network: Network) -> list[str]:
+    """Those that the settings call conda-forge."""
     if network.channel_mirror:
         return [_below(network.channel_mirror)]
     members = settings.mirrored_channels.get(CHANNEL) or settings.custom_multichannels.get(CHANNEL)
@@ -86,8 +102,7 @@ def _mirrors(settings: CondaSettings, network: Network) -> list[str]:
         return [*named, _below(settings.channel_alias)]
     if named or CHANNEL in settings.channels:
         return named or [_below(_PUBLIC)]
-    # A company's one channel often proxies conda-forge under another name.
-    return [*filter(_is_location, settings.channels), _below(_PUBLIC)]
+    return []
 
 
 def _is_location(channel: str) -> bool:

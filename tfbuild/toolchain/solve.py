@@ -19,8 +19,9 @@ from tfbuild.network.downloads import fetch_unpinned, file_name
 from tfbuild.network.http import NotFound
 from tfbuild.platforms import CPUS, GLIBCS, Platform, version_tuple
 from tfbuild.redaction import redact
-from tfbuild.toolchain.channel import Channel
+from tfbuild.toolchain.channel import Channel, OtherChannel
 from tfbuild.toolchain.packages import CHANNEL, PYPI, Package
+from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.toolchain.repodata import bad_list, repodata
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet
 
@@ -44,6 +45,8 @@ def solve(
 
         def solve_on(mirror: str) -> list[Package]:
             lists = _package_lists(channel, mirror, wanted.arch)
+            if mirror in channel.guesses and not _holds_conda_forge(lists):
+                raise OtherChannel
             try:
                 records = _solve_avoiding(wanted, lists, keep, exclude_newer)
             except UsageError:
@@ -71,6 +74,17 @@ def _package_lists(channel: Channel, mirror: str, arch: str) -> list[Any]:
         return [rattler.SparseRepoData(name, subdir, path) for subdir, path in paths.items()]
     except Exception as error:  # rattler's exceptions share no base class
         raise bad_list(f"{mirror}{subdirs[0]}/repodata.json", error) from None
+
+
+def _holds_conda_forge(lists: list[Any]) -> bool:
+    """Whether the channel lists any file that tfbuild knows to be conda-forge's."""
+    from rattler import PackageName
+
+    known = {pin for pins in shipped_pins().values() for pin in pins if pin.channel == CHANNEL}
+    hashes = {pin.sha256 for pin in known}
+    names = map(PackageName, sorted({pin.name for pin in known}))
+    records = (record for name in names for each in lists for record in each.load_records(name))
+    return any(record.sha256 and record.sha256.hex() in hashes for record in records)
 
 
 def _package(record: Any, channel: Channel, mirror: str) -> Package:
