@@ -4,22 +4,27 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
 
+from tfbuild import events
 from tfbuild.backend import (
     before_all,
     compilers,
+    excerpt,
     kept_warnings,
     pkg_config,
     system_folders,
     toolkit_wheels,
     variables,
 )
+from tfbuild.backend.adjustments import Adjustments, BuildAgain
 from tfbuild.backend.bazel import setup as bazel
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.failed_steps import keeping_failure
@@ -30,17 +35,20 @@ from tfbuild.errors import Error
 from tfbuild.locks.downloads_lock import Fetched
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.requirements import Requirements
-from tfbuild.platforms import Platform, tools_platform
+from tfbuild.platforms import Platform, Python, tools_platform
 from tfbuild.project.times import FILE_TIME
 from tfbuild.settings.kinds import Table
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.paths import INTERPRETER
 from tfbuild.toolchain.python_files import sysconfig_data
-from tfbuild.trees import remove, walk
+from tfbuild.trees import remove
 
+T = TypeVar("T")
 _INSIDE = Path(__file__).with_name("inside")
 _OUTPUT = "output"
+_FAILED_IMPORT = re.compile(r"ImportError: |No module named |cannot open shared object file")
 _UNMET = "unmet.json"
+_OLDER_HEADERS = "/opt/older-python/include"
 
 
 class BuildSpace(Workspace):
@@ -57,7 +65,8 @@ class BuildSpace(Workspace):
     @property
     def is_cross_build(self) -> bool:
         """Whether a native Python stands in for the target's."""
-        return self.toolchain.emulated and not self.target.settings.emulate_build
+        emulates = self.target.settings.emulate_build or self.adjustments.emulates
+        return self.toolchain.emulated and not emulates
 
     @property
     def target_requirements(self) -> str:
@@ -80,8 +89,10 @@ class BuildSpace(Workspace):
         headers = f"include/python{target.python.name}"
         (self.venv / "include").mkdir()
         (self.venv / headers).symlink_to(f"{self.toolchain.target_python.path}/{headers}")
-        if self.is_cross_build:
-            self._imitate_target_python()
+        redirects = self._imitate_target_python() if self.is_cross_build else {}
+        if self.adjustments.headers:
+            redirects |= self._offer_older_headers(Python(self.adjustments.headers))
+        compilers.write_table(self, "redirects", redirects)
 
     def use(self, pins: tuple[Pin, ...]) -> None:
         """Replaces the venv's requirements. What before-build has put there stays."""
@@ -105,8 +116,8 @@ class BuildSpace(Workspace):
             if is_ours and int(path.stat().st_mtime) == FILE_TIME:
                 os.utime(path, (FILE_TIME - 1, FILE_TIME - 1))
 
-    def _imitate_target_python(self) -> None:
-        """The native Python runs the build, but describes and compiles against the ARM64 one."""
+    def _imitate_target_python(self) -> dict[str, str]:
+        """Has the native Python describe the ARM64 one. Returns the compilers' paths to change."""
         site = self.venv / self.target.python.site_packages
         target_python = self.machine.store.folder_of(self.toolchain.target_python)
         data = sysconfig_data(target_python)
@@ -117,12 +128,20 @@ class BuildSpace(Workspace):
         for script in target_python.glob("bin/*-config"):
             if not script.is_symlink():
                 self.mount(f"{self.toolchain.native_python.path}/bin/{script.name}", script)
-        redirects = {
+        return {
             self.toolchain.native_python.path: self.toolchain.target_python.path,
             f"{paths.VENV}/lib/": f"{paths.TARGET_REQUIREMENTS}/lib/",
             f"{paths.REQUIREMENTS}/": f"{paths.TARGET_REQUIREMENTS}/",
         }
-        compilers.write_table(self, "redirects", redirects)
+
+    def _offer_older_headers(self, older: Python) -> dict[str, str]:
+        """Only to the compilers, as CMake refuses headers of another version than its Python."""
+        layer = self.machine.layers.python(older, self.target.platform.arch)
+        folder = f"{_OLDER_HEADERS}/python{older.name}"
+        self.mount(folder, self.machine.store.folder_of(layer) / f"include/python{older.name}")
+        python = self.target.python
+        prefixes = (self.toolchain.target_python.path, paths.VENV, paths.manylinux_python(python))
+        return {f"{prefix}/include/python{python.name}": folder for prefix in prefixes}
 
     def call(self, hook: str, sdist: Path | None = None) -> Path:
         """Runs before-build, then a hook, meeting its dynamic requirements first.
@@ -131,6 +150,10 @@ class BuildSpace(Workspace):
         An unpacked `sdist` takes the source's place once before-build has run.
         Returns the folder that holds what it made.
         """
+        with self._emulating_if_needed():
+            return self._call(hook, sdist)
+
+    def _call(self, hook: str, sdist: Path | None) -> Path:
         self.hook("before-build", self.target.settings.before_build)
         if sdist:
             remove(self.source)
@@ -174,8 +197,13 @@ class BuildSpace(Workspace):
         try:
             self.check_call("the build backend", argv, self.places["package"])
         except StepFailed as failure:
-            if self.is_cross_build and self._imported_foreign_code(failure):
-                failure.hint = "the build imports ARM64 code, which needs --emulate-build"
+            if older := self.adjustments.headers:
+                failure.message += f", with the headers of Python {older}"
+                failure.hint = (
+                    f"its abi3 tag claims {older}; raise the tag or requires-python to the oldest "
+                    "Python that it compiles for"
+                )
+                raise
             failure.hint = pkg_config.hint(self, failure.log_excerpt) or failure.hint
             header = re.match(r"the header (\S+) is missing", failure.hint)
             if header and self.run.snapshot(self.target).lacks_ignored(header[1]):
@@ -183,18 +211,30 @@ class BuildSpace(Workspace):
             raise
         return _requirements(self.read(_UNMET)) if (self.step / _UNMET).exists() else None
 
-    def _imported_foreign_code(self, failure: StepFailed) -> bool:
-        """Whether an import failed, and the build had compiled a module of that name."""
-        errors = re.findall(r"(?:ModuleNotFound|Import)Error: (.*)", failure.log_excerpt)
-        words = set(re.findall(r"\w+", " ".join(errors)))
-        if not words:
-            return False
-        with suppress(OSError):
-            for folder in (self.source, self.tmp):
-                files = (Path(name).name for name in walk(folder) if name.endswith(".so"))
-                if any(file.partition(".")[0] in words for file in files):
-                    return True
-        return False
+    @contextmanager
+    def _emulating_if_needed(self) -> Iterator[None]:
+        """A build that cannot import its own module may also go on, and leave out its stubs."""
+        start = self.log_size()
+        try:
+            yield
+        except StepFailed:
+            self._require_no_foreign_import(start)
+            raise
+        self._require_no_foreign_import(start)
+
+    def _require_no_foreign_import(self, log_start: int) -> None:
+        """Raises BuildAgain if an import failed, and the build had made a module of that name."""
+        if not self.is_cross_build:
+            return
+        lines = excerpt.read_lines(self.log, log_start)
+        errors = " ".join(line for line in lines if _FAILED_IMPORT.search(line))
+        made = compilers.traced(compilers.trace(self), "made")
+        stems = {Path(file).name.partition(".")[0] for file in made}
+        # cargo's libdemo.so becomes the module demo.
+        names = stems | {stem.removeprefix("lib").partition("-")[0] for stem in stems}
+        if imported := sorted(names.intersection(re.findall(r"\w+", errors))):
+            reason = f"under emulation, as the build imports its own module {imported[0]}"
+            raise BuildAgain(replace(self.adjustments, emulates=True), reason)
 
 
 def _requirements(answer: str) -> list[str]:
@@ -212,12 +252,18 @@ def _requirements(answer: str) -> list[str]:
 
 @contextmanager
 def build_space(
-    run: Run, requirements: Requirements, log: Path, *, by_hand: bool = False
+    run: Run,
+    requirements: Requirements,
+    log: Path,
+    adjustments: Adjustments | None = None,
+    *,
+    by_hand: bool = False,
 ) -> Iterator[BuildSpace]:
     """A workspace that is ready to build. `by_hand`: for a command of the user's instead."""
     target, pins = requirements.target, requirements.for_build()
     with run.machine.cache.scratch() as folder:
         space = BuildSpace(run, requirements, folder, log)
+        space.adjustments = adjustments or Adjustments()
         space.export({"TFBUILD_TARGET": target.id})
         if target.settings.before_all:
             space.installed = before_all.result(run, requirements, log)
@@ -239,3 +285,19 @@ def build_space(
         with keeping_failure(space):
             yield space
         space.release_project()
+
+
+def in_build_space(
+    run: Run, requirements: Requirements, log: Path, work: Callable[[BuildSpace], T]
+) -> T:
+    """Calls `work` with a fresh workspace, until it no longer raises BuildAgain."""
+    adjustments, log_start = Adjustments(), 0
+    while True:
+        try:
+            with build_space(run, requirements, log, adjustments) as space:
+                log_start = space.log_size()
+                return work(space)
+        except BuildAgain as again:
+            events.note(f"building again {again.reason}", requirements.target.id)
+            adjustments = again.adjustments
+            os.truncate(log, log_start)

@@ -1,8 +1,9 @@
 """Configuring the compiler launcher in a workspace, and reading what it saw."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from tfbuild.backend import objects
+from tfbuild.backend.cpuinfo import cpuinfo
 from tfbuild.backend.workspace import Workspace
 from tfbuild.digests import digest
 from tfbuild.toolchain import paths
@@ -50,6 +51,9 @@ def configure(space: Workspace, *, by_hand: bool = False) -> None:
     if "native-cpu" not in settings.waive:
         write_list(space, "portable", [])
     write_list(space, "trace", [])
+    description = run.machine.cache.folder() / "cpuinfo"
+    description.write_text(cpuinfo(target, run.machine.jobs))
+    space.mount("/proc/cpuinfo", description)
     space.mount(paths.JOBS, run.machine.jobs_folder)
     space.mount(f"{paths.JOBS}/twins", run.machine.jobs_folder / "twins", writable=True)
     space.mount(paths.OBJECTS, objects.open_folder(run, target, by_hand=by_hand), writable=True)
@@ -106,6 +110,11 @@ def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict
 def trace(space: Workspace) -> set[str]:
     """The CPU flags and libraries that were on the compilers' command lines."""
     return set(space.read("trace").splitlines())
+
+
+def traced(trace: Set[str], kind: str) -> set[str]:
+    """What follows this word in the lines of a trace that begin with it."""
+    return {line.removeprefix(f"{kind} ") for line in trace if line.startswith(f"{kind} ")}
 
 
 def cache_use(space: Workspace) -> tuple[int, int]:

@@ -79,7 +79,8 @@ _CAUSES = (
     ),
     (
         r"(?<!\S)(\S+): cannot open shared object file",
-        "{0} is neither in the wheel nor on a bare system; bundle it, or add a test-library",
+        "{0} is neither in the wheel nor on a bare system; bundle it, or if all users have it, add "
+        "a test-library",
     ),
     (
         r"\b(?:pip3?): (?:command )?not found|No module named '?pip\b(?!\.)",
@@ -91,7 +92,8 @@ _CAUSES = (
     ),
     (
         r"(?:Error|/python[\d.]*): No module named '?(\w+)(?![\w.])",
-        "{0} is not installed; add it to the dependencies, build-requires or test-requires",
+        "{0} is not installed; add it to the dependencies if the package imports it, to "
+        "build-requires if the build does, and to test-requires if only the tests do",
     ),
     (
         r"^ +Could NOT find (\w+)|configuration file provided by \"(\w+)\""
@@ -107,7 +109,7 @@ _LOOKUPS = {
     "{0} was not found": (distribution_packages.by_module, _SET_LIBRARY),
     "{0} is neither": (
         distribution_packages.by_library,
-        'bundle it, or set `test-library = ["{0}"]`',
+        'bundle it, or if all users have it, set `test-library = ["{0}"]`',
     ),
     "{0} is missing": (distribution_packages.by_program, ""),
 }
@@ -194,8 +196,12 @@ def _naming_package(hint: str, subject: str) -> str:
 def hook_failed(name: str, last_command: str, failure: StepFailed, is_sdist: bool) -> StepFailed:
     """With the command that it ended at, and a way around it."""
     command = " ".join(last_command.split())[:200]
-    message = f"{failure.message}, at `{command}`" if command else failure.message
-    remedy = f"if it cannot work in a sandbox, replace it with `{name}` in [tool.tfbuild]"
+    is_telling = command not in ("", "exit")
+    message = f"{failure.message}, at `{command}`" if is_telling else failure.message
+    remedy = (
+        "if that command may fail, add `|| true` to it; if it cannot work in a sandbox, replace "
+        f"the hook with `{name}` in [tool.tfbuild]"
+    )
     if is_sdist and re.search("No such file|not a git repository", failure.log_excerpt):
         remedy = f"an sdist lacks much that a checkout has; build from one, or set `{name}` anew"
     return StepFailed(message, failure.hint or remedy, failure.log_excerpt)

@@ -1,6 +1,7 @@
 """Each step's venv, into which the installed requirements are linked."""
 
 import os
+from collections.abc import Container
 from pathlib import Path
 
 from tfbuild.locks.pin import Pin
@@ -28,12 +29,12 @@ def link_into(venv: Path, prefix: Path, mounted_at: str) -> None:
             link_into(inner, Path(entry), f"{mounted_at}/{entry.name}")
 
 
-def unlink_from(venv: Path, prefix: Path, mounted_at: str) -> None:
-    """Undoes `link_into`. It looks at nothing else that the project's code has left."""
+def unlink_from(venv: Path, prefix: Path, mounted_at: str, kept: Container[str] = ()) -> None:
+    """Undoes `link_into`, but for the links to `kept`. It looks at nothing else in the venv."""
     for entry in os.scandir(prefix):
         inner, linked = venv / entry.name, f"{mounted_at}/{entry.name}"
         if inner.is_symlink():
-            if os.readlink(inner) == linked:
+            if os.readlink(inner) == linked and linked not in kept:
                 inner.unlink()
         elif entry.is_dir() and inner.is_dir():
-            unlink_from(inner, Path(entry), linked)
+            unlink_from(inner, Path(entry), linked, kept)

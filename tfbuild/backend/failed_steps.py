@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from tfbuild.backend.adjustments import Adjustments
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.run import Run
 from tfbuild.backend.workspace import ENTRY, Call, Workspace
@@ -29,6 +30,7 @@ class FailedStep:
     kind: Step
     call: Call
     pins: tuple[Pin, ...]
+    adjustments: Adjustments = Adjustments()
 
 
 def folder_of(cache: Cache, source: Source) -> Path:
@@ -49,7 +51,7 @@ def keeping_failure(space: Workspace) -> Iterator[None]:
             remove(space.step / ENTRY)  # it holds the values of passed variables
             space.folder.rename(kept / _TREE)
             (kept / _RECORD).write_bytes(
-                to_json(FailedStep(space.kind, space.last_call, space.pins))
+                to_json(FailedStep(space.kind, space.last_call, space.pins, space.adjustments))
             )
         raise
 

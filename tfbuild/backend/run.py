@@ -41,7 +41,7 @@ class Run(ExitStack):
         self.machine, self.optional_project, self.settings = machine, project, settings
         self.environ = dict(os.environ)
         self.output = user_path(settings.output_dir)
-        self.left_out = [self.output, machine.cache.root]  # of the source that builds see
+        self.left_out = [self.output]  # of the source that builds see
         self.once = Once()
         self.failed_steps: Path | None = None  # where their folders are kept, if they are
         self.downloads = downloads or _locked_downloads(machine, project, settings)

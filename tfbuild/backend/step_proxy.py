@@ -94,6 +94,22 @@ class StepProxy:
         if self._downloads.is_strict and (unpinned := _listed(self._commands[-1].unpinned)):
             raise StaleLock(f"{NAME} is stale: {what} asked for {unpinned}", _RECORD)
 
+    def require_no_outage(self, what: str) -> None:
+        """For a command that went on. What it did instead must not be pinned for good."""
+        traffic = self._commands[-1]
+        if outages := traffic.outages():
+            causes = [
+                traffic.failures[url].message
+                if url in traffic.failures
+                else f"{NAME} has HTTP {status} for {url}"
+                for url, status in outages.items()
+            ]
+            raise Error(
+                f"{what} went on without a download: {abbreviate(causes, 3)} [download]",
+                f"{_RECORD} when the server answers; if it never will, and the wheel is right "
+                'without it, set waive = "download"',
+            )
+
     def problems(self) -> list[Error]:
         """All that the last command asked for and did not get."""
         traffic = self._commands[-1]

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from tfbuild import archives, events, process, resources
 from tfbuild.backend import diagnosis, environments, stand_ins, step_proxy, variables
+from tfbuild.backend.adjustments import Adjustments
 from tfbuild.backend.run import Run
+from tfbuild.backend.strict_shell import strict
 from tfbuild.errors import Error
 from tfbuild.executors.base import Command
 from tfbuild.files import read_start, writing_to
@@ -59,6 +61,7 @@ class Workspace:
         self.kind: Step = "test" if root.role == "test" else "build"
         self.python = target.python  # the venv's
         self.pins: tuple[Pin, ...] = ()
+        self.adjustments = Adjustments()
         self.last_call: Call | None = None
         self.warnings: list[str] = []  # kept with the step's result, so that a reuse repeats them
         self.proxy = step_proxy.StepProxy(run.machine, run.downloads, for_java=target.has_bazel)
@@ -222,6 +225,8 @@ class Workspace:
             raise self.proxy.explained(failure)
         if self.kind != "test":
             self.proxy.require_pinned(what)
+            if "download" not in self.target.settings.waive:
+                self.proxy.require_no_outage(what)
         for problem in self.proxy.problems():
             self.warn(f"{what} went on without a download: {problem.message}; {problem.hint}")
 
@@ -246,10 +251,10 @@ class Workspace:
         self.warnings.append(redact(text))
         events.warn(text)
 
-    def shell(self, what: str, script: str, cwd: str = "") -> None:
-        """Runs a command with its placeholders filled in. An empty one is skipped."""
-        if script:
-            self.check_call(what, ("/bin/bash", "-c", variables.fill(script, self.places)), cwd)
+    def shell(self, what: str, script: str, cwd: str = "", *, prelude: str = "") -> None:
+        """Runs a command with its placeholders filled in, up to its first failure."""
+        text = prelude + strict(variables.fill(script, self.places))
+        self.check_call(what, ("/bin/bash", "-c", text), cwd)
 
     def hook(self, name: str, script: str) -> None:
         """Runs a hook as it is written, with the stand-ins first on its PATH."""
@@ -259,7 +264,7 @@ class Workspace:
         if not self.target.settings.allow_network:
             self.write(stand_ins.OFFLINE, "")
         try:
-            self.shell(name, _HOOK_START + script)
+            self.shell(name, script, prelude=_HOOK_START)
         except diagnosis.StepFailed as failure:
             project = self.run.optional_project
             is_sdist = project is not None and project.source.comes_from_sdist

@@ -35,12 +35,13 @@ def command(kinds: tuple[str, ...], source: Path | None, check: bool, flags: lis
             events.warn(
                 f"put {', '.join(unsaved)} in [tool.tfbuild], or workflows will not know of it"
             )
+        if not check:
+            apply(pending, request.project.source.home)
     if check and pending:
         click.echo("".join(change.diff() for change in pending), nl=False)
         raise Error(
             f"out of date: {', '.join(each.name for each in pending)}", "run `tfbuild generate`"
         )
-    apply(pending)
     for change in pending:
         click.echo(f"{'removed' if change.new is None else 'wrote'} {change.name}")
     if not pending:

@@ -85,7 +85,7 @@ def _require_saved(asked: Request, saved: Request) -> None:
 def _generate(request: Request) -> None:
     pending = list(changes(request, request.settings.generate))
     theirs = [each for each in pending if each.old is not None and not is_generated(each.old)]
-    apply([each for each in pending if each not in theirs])
+    apply([each for each in pending if each not in theirs], request.project.source.home)
     for folder in dict.fromkeys(_top_folder(each.name) for each in pending if each not in theirs):
         click.echo(f"wrote files in {folder}/")
     for each in theirs:

@@ -4,20 +4,22 @@ from pathlib import Path
 
 import click
 
+from tfbuild import events
 from tfbuild.cli import options
+from tfbuild.project.source import read_pyproject
+from tfbuild.release.destination import choose_repository
 from tfbuild.release.publish import publishable_files, require_room
 from tfbuild.release.runs import read_release
-from tfbuild.release.upload import Repository, Uploader
+from tfbuild.release.upload import Uploader
 
 
 @click.command("publish")
 @options.folders_argument
 @click.option(
     "--repository-url",
-    default="",
     metavar="URL",
     envvar="TWINE_REPOSITORY_URL",
-    help="Default: PyPI.",
+    help="Default: that of TWINE_REPOSITORY, then release-url or nightly-url, then PyPI.",
 )
 @click.option(
     "--check-url", default="", metavar="URL", help="Its simple index, if not in the usual place."
@@ -36,7 +38,7 @@ from tfbuild.release.upload import Repository, Uploader
 @click.option("--dry-run", is_flag=True, help="Check everything, and list what would be uploaded.")
 def command(
     folders: tuple[Path, ...],
-    repository_url: str,
+    repository_url: str | None,
     check_url: str,
     native_tests: tuple[str, ...],
     tag: str,
@@ -53,14 +55,22 @@ def command(
     Example: tfbuild publish wheelhouse --repository-url https://index.example.org/ --dry-run
     """
     release = read_release(folders, native_tests)
-    repository = Repository.at(repository_url, check_url)
     with options.open_cache() as cache:
         # The wheels may have been built before these were set.
         settings = options.config_of(Path(), "generate", [], cache).resolve()
         release.other_platforms.update(settings.other_platforms)
         if settings.gpu_runner_arch:
             release.gpu_tests.add(settings.gpu_runner_arch)
+        is_nightly = any(each.manifest.date for each in release.builds)
+        configured = settings.nightly_url if is_nightly else settings.release_url
+        repository = choose_repository(
+            repository_url, check_url, configured, read_pyproject(Path())
+        )
+        events.note(f"the index is {repository.url}")
         files = publishable_files(release, repository, tag, cache)
+        for remark in release.remarks():
+            if remark.is_waived:
+                events.warn(str(remark))
         uploader = Uploader(repository, cache)
         missing = uploader.missing(files)
         if repository.is_pypi:

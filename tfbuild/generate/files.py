@@ -1,15 +1,19 @@
 """Writing generated files, and telling when they have drifted."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfbuild.errors import UsageError
+from tfbuild import events
+from tfbuild.digests import digest
+from tfbuild.errors import UsageError, abbreviate
 from tfbuild.executors.docker.images import builder_files
 from tfbuild.files import write_together
 from tfbuild.generate.bazel import PLATFORMS, bazel_files
 from tfbuild.generate.workflows import workflow_files, workflows
+from tfbuild.pipeline.manifest import FOLDER
 from tfbuild.pipeline.request import Request
 from tfbuild.templating import MARK
 
@@ -18,6 +22,7 @@ _PLACES = {
     "containers": ("containers/*.Dockerfile", "containers/builders/*"),
     "bazelrc": ("containers/*.bazelrc", f"{PLATFORMS}/BUILD.bazel"),
 }
+_SIGNED_MARK = re.compile(re.escape(MARK) + r" \[[0-9a-f]{8}\]")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,11 @@ class Change:
     path: Path
     old: str | None
     new: str | None
+
+    @property
+    def loses_edits(self) -> bool:
+        """Whether the old file may hold something that tfbuild did not write."""
+        return self.old is not None and not _is_as_written(self.name, self.old)
 
     def diff(self) -> str:
         old, new = ((text or "").splitlines(keepends=True) for text in (self.old, self.new))
@@ -45,27 +55,38 @@ def _rendered(request: Request, kind: str) -> dict[str, str]:
     return {f"containers/{name}": text for name, text in files.items()}
 
 
-def _present(home: Path, kind: str) -> set[str]:
+def _signed(name: str, text: str) -> str:
+    """With a checksum of its name and content, which a copy or an edit makes untrue."""
+    return text.replace(MARK, f"{MARK} [{digest(name, text)[:8]}]", 1)
+
+
+def _is_as_written(name: str, text: str) -> bool:
+    return is_generated(text) and text == _signed(name, _SIGNED_MARK.sub(MARK, text, count=1))
+
+
+def _generated_earlier(home: Path, kind: str) -> set[str]:
+    """Users keep files of their own in these folders, often begun as a copy of a generated one."""
     if kind != "workflows":
-        return {str(path.relative_to(home)) for each in _PLACES[kind] for path in home.glob(each)}
+        names = (str(path.relative_to(home)) for each in _PLACES[kind] for path in home.glob(each))
+        return {name for name in names if _is_as_written(name, _text(home / name) or "")}
     files = workflow_files(home)
     # tfbuild 0.1 put a subfolder's workflows in that folder.
-    return {*files.values(), *(f".github/workflows/tfbuild-{name}.yml" for name in files)}
+    reserved = {*files.values(), *(f".github/workflows/tfbuild-{name}.yml" for name in files)}
+    return {name for name in reserved if is_generated(_text(home / name))}
 
 
 def changes(request: Request, kinds: Sequence[str]) -> Iterator[Change]:
     """What generating these kinds would write or remove."""
     home = request.project.source.home
     for kind in kinds:
-        files = _rendered(request, kind)
-        ours = (name for name in _present(home, kind) if is_generated(_text(home / name)))
-        for name in sorted({*files, *ours}):
+        files = {name: _signed(name, text) for name, text in _rendered(request, kind).items()}
+        for name in sorted({*files, *_generated_earlier(home, kind)}):
             change = Change(name, home / name, _text(home / name), files.get(name))
             if change.old != change.new:
                 yield change
 
 
-def apply(pending: Sequence[Change]) -> None:
+def apply(pending: Sequence[Change], home: Path) -> None:
     """Makes the changes, or none if one would overwrite a file of the user's."""
     if foreign := [
         each.name for each in pending if each.old is not None and not is_generated(each.old)
@@ -73,10 +94,22 @@ def apply(pending: Sequence[Change]) -> None:
         raise UsageError(
             f"tfbuild did not write {', '.join(foreign)}", "move it away; nothing was changed"
         )
+    _keep_copies([each for each in pending if each.loses_edits], home / FOLDER / "replaced")
     write_together({each.path: each.new for each in pending if each.new is not None})
     for each in pending:
         if each.new is None:
             each.path.unlink()
+
+
+def _keep_copies(edited: Sequence[Change], folder: Path) -> None:
+    if not edited:
+        return
+    copies: dict[Path, str | bytes] = {folder / ".gitignore": "*\n"}
+    for change in edited:
+        copies[folder / f"{change.path.name}.{digest(change.old)[:8]}"] = change.path.read_bytes()
+    write_together(copies)
+    names = abbreviate([change.name for change in edited])
+    events.warn(f"{names} may have been edited; the old text is kept in {folder}")
 
 
 def _text(path: Path) -> str | None:

@@ -37,6 +37,11 @@ class PinnedFile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
         return self.secret or self.url, self.accept
 
 
+def is_outage(status: int) -> bool:
+    """Whether a server that failed with this HTTP status may well have the file."""
+    return status not in (0, 404, 410)
+
+
 class PinnedRepository(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A git repository's branches and tags, each at one commit."""
 

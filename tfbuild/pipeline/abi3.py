@@ -3,15 +3,17 @@
 import re
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
 
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built
-from tfbuild.platforms import Python, version_tuple
+from tfbuild.platforms import PYTHONS, Python, version_tuple
 from tfbuild.project.metadata import Project
 from tfbuild.settings.model import Settings
-from tfbuild.wheels.wheel import parse_name
+from tfbuild.wheels.wheel import parse_name, read_metadata
 
 _SIGN_OF_ABI3 = re.compile(r"limited[-_]api|py[-_]api|abi3", re.IGNORECASE)
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "meson.build", "Cargo.toml")
@@ -36,6 +38,22 @@ def _tag_serves(tag: Tag, python: Python) -> bool:
 def is_shareable(file_name: str) -> bool:
     """Whether a wheel of this name is for more than one Python."""
     return any(not tag.abi.startswith("cp") for tag in parse_name(file_name).tags)
+
+
+def older_python(wheel: Path, builder: Python) -> Python | None:
+    """The oldest Python at hand that installs the wheel, if that is not the one that built it."""
+    if not is_shareable(wheel.name):
+        return None
+    try:
+        allowed = SpecifierSet(str(read_metadata(wheel).get("Requires-Python", "")))
+    except InvalidSpecifier:
+        return None  # verify reports it
+    for python in map(Python, PYTHONS):
+        if version_tuple(python.version) >= version_tuple(builder.version):
+            break
+        if serves(wheel.name, python) and allowed.contains(f"{python.version}.99"):
+            return python
+    return None
 
 
 def may_be_abi3(project: Project, settings: Settings) -> bool:

@@ -10,7 +10,7 @@ from email.message import Message
 from pathlib import Path
 
 from tfbuild import events
-from tfbuild.backend.building import build_space
+from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.backend.diagnosis import StepFailed, explained
 from tfbuild.backend.reads import files_read
 from tfbuild.backend.run import Run
@@ -45,22 +45,22 @@ def ask_backend(run: Run, requirements: Requirements) -> tuple[Answers, set[str]
     from tfbuild.pipeline.requirement_wheels import build_wheels
 
     target, declared = requirements.target, inputs.declared_statically(run.project)
-    try:
-        with (
-            build_space(run, requirements, run.machine.cache.folder() / "log") as space,
-            events.activity(target.id, "ask the backend"),
-        ):
+
+    def ask(space: BuildSpace) -> tuple[Answers, set[str]]:
+        with events.activity(target.id, "ask the backend"):
             space.watches_reads = True
             made = space.call("" if declared else "prepare_metadata_for_build_wheel")
             metadata = None if declared else _metadata_in(made, target.id)
             read = files_read(space, metadata)
             linkable = suppliers.possible_versions(target, build_wheels(space))
+        found = declared if metadata is None else inputs.declared_in(metadata, target)
+        assert found is not None
+        return Answers(space.dynamic, replace(found, built_against=linkable)), read
+
+    try:
+        return in_build_space(run, requirements, run.machine.cache.folder() / "log", ask)
     except StepFailed as failure:
         raise explained(failure, target) from None
-    if metadata is not None:
-        declared = inputs.declared_in(metadata, target)
-    assert declared is not None
-    return Answers(space.dynamic, replace(declared, built_against=linkable)), read
 
 
 def _metadata_in(folder: Path, target_id: str) -> Message:

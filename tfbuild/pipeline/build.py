@@ -8,11 +8,18 @@ from pathlib import Path
 from tfbuild.backend import diagnosis, excerpt
 from tfbuild.backend.building import BuildSpace
 from tfbuild.errors import Error, abbreviate
+from tfbuild.files import read_start
 from tfbuild.redaction import redact
-from tfbuild.wheels.findings import Finding, warning
+from tfbuild.text import MAX_TEXT_BYTES
+from tfbuild.wheels.findings import Finding, error, warning
 
 _COMPILER_ERROR = re.compile(r"([^\s:]+):\d+:(?:\d+:)? (?:fatal )?error: ")
 _LINKER_ERROR = re.compile(r"cannot find -l|undefined reference to ")
+_FAILED_CRATE = re.compile(r"optional Rust extension ([\w.]+) failed")  # says setuptools-rust
+_MODULE_DEFINITION = re.compile(r"(?:\bPyInit_|\b(?:PYBIND11|NB|BOOST_PYTHON)_MODULE\(\s*)(\w+)")
+_LOST_MODULE_HINT = (
+    'mend what the log shows; if Linux is to do without that module, set waive = "missing-module"'
+)
 
 
 def build(space: BuildSpace, sdist: Path | None = None) -> Path:
@@ -27,28 +34,47 @@ def build(space: BuildSpace, sdist: Path | None = None) -> Path:
 def compile_failures(space: BuildSpace, modules: Set[str]) -> Iterator[Finding]:
     """What failed to compile in a build that went on, and made only these modules."""
     lines = excerpt.read_lines(space.log)
-    errors = [line for line in lines if "error: " in line and _is_in_project(line, space)]
-    failed = sorted(set(space.read("failed-extensions").split()) - modules)
+    files = {line: _project_file(line, space) for line in lines if "error: " in line}
+    errors = [line for line, file in files.items() if file]
+    recorded = space.read("failed-extensions").split()
+    failed = {
+        *recorded,
+        *(name for line in lines for name in _FAILED_CRATE.findall(line)),
+    } - modules
+    if not recorded:
+        defined = {name for file in set(files.values()) if file for name in _modules_in(file)}
+        failed |= defined - {name.rpartition(".")[2] for name in modules}
     if failed:
         errors += filter(_LINKER_ERROR.search, lines)
-        message = f"the wheel lacks {abbreviate(failed)}, which did not compile"
-    elif errors and not space.read("failed-extensions"):
-        message = "the build went on after a file did not compile"
+        report, message = (
+            error,
+            f"the wheel lacks {abbreviate(sorted(failed))}, which did not compile",
+        )
+    elif errors and not recorded:
+        report, message = warning, "the build went on after a file did not compile"
     else:
         return
     if errors:
         message += f": {errors[0].strip()}"
-    yield warning("missing-module", redact(message), diagnosis.cause(errors[:1]))
+    hint = diagnosis.cause(errors[:1]) or (_LOST_MODULE_HINT if failed else "")
+    yield report("missing-module", redact(message), hint)
 
 
-def _is_in_project(line: str, space: BuildSpace) -> bool:
-    """Configure checks fail all the time, but in files of their own making."""
-    error = _COMPILER_ERROR.match(line)
-    if not error:
-        return False
+def _modules_in(file: Path) -> list[str]:
+    """The extension modules that a source file defines."""
+    text = read_start(file, MAX_TEXT_BYTES) if file.is_file() and not file.is_symlink() else b""
+    return _MODULE_DEFINITION.findall(text.decode(errors="replace"))
+
+
+def _project_file(line: str, space: BuildSpace) -> Path | None:
+    """The file with the error. Configure checks fail all the time, but in files of their own."""
+    found = _COMPILER_ERROR.match(line)
+    if not found:
+        return None
     snapshot = space.run.snapshot(space.target)
-    path = posixpath.join(space.places["package"], error[1])
+    path = posixpath.join(space.places["package"], found[1])
     name = snapshot.subfolder + posixpath.relpath(path, space.places["project"])
     # A build folder's place is unknown, but it is most often inside the project.
-    from_build_folder = snapshot.subfolder + re.sub(r"^(\.\./)+", "", error[1])
-    return posixpath.normpath(name) in snapshot.files or from_build_folder in snapshot.files
+    from_build_folder = snapshot.subfolder + re.sub(r"^(\.\./)+", "", found[1])
+    names = (posixpath.normpath(name), from_build_folder)
+    return next((snapshot.freeze() / each for each in names if each in snapshot.files), None)

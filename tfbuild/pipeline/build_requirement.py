@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild import events
-from tfbuild.backend.building import BuildSpace, build_space
+from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.run import Run
 from tfbuild.digests import digest, sha256_of
@@ -149,18 +149,20 @@ def _cached_or_new_wheel(job: Job, key: str, pin: Pin) -> BuiltRequirement:
     dynamic = msgspec.json.decode((asked / _DYNAMIC).read_bytes(), type=list[str]) if asked else []
     pins = job.requirements.for_build(dynamic)
     folder = cache.find(_KIND, _wheel_key(job, key, pins)) if asked else None
-    if folder is None:
-        job.start_log()
-        with (
-            events.activity(job.target.id, f"build {pin.name}"),
-            build_space(job.run, job.requirements, job.log) as space,
-        ):
-            wheel, pins = _make_wheel(job, space), space.pins
-            folder = cache.get(_KIND, _wheel_key(job, key, pins), lambda to: shutil.move(wheel, to))
+    if folder is not None:
+        return BuiltRequirement(next(folder.glob("*.whl")), pins)
+
+    def build_and_keep(space: BuildSpace) -> BuiltRequirement:
+        wheel = _make_wheel(job, space)
+        kept = cache.get(_KIND, _wheel_key(job, key, space.pins), lambda to: shutil.move(wheel, to))
         if asked and tuple(dynamic) != space.dynamic:
             cache.forget(_KIND, key)
         cache.get(_KIND, key, lambda to: (to / _DYNAMIC).write_bytes(to_json(space.dynamic)))
-    return BuiltRequirement(next(folder.glob("*.whl")), pins)
+        return BuiltRequirement(next(kept.glob("*.whl")), space.pins)
+
+    job.start_log()
+    with events.activity(job.target.id, f"build {pin.name}"):
+        return in_build_space(job.run, job.requirements, job.log, build_and_keep)
 
 
 def _wheel_key(job: Job, key: str, pins: tuple[Pin, ...]) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from tfbuild.backend.building import BuildSpace
+from tfbuild.backend.compilers import traced
 from tfbuild.client_settings.cargo import CRATES_IO_SOURCE, source_table
 from tfbuild.client_settings.model import without_login
 from tfbuild.locks.cargo_lock import Crate
@@ -31,7 +32,7 @@ class _Compiled(msgspec.Struct, array_like=True, frozen=True):
 
 def crate_components(job: Job, space: BuildSpace, trace: set[str]) -> Iterator[Use]:
     """Each locked crate: "static" if its code was linked, and "build" if it only helped."""
-    rust, linked = job.toolchain.rust, _entries(trace, "linked-crate")
+    rust, linked = job.toolchain.rust, traced(trace, "linked-crate")
     if rust is None:
         return
     pins = CargoPins(job.requirements, job.run.snapshot(job.target))
@@ -50,7 +51,7 @@ def crate_components(job: Job, space: BuildSpace, trace: set[str]) -> Iterator[U
 
 def crate_licenses(space: BuildSpace, trace: set[str]) -> Iterator[Component]:
     """One file for all linked crates, most of which have the same few texts."""
-    linked, users = _entries(trace, "linked-crate"), defaultdict(list)
+    linked, users = traced(trace, "linked-crate"), defaultdict(list)
     for crate in _compiled(trace):
         marker = space.locate(f"{crate.folder}/.cargo-checksum.json")
         if marker and crate.folder in linked:
@@ -64,7 +65,7 @@ def crate_licenses(space: BuildSpace, trace: set[str]) -> Iterator[Component]:
 def other_toolchains(job: Job, trace: set[str]) -> Iterator[Finding]:
     """Of each that the build asked rustup for, and did not get."""
     rust = job.toolchain.rust
-    for asked in sorted(_entries(trace, "rustup")):
+    for asked in sorted(traced(trace, "rustup")):
         if rust and not f"{rust.version}.".startswith(f"{asked.partition('-')[0]}."):
             hint = f"pass --rust {asked}" if asked[0].isdigit() else "only releases can be had"
             yield warning(
@@ -72,12 +73,8 @@ def other_toolchains(job: Job, trace: set[str]) -> Iterator[Finding]:
             )
 
 
-def _entries(trace: set[str], kind: str) -> set[str]:
-    return {line.removeprefix(f"{kind} ") for line in trace if line.startswith(f"{kind} ")}
-
-
 def _compiled(trace: set[str]) -> Iterator[_Compiled]:
-    for entry in sorted(_entries(trace, "crate")):
+    for entry in sorted(traced(trace, "crate")):
         with suppress(msgspec.DecodeError):  # the project's code could have written anything
             yield msgspec.json.decode(entry, type=_Compiled)
 

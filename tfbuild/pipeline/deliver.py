@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
 from tfbuild.files import replacing
@@ -69,8 +67,7 @@ class Delivery:
         findings = waived(found, job.target.settings.waive)
         require_clean(findings)
         self._requirements = with_this
-        record = msgspec.structs.replace(built.record, findings=built.record.findings + findings)
-        return replace(built, record=record)
+        return built.with_findings(findings)
 
 
 def _require_passed_everywhere(built: Built, outcomes: Mapping[Job, Outcome]) -> None:

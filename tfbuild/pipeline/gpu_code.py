@@ -1,6 +1,7 @@
 """Whether a CUDA variant's wheel has GPU code of its own. One that only calls CUDA needs none."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +10,11 @@ from tfbuild.pipeline.job import Job
 from tfbuild.trees import walk
 from tfbuild.wheels import fatbin
 from tfbuild.wheels.bundle import Bundler
-from tfbuild.wheels.findings import Finding, warning
+from tfbuild.wheels.findings import Finding, error, warning
+
+_NOT_FOR_THE_WHEEL = re.compile(
+    r"(^|/)(tests?|examples?|samples?|bench\w*|docs?|cmake|third.?party|extern\w*|vendor\w*)/"
+)
 
 
 def declared_architectures(job: Job, bundler: Bundler, tree: Path) -> tuple[str, ...]:
@@ -33,7 +38,8 @@ def check_compiled(
     shipped = set(map(posixpath.basename, walk(tree)))
     sources = (name for name in job.run.snapshot(job.target).files if name.endswith(".cu"))
     if left_out := sorted(name for name in sources if posixpath.basename(name) not in shipped):
-        yield warning(
+        report = warning if all(map(_NOT_FOR_THE_WHEEL.search, left_out)) else error
+        yield report(
             "gpu-architectures",
             f"the wheel holds no GPU code, though the project has {abbreviate(left_out)}",
             "if its build looks for a GPU, have it look for CUDA_HOME or FORCE_CUDA instead",

@@ -19,7 +19,7 @@ from tfbuild.redaction import is_secret_name, redact, secret_hash
 from tfbuild.serialize import map_strings, to_json
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
-from tfbuild.wheels.findings import Finding
+from tfbuild.wheels.findings import SKIPPED, Finding
 
 FORMAT = 1
 FOLDER = ".tfbuild"
@@ -50,6 +50,9 @@ class Build(Struct):
     reused: bool = False
     cargo_locks: dict[str, str] = field(default_factory=dict)  # those that the project lacks
     downloads: list[Fetched] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # of its hooks and downloads
+    headers: str = ""  # the older Python whose headers an abi3 wheel was compiled with
+    compiled_against: list[str] = field(default_factory=list)  # build requirements with headers
 
 
 class Tests(Struct):
@@ -141,6 +144,14 @@ class Result(Struct, kw_only=True):
         """The recorded variant under today's settings, for a Python that its wheel serves."""
         return built_for(config, python, platform, self.variant, self.cuda)
 
+    def findings(self) -> list[Finding]:
+        """The warnings and the waived findings of its build and its tests."""
+        found = [each for part in (self.build, self.tests) if part for each in part.findings]
+        waive = self.settings.get("waive")
+        if self.build and isinstance(waive, list):
+            found += [Finding(name, "waived", "not checked") for name in SKIPPED if name in waive]
+        return [finding for finding in found if finding.severity != "error"]
+
     def verdict(self) -> str:
         """The outcome in a few words, for tables."""
         if self.failure:
@@ -156,6 +167,8 @@ class Result(Struct, kw_only=True):
             words.append("emulated")
         if tests.gpu == "not run":
             words.append("GPU code not run")
+        if waived := {each.check for each in self.findings() if each.severity == "waived"}:
+            words.append(f"waived {' and '.join(sorted(waived))}")
         return ", ".join(words)
 
 

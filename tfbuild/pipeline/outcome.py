@@ -1,7 +1,9 @@
 """What the stages return, and the manifest's record that is assembled from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from tfbuild import events
 from tfbuild.backend import variables
@@ -13,6 +15,7 @@ from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Build, Failure, Result, Sdist, Tests, recorded_variables
 from tfbuild.redaction import redact
 from tfbuild.toolchain.pin_file import PinTable
+from tfbuild.wheels.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Built:
     record: Build
     answers: Answers  # the backend's, while it built
     shares: str | None = None  # the id of the target that built it, if that is another
+
+    def with_findings(self, findings: list[Finding]) -> "Built":
+        record = msgspec.structs.replace(self.record, findings=self.record.findings + findings)
+        return replace(self, record=record)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from tfbuild.locks.inputs import declared_by
 from tfbuild.pipeline import cuda_minor, preflight, result_cache
 from tfbuild.pipeline.abi3 import SharedWheels, is_shareable
 from tfbuild.pipeline.answers import confirm
+from tfbuild.pipeline.claims.host_variables import check_host_variables
 from tfbuild.pipeline.hooks import meeting_needs
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built, Outcome, Tested, WheelFailed, report_failure
-from tfbuild.wheels.findings import warn_about
+from tfbuild.wheels.findings import Finding, require_clean, waived, warn_about
 
 
 def produce(job: Job, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
@@ -21,7 +22,9 @@ def produce(job: Job, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
     try:
         job.start_log()
         outcome.toolchain = job.toolchain.pins()
-        outcome.built = built = meeting_needs(job, lambda: _wheel(job, shared))
+        of_host = _check_host(job)
+        built = meeting_needs(job, lambda: _wheel(job, shared))
+        outcome.built = built = _checked_against_checkout(job, built, of_host)
         outcome.toolchain = job.toolchain.pins()  # with what its hooks asked for
         shared.offer(job, built)
         if with_sdist:
@@ -40,6 +43,31 @@ def produce(job: Job, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
         shared.offer(job, outcome.built)  # if there is no wheel, later Pythons must not wait
     outcome.seconds = time.time() - start
     return outcome
+
+
+def _check_host(job: Job) -> list[Finding]:
+    settings, of_root = job.target.settings, job.toolchain.build_root.env
+    found = check_host_variables(job.run.project, settings, job.run.environ, of_root)
+    findings = waived(found, settings.waive)
+    require_clean(findings)
+    return findings
+
+
+def _checked_against_checkout(job: Job, built: Built, of_host: list[Finding]) -> Built:
+    """With the findings that a cached wheel cannot have, as they are of this machine."""
+    if built.shares:
+        return built
+    snapshot, findings = job.run.snapshot(job.target), list(of_host)
+    if snapshot.untracked or snapshot.omitted:
+        from tfbuild.pipeline.claims.checkout import check_checkout
+
+        home = snapshot.folder_of(job.run.project.package)
+        findings += waived(check_checkout(snapshot, home, built.path), job.target.settings.waive)
+    try:
+        require_clean(findings)
+    except Error as error:
+        raise WheelFailed(error, job.keep_for_debugging(built.path)) from None
+    return built.with_findings(findings)
 
 
 def _wheel(job: Job, shared: SharedWheels) -> Built:
@@ -76,7 +104,7 @@ def _cached_or_new_wheel(job: Job) -> Built:
 
 def _cached_or_new_tests(job: Job, built: Built) -> Tested:
     pins = job.requirements.for_tests(declared_by(built.path, job.target))
-    inputs = result_cache.test_inputs(job, built.record.sha256, pins)
+    inputs = result_cache.test_inputs(job, built, pins)
     if record := result_cache.find_tests(job, inputs):
         events.note("unchanged; its tests passed before", job.target.id)
         warn_about(record.findings, job.target.id)
@@ -85,7 +113,24 @@ def _cached_or_new_tests(job: Job, built: Built) -> Tested:
 
     result_cache.explain_miss(job, "test", inputs)
     log_start = job.log.stat().st_size
-    tested = test(job, built.path, pins)
+    tested = _with_oldest(job, built, test(job, built.path, pins))
     if tested.record and tested.record.status == "passed":
         result_cache.keep_tests(job, inputs, tested.record, tested.warnings, log_start)
+    return tested
+
+
+def _with_oldest(job: Job, built: Built, tested: Tested) -> Tested:
+    """Tests that passed go on to the oldest Python and dependencies that the wheel allows."""
+    from tfbuild.pipeline.claims.oldest import check_oldest
+
+    if tested.error or tested.record is None:
+        return tested
+    try:
+        findings = check_oldest(job, built, tested.record.requirements)
+        require_clean(findings)
+    except Error as error:
+        tested.record.status = "failed"
+        return Tested(tested.record, error)
+    warn_about(findings, job.target.id)
+    tested.record.findings += findings
     return tested

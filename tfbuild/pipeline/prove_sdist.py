@@ -1,12 +1,13 @@
 """Proving an sdist: it must build a wheel that has all the files of the project's own."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import parse_sdist_filename
 
 from tfbuild import archives
-from tfbuild.backend.building import build_space
+from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.digests import digest, sha256_of
 from tfbuild.errors import Error, abbreviate
@@ -30,16 +31,15 @@ def prove_sdist(job: Job, sdist: Path, built: Built) -> None:
     key = digest("sdist", sha256_of(sdist), built.record.sha256, inputs)
     results = job.run.result_cache(job.target)
     if results.find("tests", key) is None:
-        results.get("tests", key, lambda _: _prove(job, sdist, built))
+        prove = partial(_prove, job, sdist, built)
+        results.get(
+            "tests", key, lambda _: in_build_space(job.run, job.requirements, job.log, prove)
+        )
 
 
-def _prove(job: Job, sdist: Path, built: Built) -> None:
+def _prove(job: Job, sdist: Path, built: Built, space: BuildSpace) -> None:
     hint = (_NIGHTLY_HINT if job.target.settings.nightly else "") + _HINT
-    with (
-        job.stage("build from the sdist"),
-        job.machine.cache.scratch() as scratch,
-        build_space(job.run, job.requirements, job.log) as space,
-    ):
+    with job.stage("build from the sdist"), job.machine.cache.scratch() as scratch:
         try:
             wheel = build(space, archives.extract(sdist, scratch))
         except StepFailed as failure:

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tfbuild import events
 from tfbuild.archives import extract_zip
 from tfbuild.backend import compilers, diagnosis
 from tfbuild.backend.building import BuildSpace
-from tfbuild.errors import UsageError, abbreviate
+from tfbuild.errors import UsageError
 from tfbuild.executors.base import Command
 from tfbuild.locks.inputs import Declared, declared_in
 from tfbuild.pipeline import gpu_code, naming, suppliers, symbols
 from tfbuild.pipeline.build import compile_failures
 from tfbuild.pipeline.builder_paths import check_builder_paths
+from tfbuild.pipeline.certificates import use_system_certificates
 from tfbuild.pipeline.components import chosen_components, implicit_components, missing_licenses
 from tfbuild.pipeline.crate_components import crate_components, crate_licenses, other_toolchains
 from tfbuild.pipeline.job import Job
@@ -28,9 +31,10 @@ from tfbuild.pipeline.shims import ShimPlan, plan_shims
 from tfbuild.pipeline.system_symbols import exports_of
 from tfbuild.toolchain import paths
 from tfbuild.trees import remove
-from tfbuild.wheels import identity, licenses, pack, payload, sbom
+from tfbuild.wheels import identity, layout, licenses, own_name, pack, payload, sbom
 from tfbuild.wheels.bundle import Bundler, Sources
 from tfbuild.wheels.findings import Finding, waived, warning
+from tfbuild.wheels.modes import make_programs_executable
 from tfbuild.wheels.policy import build_policy, pattern_matches
 from tfbuild.wheels.sbom import Use
 from tfbuild.wheels.wheel import escape, parse_name, read_metadata
@@ -67,19 +71,22 @@ def repair(job: Job, space: BuildSpace, raw: Path) -> Repaired:
     trace = compilers.trace(space)
     if space.installed:
         trace.update((space.installed / "trace").read_text().splitlines())
-    retagged = identity.retag(tree, raw.name, job.target.platform.tag)
+    python_tag = _true_python_tag(job, raw.name, bundler)
+    retagged = identity.retag(tree, raw.name, job.target.platform.tag, python_tag)
     file_name, stale_lookups = _rename(job, tree, retagged)
     bundler.follow_rename(identity.dist_info(tree).with_suffix(".data").name)
+    make_programs_executable(tree, bundler.edits)
+    mended = {edit.member for edit in bundler.edits if use_system_certificates(tree / edit.member)}
     shims = plan_shims(space, bundler.edits, escape(declared.name), policy)
     uses = list(chosen_components(space, bundler, search.wheels, trace))
     findings = [
         *_unused_patterns(job, bundler),
         *stale_lookups,
         *suppliers.check_bundled(bundler, tree, search.wheels, declared),
-        *suppliers.check_metadata(job.target, declared, linked),
+        *suppliers.bound_linked(job.target, tree, declared, search.wheels, linked),
         *gpu_code.check_compiled(job, bundler, tree, gpus),
         *missing_licenses(space, bundler, uses),
-        *check_builder_paths(space, bundler, tree),
+        *check_builder_paths(space, bundler, tree, mended),
         *other_toolchains(job, trace),
         *check_openmp(bundler, trace),
         *symbols.check_symbols(job.target.settings, bundler, tree),
@@ -159,19 +166,30 @@ def _unused_patterns(job: Job, bundler: Bundler) -> Iterator[Finding]:
             )
 
 
+def _true_python_tag(job: Job, file_name: str, bundler: Bundler) -> str:
+    """For a wheel that claims to need no ABI, and uses Python's C API. Empty for any other."""
+    users = [e.member for e in bundler.edits if e.elf.python_imports and not e.elf.is_program]
+    if not users or any(tag.abi != "none" for tag in parse_name(file_name).tags):
+        return ""
+    abi = job.target.python.abi
+    is_stable = all(layout.abi_suffix(member) == "abi3" for member in users)
+    tag = f"{abi.removesuffix('t')}-{'abi3' if is_stable else abi}"
+    events.note(f"tagged {tag}, as {users[0]} uses Python's C API", job.target.id)
+    return tag
+
+
 def _rename(job: Job, tree: Path, file_name: str) -> tuple[str, list[Finding]]:
-    """The new file name, and a warning if the wheel's code still asks for the old name."""
+    """The new file name, and findings if the wheel's code still asks for the old name."""
     old = parse_name(file_name)
     name, version = naming.identity(job.target, old.distribution, old.version)
     if (name, version) == (old.distribution, old.version):
         return file_name, []
     findings = []
-    if name != old.distribution and (
-        files := list(identity.metadata_lookups(tree, old.distribution))
-    ):
-        message = f"{abbreviate(files)} looks up {old.distribution} in importlib.metadata"
-        message += f", but the wheel is {name}"
-        findings.append(warning("metadata", message, "find the name with packages_distributions()"))
+    if canonicalize_name(name) != old.distribution:
+        remedy = (
+            'variant-mark = "local"' if job.target.mark == "name" else 'nightly-name = "{name}"'
+        )
+        findings = list(own_name.check_lookups(tree, old.distribution, name, f"set {remedy}"))
     return identity.rename(tree, file_name, name, version), findings
 
 

@@ -143,12 +143,12 @@ def _append(source: Path, destination: Path, start: int = 0) -> None:
         shutil.copyfileobj(old, new)
 
 
-def test_inputs(job: Job, sha256: str, pins: tuple[Pin, ...]) -> Inputs:
+def test_inputs(job: Job, built: Built, pins: tuple[Pin, ...]) -> Inputs:
     """All that can change the tests' outcome."""
     optional = (*job.toolchain.on_demand.values(), *job.toolchain.stand_ins.values())
     on_demand = sorted({layer.key for layer in optional})
     inputs = _common_inputs(job, ("test",), build=False) | {
-        "the wheel": sha256,
+        "the wheel": (built.record.sha256, built.record.compiled_against, bool(built.shares)),
         "the test root": [job.toolchain.test_root.key, *on_demand],
         "the test requirements": pins_key(pins),
         "the toolchain": job.toolchain.build_root.key if any(pin.source for pin in pins) else None,
@@ -177,8 +177,11 @@ def find_tests(job: Job, inputs: Inputs) -> Tests | None:
 
 def keep_tests(job: Job, inputs: Inputs, tests: Tests, warnings: list[str], log_start: int) -> None:
     """Caches a pass, with the log from `log_start` on."""
-    if any(finding.check == gpu_tests.CHECK for finding in tests.findings):
+    checks = {finding.check for finding in tests.findings}
+    if gpu_tests.CHECK in checks:
         return  # the driver may start next time
+    if job.machine.network.offline and checks & {"oldest-python", "oldest-dependency"}:
+        return  # they can be tried with the network
 
     def make(folder: Path) -> None:
         _append(job.log, folder / _LOG, log_start)

@@ -9,10 +9,10 @@ from typing import Any
 
 import tomlkit
 
-from tfbuild import archives
-from tfbuild.backend.building import build_space
+from tfbuild import archives, events
+from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.digests import sha256_of
-from tfbuild.errors import Error, UsageError
+from tfbuild.errors import Error, UsageError, abbreviate
 from tfbuild.files import read_start, replacing
 from tfbuild.pipeline import naming
 from tfbuild.pipeline.job import Job
@@ -28,14 +28,16 @@ from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_v
 def make_sdist(job: Job, built: Built) -> Sdist:
     """Builds the sdist, packs it reproducibly, proves it, and puts it in the output folder."""
     run = job.run
-    with (
-        job.stage("sdist"),
-        build_space(run, job.requirements, job.log) as space,
-    ):
+
+    def unpacked_sdist(space: BuildSpace) -> Path | None:
         made = list(space.call("build_sdist").glob("*.tar.gz"))
-        tree = archives.extract(made[0], run.machine.cache.folder()) if len(made) == 1 else None
+        return archives.extract(made[0], run.machine.cache.folder()) if len(made) == 1 else None
+
+    with job.stage("sdist"):
+        tree = in_build_space(run, job.requirements, job.log, unpacked_sdist)
     if tree is None or not (tree / "PKG-INFO").is_file():
         raise Error("the backend made no sdist with a PKG-INFO")
+    _warn_of_untracked(job, tree)
     fields = headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES))
     name, version = name_and_version(fields)
     if job.target.settings.nightly:
@@ -49,6 +51,16 @@ def make_sdist(job: Job, built: Built) -> Sdist:
     with replacing(staged) as temporary:
         shutil.copyfile(packed, temporary)
     return Sdist(staged.name, sha256_of(staged.replace(run.output / staged.name)))
+
+
+def _warn_of_untracked(job: Job, tree: Path) -> None:
+    snapshot = job.run.snapshot(job.target)
+    home = snapshot.folder_of(job.run.project.package)
+    untracked = sorted(name for name in walk(tree) if home + name in snapshot.untracked)
+    if untracked and snapshot.repositories and "untracked" not in job.target.settings.waive:
+        events.warn(
+            f"the sdist holds {abbreviate(untracked)}, which git does not track [untracked]"
+        )
 
 
 def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tuple[str, str]:

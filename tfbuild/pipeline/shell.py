@@ -125,7 +125,9 @@ def _space_like(job: Job, step: FailedStep, kept: Path) -> Iterator[Workspace]:
         with before_all_space(job.run, job.requirements, job.log, by_hand=True) as space:
             yield space
     elif step.kind == "build":
-        with build_space(job.run, job.requirements, job.log, by_hand=True) as building:
+        with build_space(
+            job.run, job.requirements, job.log, step.adjustments, by_hand=True
+        ) as building:
             building.use(step.pins)
             yield building
     else:

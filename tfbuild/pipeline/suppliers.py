@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -18,12 +19,15 @@ from tfbuild.pipeline.requirement_wheels import InstalledWheels
 from tfbuild.plan import Target
 from tfbuild.toolchain import provenance
 from tfbuild.toolchain.provenance import WHEELS_FOLDER
+from tfbuild.trees import walk
+from tfbuild.wheels import identity, layout
 from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.component import Component
-from tfbuild.wheels.findings import Finding, warning
+from tfbuild.wheels.findings import Finding, error, warning
 from tfbuild.wheels.policy import is_driver
 
 CHECK = "supplier"
+_HEADERS = (".h", ".hpp", ".pxd")
 _IMPORT = re.compile(rb"^(?:import|from) +(\w+)", re.MULTILINE)
 
 
@@ -80,20 +84,65 @@ def linked_versions(build: InstalledWheels, left_outside: Set[str]) -> dict[str,
     return {wheel.name: wheel.version for wheel in wheels if wheel.offers_libraries}
 
 
-def check_metadata(
-    target: Target, declared: Declared, linked: Mapping[str, str]
+def bound_linked(
+    target: Target,
+    tree: Path,
+    declared: Declared,
+    build: InstalledWheels,
+    linked: Mapping[str, str],
 ) -> Iterator[Finding]:
-    """A variant exists for its own version, so there a loose dependency is surely a mistake."""
-    for name, version in linked.items():
-        lines = applying(declared.dependencies, target)
-        requirements = [each for each in lines if canonicalize_name(each.name) == name]
-        if requirements and all(allows_others(each.specifier, version) for each in requirements):
+    """Has the metadata allow only the releases of other wheels whose libraries it can load."""
+    for name, version in sorted(linked.items()):
+        always = _requirements_for(name, declared.dependencies, target)
+        by_extra = {
+            extra: found
+            for extra, lines in declared.extras.items()
+            if (found := _requirements_for(name, lines, target)) and _is_loose(found, version)
+        }
+        # One that another linked wheel brings has the version which that one asks for.
+        is_brought = name in build.required_by([each for each in linked if each != name])
+        is_indirect = name in build.required_by(declared.dependencies) and not is_brought
+        is_loose = _is_loose(always, version) if always else is_indirect
+        if not is_loose and (always or not by_extra):
+            continue
+        if CHECK in target.settings.waive:
             message = f"built against {name} {version}, but its metadata allows other versions"
-            if target.variant and target.settings != target.plain_settings:
-                hint = f"have the build declare {name}=={Version(version).public} as a dependency"
-                yield warning(CHECK, message, hint)
-            else:
-                events.note(message, target.id)
+            yield warning(CHECK, message)
+            continue
+        specifier = compatible_with(version)
+        if is_loose:
+            identity.narrow_dependency(tree, name, specifier)
+        else:
+            lines = [f'{name}{specifier}; extra == "{extra}"' for extra in by_extra]
+            identity.add_dependencies(tree, lines)
+        events.note(f"requires {name}{specifier}, as it links that one's libraries", target.id)
+
+
+def _requirements_for(name: str, lines: Sequence[str], target: Target) -> list[Requirement]:
+    return [each for each in applying(lines, target) if canonicalize_name(each.name) == name]
+
+
+def _is_loose(requirements: Sequence[Requirement], version: str) -> bool:
+    together = SpecifierSet(",".join(str(each.specifier) for each in requirements))
+    return allows_others(together, version) and not any(each.url for each in requirements)
+
+
+def compatible_with(version: str) -> str:
+    """A specifier for this release and its later fixes."""
+    parsed = Version(version)
+    if parsed.is_prerelease or parsed.epoch:
+        return f"=={parsed.public}"
+    release = (*parsed.release, 0, 0, 0)[: 3 if parsed.major else 4]
+    return "~=" + ".".join(map(str, release))
+
+
+def compiled_against(build: InstalledWheels) -> list[str]:
+    """The build requirements that have headers or libraries."""
+    return sorted(
+        name
+        for name, wheel in build.by_name.items()
+        if wheel.offers_libraries or any(file.endswith(_HEADERS) for file in wheel.files)
+    )
 
 
 def allows_others(specifier: SpecifierSet, version: str) -> bool:
@@ -123,13 +172,13 @@ def check_tested(built_against: Mapping[str, str], pins: Sequence[Pin]) -> Itera
 def check_bundled(
     bundler: Bundler, tree: Path, build: InstalledWheels, declared: Declared
 ) -> Iterator[Finding]:
-    """Warns of bundled libraries of a wheel that users may also load."""
+    """Bundled libraries of a wheel that users may also load."""
     found = (build.owner_of(each.file) for each in bundler.bundled.values())
     owners = {wheel.name: wheel for wheel in found if wheel}
     if not owners:
         return
     optional = build.required_by([each for extra in declared.extras.values() for each in extra])
-    sources = (path.read_bytes() for path in tree.rglob("*.py") if path.is_file())
+    sources = (path.read_bytes() for path in _modules_in(tree))
     imported = {name.decode() for source in sources for name in _IMPORT.findall(source)}
     for name, wheel in sorted(owners.items()):
         if name in optional:
@@ -139,8 +188,13 @@ def check_bundled(
                 f'if the modules that use them need that extra anyway, set supplied-by = "{name}"',
             )
         elif wheel.packages & imported:
-            yield warning(
+            yield error(
                 "library",
                 f"bundled libraries of {name}, which the package also imports",
-                f"two copies can crash; depend on {name}, or name its libraries in `exclude`",
+                f"two copies can crash; add {name} to the project's dependencies",
             )
+
+
+def _modules_in(tree: Path) -> Iterator[Path]:
+    names = (name for name in walk(tree) if name.endswith(".py"))
+    return (tree / name for name in names if not layout.is_for_tests(name))

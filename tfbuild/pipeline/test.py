@@ -19,7 +19,7 @@ from tfbuild.locks.hooks_lock import test_command_installs
 from tfbuild.locks.pin import Pin
 from tfbuild.pipeline import junit, preflight, suppliers
 from tfbuild.pipeline.gpu_tests import driver_problem, gpu_for
-from tfbuild.pipeline.import_test import import_modules
+from tfbuild.pipeline.import_test import import_test
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Tests
 from tfbuild.pipeline.outcome import Tested
@@ -93,7 +93,7 @@ def _run_tests(job: Job, wheel: Wheel, record: Tests, libraries: Set[str]) -> li
         job.machine.executor.prepare(space.root)
         with job.machine.core():
             space.hook("before-test", job.target.settings.before_test)
-            import_modules(space, wheel, record, WORKING_FOLDER)
+            import_test(space, wheel, record, WORKING_FOLDER)
             if job.target.settings.test_command:
                 _try_gpu(job, space, record)
                 _run_command(job, space, record)
@@ -155,9 +155,8 @@ def _add_project(job: Job, space: Workspace) -> None:
 
 def run_test_command(space: Workspace) -> None:
     command = space.target.settings.test_command
-    if test_command_installs(space.target):
-        command = f"PATH=$PATH:{paths.STAND_INS}/bin; {command}"
-    space.shell("the test command", command, WORKING_FOLDER)
+    prelude = f"PATH=$PATH:{paths.STAND_INS}/bin; " if test_command_installs(space.target) else ""
+    space.shell("the test command", command, WORKING_FOLDER, prelude=prelude)
 
 
 def _copy_test_sources(job: Job, space: Workspace) -> None:

@@ -31,8 +31,11 @@ class Checkout:
     subfolder: str  # "" or the project's, with a closing slash
     origin: str  # tells this project from others, in a way that its files cannot claim
     names: list[str] = field(default_factory=list)  # relative to `top`, as are the next
+    untracked: set[str] = field(default_factory=set)  # those of `names` that git would track
     ignored: list[str] = field(default_factory=list)  # a whole folder ends in a slash
+    empty_submodules: list[str] = field(default_factory=list)
     repositories: list[Repository] = field(default_factory=list)  # parents first
+    uses_git: bool = True
 
 
 def read_checkout(source: Source, git: Callable[[], Git], skip: Callable[[str], bool]) -> Checkout:
@@ -84,7 +87,8 @@ def _origin(top: Path, git: Git) -> str:
 def _whole_folder(source: Source, skip: Callable[[str], bool]) -> Checkout:
     root = source.root
     names = walk(root, lambda name: skip(f"{root}/{name}"), empty_folders=True)
-    return Checkout(root, "", str(source.given), list(_without_build_output(root, names)))
+    kept = list(_without_build_output(root, names))
+    return Checkout(root, "", str(source.given), kept, uses_git=False)
 
 
 def _without_build_output(folder: Path, names: Iterable[str]) -> Iterable[str]:
@@ -120,6 +124,7 @@ def _add_tree(checkout: Checkout, path: str, git: Git) -> None:
         for entry in index
     ]
     untracked = git.names(folder, "--others", "--exclude-standard")
+    checkout.untracked.update(path + name for name in untracked)
     for name in dict.fromkeys((*tracked, *_without_build_output(folder, untracked))):
         if not name.endswith("/"):
             checkout.names.append(path + name)
@@ -134,5 +139,6 @@ def _add_tree(checkout: Checkout, path: str, git: Git) -> None:
 def _add_plain_submodule(checkout: Checkout, path: str) -> None:
     names = [path + name for name in walk(checkout.top / path)]
     if not names:
+        checkout.empty_submodules.append(path[:-1])
         events.warn(f"submodule {path[:-1]} is empty; `git submodule update --init` fills it")
     checkout.names += names or [path[:-1]]

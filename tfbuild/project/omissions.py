@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -26,11 +27,28 @@ _TOP_LEVEL_ARTIFACT = re.compile(r"\..*|_?(sk)?build|dist|htmlcov|wheelhouse")
 _SHOWN = 8
 
 
-def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> None:
-    """A warning for what lies in a package or is named by a build file; a note for the rest."""
+@dataclass(frozen=True)
+class Omitted:
+    """What the checkout has and builds do not see, by names in the snapshot."""
+
+    ignored: Sequence[str]  # a whole folder ends in a slash
+    links: Sequence[str]  # that lead somewhere only on this machine
+    submodules: Sequence[str]  # that are empty
+
+    def __bool__(self) -> bool:
+        return bool(self.ignored or self.links or self.submodules)
+
+
+def is_artifact(name: str) -> bool:
+    """Whether a file or folder of this name is what some tool leaves behind."""
+    return bool(_ARTIFACT.fullmatch(posixpath.basename(name)))
+
+
+def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> list[str]:
+    """Warns of what lies in a package or is named by a build file, and notes the rest."""
     left_out = list(_left_out(checkout, copied, skip))
     if not left_out:
-        return
+        return []
     scripts = _text_of_build_files(checkout.top, copied)
     wanted, others = [], []
     for name in left_out:
@@ -47,6 +65,7 @@ def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], b
         )
     if others:
         events.note(f"left out, as git ignores it: {abbreviate(others, _SHOWN)}")
+    return left_out
 
 
 def _left_out(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool]) -> Iterator[str]:
@@ -54,21 +73,20 @@ def _left_out(checkout: Checkout, copied: Set[str], skip: Callable[[str], bool])
     # git also lists a folder that is not ignored itself if all of its files are.
     folders = {posixpath.dirname(name.rstrip("/")) + "/" for name in checkout.ignored}
 
-    def is_artifact(name: str) -> bool:
+    def is_litter(name: str) -> bool:
         stem, suffix = posixpath.splitext(name)
         is_cython_output = suffix in (".c", ".cpp", ".html") and f"{stem}.pyx" in copied
-        base = posixpath.basename(name)
-        return skip(f"{top}/{name}") or is_cython_output or bool(_ARTIFACT.fullmatch(base))
+        return skip(f"{top}/{name}") or is_cython_output or is_artifact(name)
 
     def holds_more(folder: str) -> bool:
         try:
-            names = walk(top / folder, lambda inner: is_artifact(folder + inner))
+            names = walk(top / folder, lambda inner: is_litter(folder + inner))
             return any(folder + inner not in copied for inner in names)
         except OSError:
             return True
 
     for name in checkout.ignored:
-        if name in copied or name in folders or is_artifact(name.rstrip("/")):
+        if name in copied or name in folders or is_litter(name.rstrip("/")):
             continue
         if not name.endswith("/") or (
             not (top / name / "pyvenv.cfg").exists() and holds_more(name)
@@ -97,18 +115,20 @@ def _from_project(name: str, subfolder: str) -> str:
     return relative + "/" if name.endswith("/") else relative
 
 
-def report_links(checkout: Checkout, links: Mapping[str, str]) -> None:
-    """Of links, each with its destination, that lead somewhere only on this machine."""
+def report_links(checkout: Checkout, links: Mapping[str, str]) -> list[str]:
+    """Warns of, and returns, the links that lead somewhere only on this machine."""
     lost = []
     for name, destination in links.items():
         joined = posixpath.normpath(posixpath.join(posixpath.dirname(name), destination))
         if joined.partition("/")[0] in ("", "..") and (checkout.top / name).exists():
-            lost.append(f"{_from_project(name, checkout.subfolder)} -> {destination}")
+            lost.append(name)
     if lost:
+        shown = [f"{_from_project(name, checkout.subfolder)} -> {links[name]}" for name in lost]
         events.warn(
             "builds cannot follow links that are absolute or leave the source: "
-            f"{abbreviate(lost, _SHOWN)}; put what they need in the project"
+            f"{abbreviate(shown, _SHOWN)}; put what they need in the project"
         )
+    return lost
 
 
 def report_lfs_pointers(checkout: Checkout, pointers: Sequence[str]) -> None:

@@ -17,12 +17,13 @@ from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.cache.change_times import has_reliable_change_times
 from tfbuild.digests import digest
-from tfbuild.errors import Error, UsageError
+from tfbuild.errors import Error, UsageError, abbreviate
 from tfbuild.files import LFS_HEADER, read_start
-from tfbuild.project import omissions, times
-from tfbuild.project.checkout import read_checkout
+from tfbuild.project import omissions, outdated, secrets, times
+from tfbuild.project.checkout import Checkout, read_checkout
 from tfbuild.project.copies import Copies, copy_files
 from tfbuild.project.git import Git
+from tfbuild.project.outputs import Outputs
 from tfbuild.project.repository import MAX_HISTORY
 from tfbuild.project.source import Source
 from tfbuild.project.source_files import (
@@ -36,7 +37,6 @@ from tfbuild.project.source_files import (
 from tfbuild.text import read_text
 from tfbuild.trees import walk
 
-_NEVER = frozenset((".git", "__pycache__", ".tfbuild", ".tfbuildrc.user"))
 _LARGE = 1000  # files; fewer are as quick to hash and copy anew
 
 
@@ -59,13 +59,14 @@ class Snapshot:
         self._frozen: Path | None = None
         self._times: dict[str, int] = {}
         self.ambiguous_cython_output: set[str] = set()  # known once it is frozen
-        skip = _skipper(source.root, left_out)
-        checkout = read_checkout(source, git, skip)
+        outputs = Outputs(source.root, left_out, cache.root)
+        checkout = read_checkout(source, git, outputs.is_never_source)
+        outputs.share_with_source(checkout)
+        skip = outputs.skips
         self.top, self.subfolder = checkout.top, checkout.subfolder
         self.repositories, self.origin = checkout.repositories, checkout.origin
         self._ignored = checkout.ignored
-        included = (self.subfolder + name for name in _included(source.root, include))
-        names = {*checkout.names, *included}
+        names = _names_to_copy(source, checkout, include, skip)
         reuses = reuses and len(names) >= _LARGE and has_reliable_change_times(cache)
         self._copies = Copies(cache, self.origin) if reuses else None
         # That was found out of the cache's filesystem alone.
@@ -79,8 +80,13 @@ class Snapshot:
         self._modified = {name: file.modified for name, file in self.files.items()}
         committed = set().union(*(each.committed() for each in self.repositories))
         self._recent = times.recent_changes(self._modified, committed)
-        omissions.report_ignored(checkout, self.files.keys(), skip)
-        omissions.report_links(checkout, self._links())
+        self.untracked = checkout.untracked & self.files.keys()
+        self._outdated = self._outdated_in_checkout(committed)
+        self.omitted = omissions.Omitted(
+            omissions.report_ignored(checkout, self.files.keys(), skip),
+            omissions.report_links(checkout, self._links()),
+            checkout.empty_submodules,
+        )
         omissions.report_lfs_pointers(checkout, self._beginning_with(LFS_HEADER))
 
     @property
@@ -90,7 +96,11 @@ class Snapshot:
     @property
     def edits(self) -> str:
         """A digest of what else a build can tell: which files are edited, and in what order."""
-        return digest([each.edited for each in self.repositories], self._recent)
+        return digest([each.edited for each in self.repositories], self._recent, self._outdated)
+
+    def folder_of(self, package: str) -> str:
+        """How the names of the files in this folder of the project begin."""
+        return f"{posixpath.normpath(self.subfolder + package)}/".removeprefix("./")
 
     def digest_of(self, names: Iterable[str]) -> str:
         hasher = hashlib.sha256()
@@ -187,6 +197,11 @@ class Snapshot:
     def _beginning_with(self, header: bytes) -> list[str]:
         return [name for name, file in self.files.items() if file.header == header]
 
+    def _outdated_in_checkout(self, committed: set[str]) -> list[tuple[str, str]]:
+        """Cython's output is left out, as it is translated again in any doubt."""
+        names = (committed & self.files.keys()) - set(self._beginning_with(CYTHON_HEADER))
+        return outdated.pairs(self.top, {name: self._modified[name] for name in names})
+
     def _assign_times(self) -> None:
         history: dict[str, tuple[int, ...]] = {}
         for repository in self.repositories:
@@ -194,16 +209,15 @@ class Snapshot:
             moved = history.get(repository.path.removesuffix("/"), ()) if repository.path else ()
             for name, age in repository.ages(self.top, self._git()).items():
                 history[name] = (*moved, MAX_HISTORY - age)
+        # History cannot order a file and its source if one commit changed both.
+        tied = {
+            source for name, source in self._outdated if history.get(name) == history.get(source)
+        }
+        history |= {source: (*history.get(source, ()), 0) for source in tied}
         self._times = times.times_of(self.files.keys(), history, self._recent)
         if not self._is_sdist:
             outputs = set(self._beginning_with(CYTHON_HEADER))
             self.ambiguous_cython_output = times.tied_with_source(self._times, outputs)
-        for name, source in times.outdated_in_checkout(self._times, self._modified):
-            if name not in self.ambiguous_cython_output and self.repositories:
-                events.warn(
-                    f"{name} is older than {source} here, but builds see them as of one age, "
-                    f"as one commit changed both; if {name} is generated, bring it up to date"
-                )
 
     def _make_private_copy(self) -> Path:
         folder = self._cache.folder()
@@ -225,37 +239,43 @@ def _convert_to_utf8(path: Path) -> None:
         path.write_bytes(read_text(path).encode())
 
 
-def _skipper(root: Path, folders: Iterable[Path]) -> Callable[[str], bool]:
-    """Whether a path is tfbuild's own: in the output folder or the cache, unless all is."""
-    outputs = tuple(f"{each}/" for each in folders if not root.is_relative_to(each))
-    shared = {str(each) for each in folders if root.is_relative_to(each)}
+def _names_to_copy(
+    source: Source, checkout: Checkout, include: Iterable[str], skip: Callable[[str], bool]
+) -> set[str]:
+    """Without credentials, unless git tracks them or `include` names the very file."""
+    top = checkout.top
+    named: set[str] = set()
+    within: set[str] = set()
+    for pattern in include:
+        for path in _matches(source.root, pattern):
+            name = path.relative_to(top)
+            if path.is_dir():
+                within.update(str(name / inner) for inner in walk(path))
+            else:
+                (within if pattern.endswith("*") else named).add(str(name))
+    names = {*checkout.names, *within}
+    if checkout.uses_git:
+        unvouched = checkout.untracked | (within - set(checkout.names))
+        copied = (name for name in unvouched & names if not skip(f"{top}/{name}"))
+        held = {name for name in copied if secrets.holds_secret(top, name)}
+    else:
+        held = set() if source.comes_from_sdist else set(filter(secrets.has_secret_name, names))
+    if held := held - named:
+        events.warn(
+            f"builds do not see {abbreviate(sorted(held))}, which may hold credentials; if the "
+            "wheel needs such a file, commit it, or name it in `include`"
+        )
+    return (names - held) | named
 
-    start = f"{root}/"
 
-    def skip(path: str) -> bool:
-        if path.endswith(".whl") and posixpath.dirname(path) in shared:
-            return True
-        inner = path.removeprefix(start)
-        if inner == path:
-            inner = posixpath.relpath(path, root)
-        return f"{path}/".startswith(outputs) or not _NEVER.isdisjoint(inner.split("/"))
-
-    return skip
-
-
-def _included(root: Path, patterns: Iterable[str]) -> Iterable[str]:
-    for pattern in patterns:
-        try:
-            paths = [root] if pattern == "." else list(root.glob(pattern))
-        except ValueError as error:
-            raise UsageError(f"include: {pattern}: {error}", "write it as a/**/*.b") from None
-        if not paths:
-            raise UsageError(
-                f"include: nothing matches {pattern}", "make the file or drop the pattern"
-            )
-        for path in paths:
-            inner = [path / name for name in walk(path)] if path.is_dir() else [path]
-            yield from (str(each.relative_to(root)) for each in inner)
+def _matches(root: Path, pattern: str) -> list[Path]:
+    try:
+        paths = [root] if pattern == "." else list(root.glob(pattern))
+    except ValueError as error:
+        raise UsageError(f"include: {pattern}: {error}", "write it as a/**/*.b") from None
+    if not paths:
+        raise UsageError(f"include: nothing matches {pattern}", "make the file or drop the pattern")
+    return paths
 
 
 def _read_files(

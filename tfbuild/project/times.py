@@ -6,18 +6,12 @@ within one second, so `__TIMESTAMP__` and archives made by a build do not show i
 """
 
 import posixpath
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 
 FILE_TIME = 946684800
 # Files written closer together than this were copied or checked out, in no telling order.
-_AT_ONCE = 10**8  # nanoseconds
+AT_ONCE = 10**8  # nanoseconds
 _STEP = 1000  # Python's float times tell microseconds apart
-_GENERATED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".py")
-_GENERATOR_INPUTS = (
-    *(".asn1", ".csv", ".def", ".fbs", ".gperf", ".i", ".idl", ".in", ".j2", ".json", ".l", ".ll"),
-    *(".m4", ".proto", ".pyx", ".re", ".rl", ".tmpl", ".txt", ".y", ".yaml", ".yy"),
-)
 
 
 def recent_changes(modified: Mapping[str, int], committed: Set[str]) -> list[list[str]]:
@@ -28,8 +22,8 @@ def recent_changes(modified: Mapping[str, int], committed: Set[str]) -> list[lis
     groups: list[list[str]] = []
     previous = 0
     for name in sorted(modified, key=modified.__getitem__):
-        if name not in committed or modified[name] > first + _AT_ONCE:
-            if not groups or modified[name] > previous + _AT_ONCE:
+        if name not in committed or modified[name] > first + AT_ONCE:
+            if not groups or modified[name] > previous + AT_ONCE:
                 groups.append([])
             groups[-1].append(name)
             previous = modified[name]
@@ -55,19 +49,3 @@ def tied_with_source(times: Mapping[str, int], outputs: Set[str]) -> set[str]:
         for suffix in (".pyx", ".py")
         if times.get(posixpath.splitext(name)[0] + suffix) == times[name]
     }
-
-
-def outdated_in_checkout(
-    times: Mapping[str, int], modified: Mapping[str, int]
-) -> Iterator[tuple[str, str]]:
-    """Pairs such as parser.c and parser.y, where only the checkout has the first as the older."""
-    inputs = defaultdict(list)
-    for name in times:
-        if name.endswith(_GENERATOR_INPUTS):
-            stem = posixpath.splitext(name)[0]
-            inputs[stem].append(name)
-    for name in times:
-        if inputs and name.endswith(_GENERATED):
-            for source in (*inputs.get(posixpath.splitext(name)[0], ()), *inputs.get(name, ())):
-                if times[source] == times[name] and modified[source] > modified[name] + _AT_ONCE:
-                    yield name, source

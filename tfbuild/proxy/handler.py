@@ -129,6 +129,7 @@ class Handler(BaseHTTPRequestHandler):
             self._traffic.unpinned.append(address.shown)
             self._break_off()
         except Failed as failure:
+            self._traffic.statuses[address.shown] = failure.status
             if failure.message:
                 self._traffic.failures[address.shown] = failure
             self._send_failure(failure.status)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError
 from tfbuild.release import pypi
@@ -27,6 +28,11 @@ def publishable_files(
     _refuse(release.problems() or _disagreements(release), _RERUN)
     others = OtherWheels(release, cache)
     _refuse(others.problems, _RERUN)
+    for path in release.strays():
+        events.warn(
+            f"leaving out {path}, as no manifest lists it; if it belongs to the release, upload "
+            "it with twine"
+        )
     # An index's own size limit then stops the first file. An installer that found only the sdist
     # would try to compile.
     files = sorted([*release.files(), *others.files], key=lambda path: -path.stat().st_size)

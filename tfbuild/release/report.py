@@ -14,7 +14,7 @@ from tfbuild.pipeline import junit
 from tfbuild.pipeline.junit import Case
 from tfbuild.plan import parse_target_id
 from tfbuild.platforms import PYTHONS, Python
-from tfbuild.release.runs import Entry, Problem, Release
+from tfbuild.release.runs import Entry, Problem, Release, Remark
 from tfbuild.sizes import format_size
 from tfbuild.wheels.check_package import PYPI_LIMIT
 
@@ -48,7 +48,19 @@ class Report:
         names = sorted({each.manifest.project for each in self.release.entries} - {""})
         wheels = {each.result.wheel for each in self.release.entries} - {None}
         outcome = _count(len(self.problems), "problem") if self.problems else "all passed"
+        if waived := self.remarks["Waived"]:
+            count = _count(len(waived), "finding")
+            outcome = f"{outcome if self.problems else 'passed'}, with {count} waived"
         return f"{', '.join(names) or 'tfbuild'}: {outcome}, {_count(len(wheels), 'wheel')}"
+
+    @cached_property
+    def remarks(self) -> dict[str, list[Remark]]:
+        """By heading."""
+        remarks = self.release.remarks()
+        return {
+            "Waived": [remark for remark in remarks if remark.is_waived],
+            "Warnings": [remark for remark in remarks if not remark.is_waived],
+        }
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
@@ -64,6 +76,9 @@ class Report:
             if failure := failures.get(label):
                 own = replace(own, message=failure.message, detail=failure.log_tail)
             suites[label] = [own, *suites.get(label, [])]
+        for remark in self.remarks["Waived"]:
+            for label in remark.places:
+                suites[label].append(Case("tfbuild", f"waived: {remark.text}", "skipped"))
         return suites
 
     @cached_property
@@ -151,6 +166,11 @@ class Report:
                     f"- {_escaped(', '.join(each.places))}: {_escaped(each.title)}"
                     for each in groups[:100]
                 )
+        for heading, remarks in self.remarks.items():
+            if remarks:
+                yield f"\n### {heading}\n"
+            for remark in remarks[:100]:
+                yield f"- {_escaped(', '.join(remark.places))}: {_escaped(remark.text)}"
 
     def write(self, folder: Path) -> None:
         environment = jinja2.Environment(

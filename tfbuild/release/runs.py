@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfbuild.digests import sha256_of
-from tfbuild.errors import UsageError
+from tfbuild.errors import UsageError, abbreviate
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
 
 # By how a platform tag begins.
@@ -45,6 +45,19 @@ class Problem:
         return f"{self.subject}: {self.message}"
 
 
+@dataclass(frozen=True)
+class Remark:
+    """Something that did not stop these targets, and that whoever releases them should know."""
+
+    text: str
+    is_waived: bool
+    places: tuple[str, ...]
+
+    def __str__(self) -> str:
+        prefix = "waived for " if self.is_waived else ""
+        return f"{prefix}{abbreviate(self.places)}: {self.text}"
+
+
 @dataclass
 class Release:
     """The results of all jobs, and the targets that there should be."""
@@ -56,6 +69,7 @@ class Release:
     gpu_tests: set[str] = field(default_factory=set)  # architectures
     other_platforms: set[str] = field(default_factory=set)  # those that it needs
     other_wheels: dict[Path, str] = field(default_factory=dict)  # those found, and the platform
+    found: list[Path] = field(default_factory=list)  # every wheel and sdist under its folders
 
     @property
     def builds(self) -> list[Entry]:
@@ -76,6 +90,23 @@ class Release:
         # Jobs that share an abi3 wheel each have a copy of it.
         distinct = {(path.name, sha256): path for path, sha256 in found}
         return {path: sha256 for (_, sha256), path in distinct.items()}
+
+    def strays(self) -> list[Path]:
+        """The files under its folders that are neither tfbuild's nor of another platform."""
+        known = {path.name for path in (*self.files(), *self.other_wheels)}
+        return [path for path in self.found if path.name not in known]
+
+    def remarks(self) -> list[Remark]:
+        """Waived findings, and then warnings."""
+        places: dict[tuple[str, bool], list[str]] = {}
+        for entry in self.entries:
+            for finding in entry.result.findings():
+                key = (f"{finding.message} [{finding.check}]", finding.severity == "waived")
+                places.setdefault(key, []).append(entry.label)
+            for text in entry.result.build.warnings if entry.result.build else ():
+                places.setdefault((text, False), []).append(entry.label)
+        remarks = (Remark(*key, tuple(dict.fromkeys(labels))) for key, labels in places.items())
+        return sorted(remarks, key=lambda remark: not remark.is_waived)
 
     def problems(self) -> list[Problem]:
         """Whatever keeps the release from being green."""
@@ -146,7 +177,9 @@ def read_release(
     release = Release(native_tests=native_tests)
     for folder in folders:
         paths = sorted(folder.glob(f"**/{FOLDER}/*manifest.json"))
-        others = dict(_other_wheels(folder))
+        found = list(_distributions(folder))
+        others = dict(_other_wheels(found))
+        release.found += found
         release.other_wheels |= others
         if not paths and not others:
             release.unreadable.append(Problem(str(folder), f"holds no {FOLDER}/manifest.json"))
@@ -168,8 +201,14 @@ def read_release(
     return release
 
 
-def _other_wheels(folder: Path) -> Iterator[tuple[Path, str]]:
-    for path in sorted(folder.glob("**/*.whl")):
+def _distributions(folder: Path) -> Iterator[Path]:
+    for path in sorted((*folder.glob("**/*.whl"), *folder.glob("**/*.tar.gz"))):
+        if FOLDER not in path.relative_to(folder).parts:
+            yield path
+
+
+def _other_wheels(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    for path in paths:
         family = path.stem.rpartition("-")[2].partition("_")[0]
-        if family in _OTHER_PLATFORMS and FOLDER not in path.relative_to(folder).parts:
+        if path.suffix == ".whl" and family in _OTHER_PLATFORMS:
             yield path, _OTHER_PLATFORMS[family]

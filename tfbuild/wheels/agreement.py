@@ -21,7 +21,10 @@ def check_agreement(requirements: Mapping[Path, Sequence[str]]) -> Iterator[tupl
             map(normal_requirement, requirements[other])
         ):
             message = f"{other.name} and {path.name} differ in {abbreviate(sorted(differing))}"
-            yield path, error("dependencies", message, "declare one list, with environment markers")
+            hint = "declare one list, with environment markers"
+            if any("~=" in each for each in differing):
+                hint += "; pin there each dependency whose libraries the wheels link"
+            yield path, error("dependencies", message, hint)
 
 
 def normal_requirement(text: str) -> str:

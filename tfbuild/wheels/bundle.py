@@ -12,7 +12,14 @@ from tfbuild.errors import Error
 from tfbuild.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.elf import BadElf, Elf, read_elf
-from tfbuild.wheels.policy import LIBPYTHON, Policy, is_driver, pattern_matches, replaceable_group
+from tfbuild.wheels.policy import (
+    LIBPYTHON,
+    NOT_IN_SLIM_IMAGES,
+    Policy,
+    is_driver,
+    pattern_matches,
+    replaceable_group,
+)
 
 # It looks near itself first, then wherever Python would import from: a venv, --user, --target.
 _SCRIPT_STAND_IN = """#!python
@@ -193,6 +200,8 @@ class Bundler:
         elf, found = visit.edit.elf, self._sources.find(library, visit.loaders)
         if found is None:
             return False
+        if library in NOT_IN_SLIM_IMAGES:
+            return True
         too_new = {name for name, _ in self._policy.too_new_versions(elf)}
         if library in too_new or self._policy.forbidden_imports(elf, library):
             return True

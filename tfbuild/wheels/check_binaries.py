@@ -14,6 +14,10 @@ _STACK_HINT = (
     "for nested functions and Fortran's internal procedures, compile with -ftrampoline-impl=heap; "
     "otherwise link with -Wl,-z,noexecstack"
 )
+_TAG_HINT = (
+    "the tag is wrong; have the backend tag the wheel for one Python, or for abi3 compile every "
+    "module with Py_LIMITED_API and name it NAME.abi3.so (py_limited_api=True in setuptools)"
+)
 _ARM64_PAGE = 1 << 16
 _TAG_ARCH = re.compile(
     r"(?:\w*linux(?:_\d+_\d+|\d+)?)_(x86_64|aarch64|i686|armv7l|ppc64le|s390x|riscv64)"
@@ -36,15 +40,25 @@ def check_binaries(
         yield from _suffix(wheel, member, arch)
     for member, elf in wheel.elves.items():
         if arch and elf.arch != arch:
-            report = warning if elf.is_program else error
+            report = (
+                warning if elf.is_program and not _is_only_helper(wheel, member, arch) else error
+            )
             message = f"{member} is {elf.arch} code; the tag says {arch}"
             yield report("architecture", message, "compile it with $CC, and ship no prebuilt file")
             continue
         yield from _loadable(member, elf, expected)
+        yield from _python_api(wheel, member, elf)
         yield from _stable_abi(wheel, member, elf)
         if policy:
             yield from symbol_versions(member, elf, policy)
     yield from _gpu_architectures(wheel, expected)
+
+
+def _is_only_helper(wheel: Wheel, member: str, arch: str) -> bool:
+    """Whether a program is there to be run, and is not one of a set for several CPUs."""
+    is_in_bin = layout.folder_of(member).rpartition("/")[2] in ("bin", "libexec")
+    has_native = any(elf.is_program and elf.arch == arch for elf in wheel.elves.values())
+    return is_in_bin and not has_native and not layout.is_for_tests(member)
 
 
 def check_intact(wheel: Wheel) -> Iterator[Finding]:
@@ -75,9 +89,19 @@ def _suffix(wheel: Wheel, member: str, arch: str | None) -> Iterator[Finding]:
     if named := re.fullmatch(r"cpython-(\w+)(?:-(\w+)-linux-\w+)?", suffix):
         if f"cp{named[1]}" not in abis:
             message = f"{member} is for cp{named[1]}; the tag says {', '.join(sorted(abis))}"
-            yield error("python-abi", message, "remove files left from other builds")
+            is_for_one = all(abi.startswith("cp") for abi in abis)
+            hint = "remove files left from other builds" if is_for_one else _TAG_HINT
+            yield error("python-abi", message, hint)
         if named[2] and _SUFFIX_ARCHS.get(named[2], named[2]) != arch:
             yield error("architecture", f"{member} is named for {named[2]}; the tag says {arch}")
+
+
+def _python_api(wheel: Wheel, member: str, elf: Elf) -> Iterator[Finding]:
+    claims_any = all(tag.abi == "none" for tag in wheel.name.tags)
+    is_named_for_one = layout.abi_suffix(member).startswith("cpython-")  # which is reported
+    if claims_any and elf.python_imports and not elf.is_program and not is_named_for_one:
+        message = f"{member} uses Python's C API, but the tag says that it needs no ABI"
+        yield error("python-abi", message, _TAG_HINT)
 
 
 def _loadable(member: str, elf: Elf, expected: Expectations) -> Iterator[Finding]:

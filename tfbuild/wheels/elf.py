@@ -22,6 +22,7 @@ _MACHINES = {
     "EM_RISCV": "riscv64",
 }
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+_DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _STB_LOCAL, _STB_GLOBAL, _STB_WEAK = 0, 1, 2
 # Several times what the largest GPU libraries have.
 _MAX_TABLE_BYTES = 100 * 10**6
@@ -139,7 +140,8 @@ class _Reader:
             imports=imports,
             exports=exports,
             is_program=self._parsed["e_type"] == "ET_EXEC"
-            or (any(each.p_type == "PT_INTERP" for each in segments) and _DT_SONAME not in tags),
+            or (any(each.p_type == "PT_INTERP" for each in segments) and _DT_SONAME not in tags)
+            or self._is_position_independent_program(),
             executable_stack=bool(stack[0]) if stack else arch == "x86_64",
             alignment=min(
                 map(_alignment, (s for s in segments if s.p_type == "PT_LOAD")), default=0
@@ -192,6 +194,11 @@ class _Reader:
             if tag in (_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH):
                 tags.setdefault(tag, []).append(self._string(strings, value))
         return tags
+
+    def _is_position_independent_program(self) -> bool:
+        """A static one has no other sign."""
+        rows, _ = self._rows("SHT_DYNAMIC", "qQ", "iI")
+        return any(tag == _DT_FLAGS_1 and value & _DF_1_PIE for tag, value in rows)
 
     def _needed_versions(self) -> Iterator[tuple[int, tuple[str, str]]]:
         if section := self._sections.get("SHT_GNU_verneed"):

@@ -27,22 +27,35 @@ CHECKS = {
     "rpath": "Every rpath is relative to $ORIGIN.",
     "executable-stack": "No shared object asks for an executable stack.",
     "alignment": "ARM64 segments are aligned for 64 KiB pages.",
-    "cpu-level": "No file is marked as needing more than the baseline or the declared CPU.",
+    "cpu-level": "No module is compiled or marked for more than the baseline or the declared CPU.",
     "gpu-architectures": "The declared GPU architectures are in the binaries.",
     "native-cpu": "In a build: nothing is compiled with -march=native.",
     "openmp": "In a build: OpenMP that was asked for was given, and by one runtime.",
+    "download": "In a build: nothing went on without a file whose server was down.",
     "sdist": "With --sdist: it builds a wheel of its own name and version, that lacks no file.",
     "symbols": "With --debug-symbols or --no-strip: the build left symbols. It only warns.",
-    "missing-module": "In a build: nothing that failed to compile was left out. It only warns.",
+    "missing-module": "In a build: no module that failed to compile was left out.",
+    "missing-file": "In a build: the wheel has the modules and the data of the packages it ships.",
+    "untracked": "In a build: git tracks each file that was copied to the wheel. It only warns.",
+    "version": "In a build: a version that comes from git has the tag that it needs.",
+    "host-variable": "In a build: no variable that the backend reads is set and not passed. It "
+    "warns, and refuses for a version.",
     "license": "In a build: each bundled library's licence text was found. It only warns.",
-    "builder-path": "In a build: nothing looks for data under the builder's prefix. It only warns.",
+    "builder-path": "In a build: nothing looks for certificates under the builder's prefix. For "
+    "other data it warns.",
     "rustup": "In a build: each Rust that a hook asks rustup for is the one used. It only warns.",
-    "supplier": "Metadata and tests keep to the version of a wheel that was linked. It only warns.",
+    "supplier": "Metadata and tests keep to the version of a wheel that was linked.",
     "cuda-runtime": "Before a build: the CUDA minor is that of the runtime which requirements pin.",
     "gpu-driver": "In tests on a machine with a GPU: its driver starts. It only warns.",
-    "import": "In the import test: no module lacks a Python package. It only warns.",
+    "import": "In the import test: the wheel's own dependencies suffice.",
+    "oldest-python": "In the import test: a wheel for several Pythons imports on the oldest.",
+    "oldest-dependency": "In the import test: it imports with the oldest allowed release of each "
+    "dependency that it was compiled against.",
+    "gil": "In the import test: a free-threaded wheel leaves the GIL off. It only warns.",
     "flush-to-zero": "In the import test: no import changes the floating-point mode.",
 }
+# Waiving one of these keeps it from running, so that it has no findings.
+SKIPPED = ("native-cpu", "download", "sdist", "cuda-runtime", "oldest-python", "oldest-dependency")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Changes an unpacked wheel's name, version, platform tag and dependencies, keeping them agreed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import Error
-from tfbuild.trees import walk
 from tfbuild.wheels.wheel import escape, parse_name
 
 _REQUIREMENT_NAME = re.compile(r"Requires-Dist:\s*([\w.-]+)")
@@ -20,8 +20,10 @@ def dist_info(tree: Path) -> Path:
     return found[0]
 
 
-def retag(tree: Path, file_name: str, platform: str) -> str:
-    """Gives exactly this platform tag, and returns the new file name."""
+def retag(tree: Path, file_name: str, platform: str, python: str = "") -> str:
+    """Gives this platform tag, and any `python` such as cp311-abi3. Returns the new file name."""
+    if python:
+        file_name = f"{file_name.rsplit('-', 3)[0]}-{python}-{platform}.whl"
     tags = sorted({f"{tag.interpreter}-{tag.abi}-{platform}" for tag in parse_name(file_name).tags})
     path = dist_info(tree) / "WHEEL"
     lines = [
@@ -69,16 +71,19 @@ def add_dependencies(tree: Path, requirements: Sequence[str]) -> None:
     _write_metadata(tree, [*lines, *(f"Requires-Dist: {each}" for each in requirements)], body)
 
 
-def metadata_lookups(tree: Path, name: str) -> Iterator[str]:
-    """Python files that seem to ask importlib.metadata about the distribution `name`."""
-    spelled = re.sub(r"[-_.]", "[-_.]", name)
-    argument = rf"['\"]{spelled}['\"]|__name__|__package__"
-    call = rf"(version|distribution|metadata|requires)\(\s*({argument})"
-    for member in sorted(walk(tree)):
-        if member.endswith(".py"):
-            text = (tree / member).read_text(errors="replace")
-            if re.search("importlib|pkg_resources", text) and re.search(call, text, re.IGNORECASE):
-                yield member
+def narrow_dependency(tree: Path, name: str, specifier: str) -> None:
+    """Adds a specifier to a requirement that holds everywhere, or else adds a requirement."""
+    lines, body = _read_metadata(tree)
+    for number, line in enumerate(lines):
+        required = _REQUIREMENT_NAME.match(line)
+        if required and canonicalize_name(required[1]) == name and not re.search("[;@]", line):
+            requirement = Requirement(line.partition(":")[2])
+            requirement.specifier &= specifier
+            lines[number] = f"Requires-Dist: {requirement}"
+            break
+    else:
+        lines.append(f"Requires-Dist: {name}{specifier}")
+    _write_metadata(tree, lines, body)
 
 
 def _read_metadata(tree: Path) -> tuple[list[str], str]:

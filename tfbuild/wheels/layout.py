@@ -9,6 +9,9 @@ from tfbuild.wheels.elf import Elf
 
 COMMANDS = "../../../bin"
 _MODULE = re.compile(r"(\w+)(?:\.([\w-]+))?\.so")
+_FOR_TESTS = re.compile(
+    r"_*(\w+_)?(self|unit)?test(s|ing|suite|data)?(_\w*)?|conftest", re.IGNORECASE
+)
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
 
 
@@ -29,6 +32,11 @@ def is_outside_site(member: str) -> bool:
 def folder_of(member: str) -> str:
     """The folder that a member is installed in, relative to site-packages."""
     return posixpath.dirname(installed_path(member)) or "."
+
+
+def is_for_tests(name: str) -> bool:
+    """Whether a path or a module's name is that of a test, or lies in a package of tests."""
+    return any(map(_FOR_TESTS.fullmatch, re.split(r"[/.]", name)))
 
 
 def is_relative(rpath_entry: str) -> bool:

@@ -23,8 +23,11 @@ SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[
 _REPLACEABLE = (
     ("libz.so.1",),
     ("libatomic.so.1",),
+    ("libexpat.so.1",),
     ("libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0"),
 )
+# The tags allow these too, but slim images lack them, so they are always bundled.
+NOT_IN_SLIM_IMAGES = ("libatomic.so.1", "libexpat.so.1")
 LIBPYTHON = re.compile(r"libpython3(\.\d+\w*)?\.so(\.[\d.]+)?")
 
 

@@ -8,6 +8,7 @@ import zipfile
 from dataclasses import dataclass, field
 from email.message import Message
 from email.parser import BytesHeaderParser
+from functools import cached_property
 from pathlib import Path
 
 from packaging.tags import Tag
@@ -147,7 +148,7 @@ class Wheel:
     def requirements(self) -> list[str]:
         return requirements_of(headers(self.metadata_files.get("METADATA", b"")))
 
-    @property
+    @cached_property
     def modules(self) -> dict[str, str]:
         """The member of each extension module, by the name that imports it."""
         names = ((layout.module_name(member, elf), member) for member, elf in self.elves.items())

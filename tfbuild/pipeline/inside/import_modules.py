@@ -1,4 +1,7 @@
-"""Imports each module of imports.json in a process of its own, in which nothing else is loaded."""
+"""Imports each name of imports.json in a process of its own, in which nothing else is loaded.
+
+What is no outright failure goes to the file `notes`, a line of JSON for each.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,11 @@ from collections.abc import Iterator
 from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def _note(kind: str, name: str, **details: str) -> None:
+    with open(os.path.join(_HERE, "notes"), "a") as file:
+        print(json.dumps({"kind": kind, "name": name, **details}), file=file)
 
 
 def _missing_package(error: BaseException, request: dict[str, Any]) -> str:
@@ -31,36 +39,48 @@ def _missing_package(error: BaseException, request: dict[str, Any]) -> str:
     )
 
 
-def _may_lack(module: str, package: str, request: dict[str, Any]) -> bool:
-    """The module may. The package that holds it may only if that is plainly optional."""
-    parents = module.split(".")[:-1]
-    if not parents or ".".join(parents) in sys.modules:
-        return True
-    is_optional = parents[0] in sys.modules and package.lower() in request["optional"]
-    return is_optional or not {"test", "tests", "testing"}.isdisjoint(parents)
+def _first_not_imported(module: str) -> str:
+    """The module, or the outermost of its packages that failed."""
+    parts = module.split(".")
+    names = (".".join(parts[: end + 1]) for end in range(len(parts)))
+    return next((name for name in names if name not in sys.modules), module)
 
 
-def _import(module: str, request: dict[str, Any], first: str) -> None:
+def _load(name: str) -> None:
+    """A command's entry point is named module:function."""
+    module, is_command, attributes = name.partition(":")
+    try:
+        found = importlib.import_module(module)
+    except SystemExit:
+        if is_command:  # it began its work when it was imported
+            return
+        raise
+    for attribute in filter(None, attributes.split(".")):
+        found = getattr(found, attribute)
+
+
+def _import(name: str, request: dict[str, Any], first: str) -> None:
+    is_gil_enabled = getattr(sys, "_is_gil_enabled", lambda: True)
+    had_gil = is_gil_enabled()
     if request["before"]:
         exec(request["before"], {})
     if first:
         importlib.import_module(first)
     try:
-        importlib.import_module(module)
+        _load(name)
     except ImportError as error:
         package = _missing_package(error, request)
-        if not (package and _may_lack(module, package, request)):
+        if not package:
             raise
-        site = importlib.import_module("sysconfig").get_path("platlib")
-        importlib.import_module("ctypes").CDLL(os.path.join(site, request["modules"][module]))
-        print(f"{module} is only loaded, as it needs {package}")
-        with open(os.path.join(_HERE, "lacking"), "a", encoding="utf-8") as file:
-            print(module, package, file=file)
+        if file := request["names"][name]:
+            site = importlib.import_module("sysconfig").get_path("platlib")
+            importlib.import_module("ctypes").CDLL(os.path.join(site, file))
+        print(f"{name} needs {package}, which is not installed")
+        _note("lacking", name, package=package, failed=_first_not_imported(name.partition(":")[0]))
+    if is_gil_enabled() and not had_gil:
+        _note("gil", name)
     if sys.float_info.min / 2 * 2 == 0:
-        with open(os.path.join(_HERE, "flushed"), "a") as file:
-            print(f"importing {module} turns on flush-to-zero for the whole process", file=file)
-        if not request["may_flush"]:
-            sys.exit(1)
+        _note("flushed", name)
 
 
 def _outcome(status: int) -> str:
@@ -71,9 +91,7 @@ def _outcome(status: int) -> str:
 
 def _modules_underway(error: BaseException, module: str, own: list[str]) -> Iterator[str]:
     """The wheel's Python modules that `module` was importing, and that may import it in turn."""
-    trace = error.__traceback__
-    while trace:
-        frame, trace = trace.tb_frame, trace.tb_next
+    for frame, _ in importlib.import_module("traceback").walk_tb(error.__traceback__):
         name = frame.f_globals.get("__name__", "")
         is_own = frame.f_code.co_name == "<module>" and name.partition(".")[0] in own
         if is_own and not f"{module}.".startswith(f"{name}."):
@@ -111,9 +129,9 @@ def main() -> None:
     with open(os.path.join(_HERE, "imports.json")) as file:
         request = json.load(file)
     failed = False
-    for module in request["modules"]:
-        status = _status_of(module, request)
-        print(f"import {module}: {_outcome(status)}", flush=True)
+    for name in request["names"]:
+        status = _status_of(name, request)
+        print(f"import {name}: {_outcome(status)}", flush=True)
         failed |= status != 0
     sys.exit(failed)
 

@@ -20,6 +20,7 @@ class Flags:
     if_exists: str = ""  # a glob of files
     if_given: tuple[str, ...] = ()  # globs of arguments
     unless_given: tuple[str, ...] = ()
+    if_set: tuple[str, ...] = ()  # variables, any of which must be set
     refusal: str = ""  # fail with this, and tell tfbuild, as the build may go on without the flag
 
     def entries(self) -> Iterator[tuple[str, str]]:
@@ -27,6 +28,7 @@ class Flags:
         yield from (("word", word) for word in self.words)
         yield from (("if_given", pattern) for pattern in self.if_given)
         yield from (("unless_given", pattern) for pattern in self.unless_given)
+        yield from (("if_set", name) for name in self.if_set)
         if self.setting:
             yield "setting", self.setting
         if self.refusal:

@@ -25,6 +25,13 @@ def _check_cpu(call: Call) -> None:
         sys.exit("tfbuild: error: -Ctarget-cpu=native would tie the wheel to this machine's CPU")
     if cpu:
         _append("trace", [f"-march={cpu}"])
+    features = ",".join(
+        option.partition("=")[2]
+        for option in call.values("-C")
+        if option.replace("_", "-").startswith("target-feature=")
+    )
+    if (cpu or features) and "cdylib" in call.kinds and not call.is_query:
+        _append("trace", [f"rust-cpu {cpu or ''} {features}"])
 
 
 def _trace(call: Call, closure: graph.Closure | None) -> None:

@@ -8,7 +8,7 @@
 namespace {
 
 struct Flags {
-  Words words, if_given, unless_given;
+  Words words, if_given, unless_given, if_set;
   std::string setting, if_exists, refusal;
   bool when_linking = false;
 };
@@ -49,6 +49,7 @@ Drivers ReadDrivers() {
     if (key == "word") flags->words.push_back(value);
     if (key == "if_given") flags->if_given.push_back(value);
     if (key == "unless_given") flags->unless_given.push_back(value);
+    if (key == "if_set") flags->if_set.push_back(value);
     if (key == "setting") flags->setting = value;
     if (key == "if_exists") flags->if_exists = value;
     if (key == "refusal") flags->refusal = value;

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "drivers.h"
+#include "modules.h"
 #include "words.h"
 
 namespace {
@@ -52,10 +53,13 @@ void AddToTrace(const std::string& lines) {
   close(file);
 }
 
-// Tells tfbuild which CPU levels and archives were used.
+// Tells tfbuild which CPU levels, archives and headers were used, and which shared objects were
+// made.
 void Trace(const Words& arguments) {
-  std::string lines;
+  const std::string output = OutputFile(arguments);
+  std::string lines = Matches("*.so", output) ? "made " + output + "\n" : "";
   for (const auto& word : arguments) {
+    if (Contains(word, "/include/python3")) lines += "python-headers\n";
     const bool archive = word.size() > 2 && word.substr(word.size() - 2) == ".a";
     if (archive || HasPrefix({word}, {"-l", "-static-lib", "-march=", "-mcpu="})) {
       lines += word + "\n";
@@ -116,11 +120,18 @@ std::string Replaced(std::string text, std::string_view name, const std::string&
   return text;
 }
 
+// A cache's key has the outer compiler's arguments, but not the variables of one that it calls.
+bool AnyIsSet(const Words& names) {
+  const auto is_set = [](auto& name) { return getenv(name.c_str()) != nullptr; };
+  return getenv(kNested) == nullptr && !First(names, is_set).empty();
+}
+
 // What the flags add to a call with these arguments; nothing unless all their conditions hold.
 Words Added(const Flags& flags, const Words& arguments, const std::string& source) {
   if (flags.when_linking && !Links(arguments)) return {};
   if (!flags.if_given.empty() && !AnyMatches(flags.if_given, arguments)) return {};
   if (AnyMatches(flags.unless_given, arguments)) return {};
+  if (!flags.if_set.empty() && !AnyIsSet(flags.if_set)) return {};
   std::string folder;
   if (!flags.if_exists.empty()) {
     const std::string file = FirstFile(flags.if_exists);
@@ -216,6 +227,16 @@ void UseCache(const Drivers& drivers, const Driver& driver, Words& command) {
   command.insert(command.begin(), driver.cache);
 }
 
+// Runs a compilation that has flags for a CPU, and tells tfbuild which modules begin in that code.
+[[noreturn]] void ExecAndTraceModules(const Words& command, const std::string& cpu_flags,
+                                      const std::string& output) {
+  const int status = Run(command);
+  if (status == 0) {
+    for (const auto& name : ModulesIn(output)) AddToTrace("cpu " + name + cpu_flags + "\n");
+  }
+  exit(status);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -225,7 +246,8 @@ int main(int argc, char** argv) {
   Words arguments(argv + 1, argv + argc);
   RedirectPaths(arguments);
   KeepSymbols(arguments);
-  Words command = Command(driver, arguments, SourceFile(drivers, arguments));
+  const std::string source = SourceFile(drivers, arguments);
+  Words command = Command(driver, arguments, source);
   RefuseNativeCpu(command);
   Trace(command);
   // One compiler can call another, which must not wait for a second core.
@@ -235,6 +257,11 @@ int main(int argc, char** argv) {
     if (compiles) UseCache(drivers, driver, command);
     // A compiler that reads a pipe may be waiting for the one that fills it.
     if ((compiles || Links(arguments)) && !Has(arguments, {"-"})) WaitForCore();
+    const std::string cpu_flags = CpuFlags(command);
+    if ((compiles || Links(arguments)) && !source.empty() && !cpu_flags.empty()) {
+      const std::string output = OutputFile(arguments);
+      ExecAndTraceModules(command, cpu_flags, output.empty() ? DefaultObject(source) : output);
+    }
   }
   Exec(command);
 }

@@ -34,9 +34,18 @@ def drivers(compiler: Layer, platform: Platform, release: str) -> tuple[Driver, 
 def _before(platform: Platform) -> Iterator[Flags]:
     if platform.glibc == "2.17":
         yield Flags(("-D_GLIBCXX_USE_CXX11_ABI=0",))
+    yield from _default_optimisation()
     # First, or another prefix's libstdc++ wins in silence.
     stubs = f"{paths.DEVTOOLSET}/lib"
     yield Flags((f"-L{stubs}", f"-Wl,-rpath-link,{stubs}"), when_linking=True)
+
+
+def _default_optimisation() -> Iterator[Flags]:
+    """setuptools, configure and make drop their own flags, -O among them, if a variable is set."""
+    unoptimised = Flags(unless_given=("-O*",), if_set=("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS"))
+    yield replace(unoptimised, words=("-O2",))
+    pythons_own = ("-DNDEBUG", "-fwrapv", "-O3")
+    yield replace(unoptimised, words=pythons_own, if_given=("*/include/python3*",))
 
 
 def _after(own_libraries: str) -> Iterator[Flags]:

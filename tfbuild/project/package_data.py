@@ -1,0 +1,81 @@
+"""The globs by which a project's build files name data for its wheel."""
+
+import ast
+import configparser
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+_BACKENDS = ("setuptools", "hatch", "scikit-build", "maturin", "poetry", "pdm", "py-build-cmake")
+_NAMES_DATA = re.compile(r"package[-_]data|data[-_]files|include|artifacts|shared-data")
+_NOT_FOR_THE_WHEEL = re.compile(r"exclude|sdist|^packages$|^envs$|source-includes|include-dirs")
+_SETUPTOOLS_KEY = re.compile(r"(?<!exclude_)package_data|data_files", re.IGNORECASE)
+
+
+def data_globs(read: Callable[[str], str]) -> set[str]:
+    """`read` gives the text of a file beside pyproject.toml, which is empty if there is none."""
+    globs = set(_in_manifest(read("MANIFEST.in")))
+    # What cannot be parsed here is the backend's to report.
+    with suppress(ValueError, RecursionError):
+        tools = tomllib.loads(read("pyproject.toml").removeprefix("\ufeff")).get("tool", {})
+        globs.update(_in_table({name: tools[name] for name in _BACKENDS if name in tools}))
+    with suppress(configparser.Error):
+        globs.update(_in_setup_cfg(read("setup.cfg")))
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        globs.update(_in_setup_py(ast.parse(read("setup.py").encode())))
+    return {glob for glob in globs if PurePosixPath(glob).parts and not glob.startswith("/")}
+
+
+def names_file(glob: str, path: str) -> bool:
+    """Each backend has its own base for a glob, so any folder above the file may be that."""
+    start, is_deep, end = glob.partition("**")
+    file = PurePosixPath(path)
+    if not is_deep:
+        return file.match(glob)
+    is_below = not start.strip("./") or any(each.match(start) for each in file.parents)
+    return is_below and file.match(end.rpartition("**")[2].lstrip("/") or "*")
+
+
+def _in_manifest(text: str) -> Iterator[str]:
+    for command, *words in filter(None, map(str.split, text.splitlines())):
+        if command in ("include", "global-include"):
+            yield from words
+        elif command == "graft":
+            yield from (f"{folder}/**" for folder in words)
+        elif command == "recursive-include":
+            yield from (f"{words[0]}/**/{glob}" for glob in words[1:])
+
+
+def _in_table(value: object, names_data: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if not _NOT_FOR_THE_WHEEL.search(key):
+                yield from _in_table(inner, names_data or bool(_NAMES_DATA.search(key)))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _in_table(item, names_data)
+    elif isinstance(value, str) and names_data:
+        yield from (value, f"{value.rstrip('/')}/**") if "*" not in value else (value,)
+
+
+def _in_setup_cfg(text: str) -> Iterator[str]:
+    config = configparser.RawConfigParser(strict=False)
+    config.read_string(text.removeprefix("\ufeff"))
+    for section in filter(_SETUPTOOLS_KEY.search, config.sections()):
+        for _, value in config.items(section):
+            yield from value.replace(",", " ").split()
+
+
+def _in_setup_py(module: ast.Module) -> Iterator[str]:
+    for node in ast.walk(module):
+        if isinstance(node, ast.keyword):
+            name, value = node.arg or "", node.value
+        elif isinstance(node, ast.Assign):
+            name, value = ast.unparse(node.targets[0]), node.value
+        else:
+            continue
+        if _SETUPTOOLS_KEY.search(name):
+            constants = (each.value for each in ast.walk(value) if isinstance(each, ast.Constant))
+            yield from (text for text in constants if isinstance(text, str))
