@@ -371,3 +371,22 @@ def test_a_locked_project_builds_from_nothing_through_a_companys_mirrors(
         for kind in ("uv", "environments", "requirements", "wheels", "tests")
     ]
     assert subprocess.run(["grep", "-rl", "-e", PASSWORD, "-e", IN_URL, *kept]).returncode == 1
+
+
+@pytest.mark.parametrize("is_conda_forge", [True, False])
+def test_a_channel_of_another_name_is_solved_on_only_if_it_has_conda_forges_files(
+    project, index, home, is_conda_forge
+):
+    with_channel(index)
+    channel = (index.folder / "conda/conda-forge").rename(index.folder / "conda/main")
+    listing = json.loads((channel / "linux-64/repodata.json").read_text())
+    known = next(pin for pin in shipped_pins()["sandbox x86_64"] if pin.subdir == "linux-64")
+    listing["packages.conda"][known.file] = listing["packages.conda"]["own-1-0.conda"] | {
+        "name": known.name,
+        "sha256": known.sha256 if is_conda_forge else "0" * 64,
+    }
+    write(channel, {"linux-64/repodata.json": json.dumps(listing)})
+    write(home.folder, {".condarc": f"channels: [{index.url}/conda/main]"})
+    run = solves(project(), home.env, status=0 if is_conda_forge else None)
+    is_refused = run.status != 0 and "not using conda's channel" in run.stderr
+    assert is_refused != is_conda_forge

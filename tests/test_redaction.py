@@ -1,7 +1,12 @@
 """Credentials reach the build, and no message, log or manifest."""
 
+import base64
+import html
+import json
 import random
+import shlex
 import string
+from urllib.parse import quote_plus
 
 import pytest
 
@@ -104,3 +109,24 @@ def test_a_credential_in_a_url_is_hidden_whatever_stands_around_it():
         assert secret not in redaction.redact(
             f"{before} {chance.choice(forms).format(secret)} {after}"
         )
+
+
+@pytest.mark.quick
+def test_a_secret_is_hidden_however_it_is_spelled(tmp_path, monkeypatch):
+    rng = random.Random(29)
+    for _ in range(100):
+        monkeypatch.setattr(redaction, "_registered", set())
+        middle = "".join(rng.choices("\\'\"&<é /+\t%$", k=4))
+        secret = f"madeUp7{middle}Zq81xKw"
+        redaction.register(secret)
+        spellings = [
+            *(repr(secret), repr(repr(secret)), repr(secret.encode()), repr(f"'{secret}\"")),
+            *(json.dumps(repr(secret)), quote_plus(secret), html.escape(secret)),
+            *(shlex.quote(secret), f"{secret[:7]}...{secret[-7:]}"),
+        ]
+        (tmp_path / "log").write_text("\n".join(spellings))
+        redaction.redact_file(tmp_path / "log")
+        for text in (*map(redaction.redact, spellings), (tmp_path / "log").read_text()):
+            assert "madeUp7" not in text and "Zq81xKw" not in text, secret
+        login = base64.b64encode(f"{'u' * rng.randrange(9)}:{secret}".encode()).decode()
+        assert redaction.MASK in redaction.redact(login)

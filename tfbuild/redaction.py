@@ -12,7 +12,7 @@ import mmap
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
@@ -101,11 +101,11 @@ def _in_base64(value: str) -> Iterator[str]:
             yield base64.b64encode(whole_groups).decode()
 
 
-def _shortened(secret: str) -> Iterator[str]:
-    """pytest and reprlib cut the middle out of a long value."""
+def _shortened(secret: str) -> Iterator[tuple[str, str, str]]:
+    """Each end of it, between its dots. pytest and reprlib cut the middle out of a long value."""
     for length in range(min(len(secret) - 1, 240), _SHORTEST_PIECE - 1, -1):
-        yield f"{secret[:length]}..."
-        yield f"...{secret[-length:]}"
+        yield "", secret[:length], "..."
+        yield "...", secret[-length:], ""
 
 
 def register_setting(name: str, value: str) -> None:
@@ -154,22 +154,19 @@ def _longest_first() -> list[str]:
     return sorted(_registered, key=len, reverse=True)
 
 
-def _pieces_in(contains: Callable[[str], bool]) -> list[str]:
-    """The shortened secrets that a text may hold."""
-    found: list[str] = []
-    for secret in _longest_first():
+def _pieces_in(contains: Callable[[str], bool]) -> Iterator[tuple[str, str, str]]:
+    """The secrets that a text may hold, whole or shortened, each with what stands around it."""
+    secrets = _longest_first()
+    yield from (("", secret, "") for secret in secrets)
+    for secret in secrets if secrets and contains("...") else ():
         if contains(secret[:_SHORTEST_PIECE]) or contains(secret[-_SHORTEST_PIECE:]):
-            found += _shortened(secret)
-    return found
+            yield from _shortened(secret)
 
 
 def redact(text: str) -> str:
     """The text with every known or recognisable credential masked."""
-    for secret in _longest_first():
-        text = text.replace(secret, MASK)
-    if "..." in text:
-        for piece in _pieces_in(text.__contains__):
-            text = text.replace(piece, MASK)
+    for before, secret, after in _pieces_in(text.__contains__):
+        text = text.replace(before + secret + after, before + MASK + after)
     for pattern in _BY_PLACE:
         text = pattern.sub(_masked, text)
     return _QUERY_PARAMETER.sub(_masked_parameter, text)
@@ -189,14 +186,9 @@ def redact_file(path: Path, start: int = 0) -> None:
     if not _registered or path.stat().st_size <= start:
         return
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-        _overwrite(content, start, _longest_first())
-        pieces = _pieces_in(lambda part: content.find(os.fsencode(part), start) >= 0)
-        _overwrite(content, start, pieces)
-
-
-def _overwrite(content: mmap.mmap, start: int, secrets: Iterable[str]) -> None:
-    for secret in map(os.fsencode, secrets):
-        position = start
-        while (position := content.find(secret, position)) >= 0:
-            content[position : position + len(secret)] = b"*" * len(secret)
-            position += len(secret)
+        for piece in _pieces_in(lambda part: content.find(os.fsencode(part), start) >= 0):
+            before, secret, after = map(os.fsencode, piece)
+            masked, position = before + b"*" * len(secret) + after, start
+            while (position := content.find(before + secret + after, position)) >= 0:
+                content[position : position + len(masked)] = masked
+                position += len(masked)

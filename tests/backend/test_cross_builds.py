@@ -74,10 +74,14 @@ def test_setuptools_runs_numpy_natively_but_compiles_against_the_targets(project
     )
 
 
-def test_a_build_that_imports_its_own_module_can_run_on_the_emulated_python(project):
-    demo = project("module demo.c; cd $OUT; python -c 'import demo'")
-    assert "--emulate-build" in demo.wheel("--arch=aarch64", status=1).stderr
-    assert demo.wheel("--arch=aarch64", "--emulate-build").target["status"] == "passed"
+@pytest.mark.parametrize("ending", ["", " || true"])
+def test_a_build_that_imports_its_own_module_goes_on_under_emulation(project, ending):
+    stub = "python -c 'import demo; print(demo.answer())' > $OUT/demo.pyi"
+    script = f"module demo.c; cd $OUT; {stub}{ending}"
+    # Many a backend removes its build folder when it fails.
+    demo = project(f"trap 'test $? = 0 || rm $OUT/*' EXIT; {script}")
+    assert "building again under emulation" in demo.wheel("--arch=aarch64").stderr
+    assert demo.members()["demo.pyi"] == b"42\n"
 
 
 def test_tests_can_start_python_scripts_programs_and_workers_on_an_armv8_0_cpu(project):

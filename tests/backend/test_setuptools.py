@@ -57,13 +57,18 @@ class Build(build_ext):
     ("top", "libraries", "hint"),
     [("#include <png.h>", [], "the header png.h"), ("", ["png"], "the library png")],
 )
-def test_an_optional_module_that_fails_is_named_with_its_cause(project, top, libraries, hint):
+def test_an_optional_module_that_fails_is_refused_with_its_cause(project, top, libraries, hint):
     extensions = f"Extension('demo', ['demo.c']), Extension('extra', ['extra.c'], libraries={libraries}, optional=True)"
     demo = project(files=setup(extensions) | {"extra.c": module(name="extra", top=top)})
-    for _ in ("built", "cached"):
-        run = demo.wheel()
-        assert "the wheel lacks extra, which did not compile" in run.stderr and hint in run.stderr
-    assert [each["check"] for each in run.target["build"]["findings"]] == ["missing-module"]
+    failure = demo.wheel(status=1).target["failure"]
+    assert "the wheel lacks extra, which did not compile" in failure["message"]
+    assert hint in failure["hint"] and demo.wheels() == []
+
+
+def test_a_module_that_any_build_passes_over_is_refused(project):
+    files = {"extra.c": module("nonsense", "extra")}
+    demo = project("module demo.c; module extra.c || true", files=files)
+    assert "the wheel lacks extra, which did not compile" in demo.wheel(status=1).stderr
 
 
 def test_a_wheel_whose_only_module_was_optional_is_refused_with_the_cause(project):

@@ -61,3 +61,12 @@ def test_a_cache_in_a_folder_of_other_things_leaves_them_alone(tmp_path):
     with Cache(tmp_path) as cache:
         prune(cache, 0, max_age=0)
     assert all(folder.exists() for folder in others)
+
+
+def test_a_users_files_under_the_caches_own_names_are_left_alone(tmp_path):
+    names = ("objects/models/a", "failed/a", "repodata/a.json", "uv/archive-v0/b/a", "copies/a")
+    names += (f"downloads/{'a' * 64}", f"wheels/{'a' * 24}/a.whl", "last-inputs/a")
+    write(tmp_path, dict.fromkeys(names, "mine") | {f"failed/{'a' * 24}/log": "ours"})
+    with Cache(tmp_path) as cache:
+        assert [item.kind for item in prune(cache, 0, max_age=0)] == ["failed"]
+    assert all((tmp_path / name).exists() for name in names)

@@ -210,3 +210,15 @@ def test_the_pins_that_workflows_install_meet_the_dependencies():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     for wanted in map(Requirement, project["dependencies"]):
         assert pinned[wanted.name] in wanted.specifier
+
+
+def test_a_users_copy_stays_and_an_edit_is_kept(project):
+    demo = project(settings='py = "3.11"')
+    demo.tfbuild("generate", "containers")
+    generated = demo.folder / "containers/x86_64.Dockerfile"
+    text = generated.read_text()
+    demo.write({"containers/aarch64.Dockerfile": text, generated: f"{text}RUN mine\n"})
+    demo.tfbuild("generate", "containers")
+    assert generated.read_text() == generated.with_stem("aarch64").read_text() == text
+    assert f"{text}RUN mine\n".encode() in demo.files(".tfbuild/replaced").values()
+    demo.tfbuild("generate", "containers", "--check")

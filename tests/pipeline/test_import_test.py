@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from support import make_wheel, members, module, tfbuild
+from support import answers, make_wheel, members, module, tfbuild
 
 
 def importing(statement):
@@ -19,13 +19,61 @@ IN_PACKAGE = "mkdir -p $OUT/pkg/sub; touch $OUT/pkg/__init__.py; OUT=$OUT/pkg/su
 @pytest.mark.parametrize(
     "statement", ['PyImport_ImportModule("absent.inner")', 'PyCapsule_Import("absent.api", 0)']
 )
-def test_a_module_that_loads_and_then_lacks_a_package_gets_a_warning(project, statement):
-    demo = project(IN_PACKAGE, files={"demo.c": importing(statement)})
+def test_a_module_that_lacks_a_package_is_optional_only_beside_one_that_works(project, statement):
+    demo = project(
+        IN_PACKAGE, files={"demo.c": importing(statement), "main.c": module(name="main")}
+    )
+    message = "pkg.sub.demo cannot be imported without absent"
+    assert message in demo.wheel(status=1).target["failure"]["message"]
+    demo.write({"build.sh": f"{IN_PACKAGE}; OUT=$OUT/pkg module main.c"})
     for _ in ("tested", "cached"):
-        assert (
-            "pkg.sub.demo can be loaded, but cannot be imported without absent"
-            in demo.wheel().stderr
-        )
+        assert message in demo.wheel().stderr
+
+
+def test_test_requires_hides_no_undeclared_dependency(project, index):
+    index.add("helper")
+    demo = project(
+        settings=f'index-url = "{index.url}/simple"\ntest-requires = "helper"',
+        files={"demo.c": importing('PyImport_ImportModule("helper")')},
+    )
+    hint = demo.wheel(status=1).target["failure"]["hint"]
+    assert "helper to the project's dependencies" in hint and "test-requires" not in hint
+    assert "waived import" in demo.wheel("--waive=import", answers(42)).stderr
+    demo.replace("pyproject.toml", "[tool", 'dependencies = ["helper"]\n[tool')
+    assert demo.wheel().target["tests"]["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"shop/__init__.py": "from os import price"}, "import shop: failed"),
+        ({"space/shop/__init__.py": "import absent"}, "space.shop cannot be imported without"),
+        (
+            {
+                "shop.py": "",
+                "demo-1.0.dist-info/entry_points.txt": "[console_scripts]\nx = shop:main",
+            },
+            "import shop:main: failed",
+        ),
+        ({"shop.py": "", "tests/__init__.py": "import absent", "setup.py": "exit(1)"}, ""),
+    ],
+)
+def test_packages_and_commands_are_imported_too(tmp_path, files, cause):
+    wheel = make_wheel(tmp_path, files, tag="cp311-cp311-manylinux_2_28_x86_64")
+    assert cause in tfbuild("test", wheel, cwd=tmp_path, status=bool(cause)).stderr
+
+
+def test_a_numpy_1_build_is_told_to_build_against_numpy_2(project):
+    source = importing("_import_array() == 0").replace(
+        "\n", "\n#include <numpy/arrayobject.h>\n", 1
+    )
+    script = "module demo.c -I$(python -c 'import numpy; print(numpy.get_include())')"
+    table = 'dependencies = ["numpy>=1.26.4"]'
+    demo = project(script, files={"demo.c": source}, project=table, requires=["numpy<2"])
+    hint = demo.wheel(status=1).target["failure"]["hint"]
+    assert "numpy>=2 in build-system.requires" in hint and "skip-import" not in hint
+    demo.replace("pyproject.toml", "numpy<2", "numpy>=2")
+    demo.wheel(answers(42))
 
 
 @pytest.mark.parametrize("name", ["pkg.helper", "os.absent"])
@@ -86,7 +134,7 @@ def test_a_module_in_a_shipped_test_package_need_only_load(project):
 
 def test_a_module_whose_own_package_cannot_be_imported_fails(project):
     run = project(NEEDY_PACKAGE).wheel("--action_env=SUB=core", status=1)
-    assert "absent is not installed" in run.stderr
+    assert "pkg.core cannot be imported without absent" in run.stderr
 
 
 def test_a_module_that_skip_import_names_is_not_imported(project):

@@ -97,3 +97,13 @@ def test_programs_find_their_bundled_library(wheel_of_programs, tmp_path, way):
         subprocess.run([*pip, option, wheel_of_programs], check=True, env=env)
     for program in ("bin/script", "bin/data", "libexec/helper"):
         assert subprocess.check_output([home / program, "word"]) == b"5 word 0"
+
+
+def test_programs_and_scripts_get_their_execute_bit_back(project):
+    script = """
+        module demo.c; mkdir -p $OUT/shop/bin; cd $OUT/shop/bin
+        echo 'int main(void) { return 0; }' | gcc -xc - -o helper
+        echo '#!/bin/sh' > wrapper; echo text > notes; chmod 644 *
+    """
+    demo = project(script)
+    demo.wheel("--test-command=cd /opt/env/lib/*/*/shop/bin; ./helper; ./wrapper; test ! -x notes")

@@ -184,3 +184,12 @@ def test_a_static_library_is_in_the_sbom(project):
 def test_a_call_that_the_glibc_lacks_is_named(project):
     demo = project(files={"demo.c": returning("arc4random()", "unsigned arc4random(void);")})
     assert "uses arc4random" in demo.wheel(status=1).stderr
+
+
+def test_libraries_that_slim_images_lack_are_bundled(project):
+    demo = project("module demo.c -Wl,--no-as-needed -lexpat -latomic", 'library = "expat"')
+    bundled = demo.wheel().target["build"]["bundled"]
+    assert [name.partition("-")[0] for name in bundled] == [
+        "demo.libs/libatomic",
+        "demo.libs/libexpat",
+    ]

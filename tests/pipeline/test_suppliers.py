@@ -5,7 +5,8 @@ from packaging.specifiers import SpecifierSet
 
 from index_server import pins
 from support import Project, answers, make_wheel, returning
-from tfbuild.pipeline.suppliers import allows_others
+from tfbuild.pipeline.suppliers import allows_others, compatible_with
+from tfbuild.wheels.wheel import read_metadata
 
 pytestmark = pytest.mark.xdist_group("suppliers")
 
@@ -54,10 +55,6 @@ def extension(project, links):
     return make
 
 
-def checks(stage):
-    return [finding["check"] for finding in stage["findings"]]
-
-
 def test_it_is_tested_with_the_version_that_it_was_built_against_and_nothing_warns(extension):
     demo = extension(requires="framework==2.8.1")
     run = demo.wheel(answers(8))
@@ -66,13 +63,16 @@ def test_it_is_tested_with_the_version_that_it_was_built_against_and_nothing_war
     demo.tfbuild("test", alone, answers(8))
 
 
-def test_a_variant_has_its_own_test_lock_and_a_warning_for_loose_metadata(extension):
+def test_a_variant_has_its_own_test_lock_and_its_metadata_the_version_that_it_links(extension):
     demo = extension(OLD)
     demo.tfbuild("lock")
     assert pins(demo) == ["framework==2.9.1"]
     assert pins(demo, "requirements_lock_3_11_old.txt") == ["framework==2.8.1"]
-    plain, old = demo.wheel("--locked").json["targets"]
-    assert (checks(plain["build"]), checks(old["build"])) == ([], ["supplier"])
+    demo.wheel("--locked")
+    assert [read_metadata(wheel).get_all("Requires-Dist") for wheel in demo.wheels()] == [
+        ["framework~=2.9.1"],
+        ["framework~=2.8.1"],
+    ]
     assert "No pin moved" in demo.tfbuild("lock").stdout
 
 
@@ -100,8 +100,8 @@ def test_dependencies_that_a_variable_decides_are_locked_apart_by_a_partial_run_
     demo.wheel("--locked")
 
 
-def test_tests_that_ask_for_another_version_get_it_with_a_warning(extension):
-    run = extension().wheel("--test-requires=framework<2.9", status=1)
+def test_with_the_bound_waived_tests_may_get_another_version(extension):
+    run = extension().wheel("--test-requires=framework<2.9", "--waive=supplier", status=1)
     assert "built against framework 2.9.1, but tested with 2.8.1" in run.stderr
     assert "undefined symbol: inner_9" in run.stderr
 
@@ -119,9 +119,9 @@ def test_no_test_neither_resolves_nor_installs_the_tests_requirements(project, l
     assert demo.wheel(*flags).target["build"]["bundled"] == []
 
 
-def test_bundling_the_libraries_of_a_package_that_is_also_imported_gets_a_warning(extension):
+def test_bundling_the_libraries_of_a_package_that_is_also_imported_is_refused(extension):
     demo = extension(table="", script="echo 'import framework' > $OUT/user.py")
-    assert "framework, which the package also imports" in demo.wheel("--no-test").stderr
+    assert "framework, which the package also imports" in demo.wheel("--no-test", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -141,3 +141,17 @@ def test_bundling_the_libraries_of_a_package_that_is_also_imported_gets_a_warnin
 )
 def test_only_fixes_of_the_same_release_are_no_other_version(specifier, version, is_loose):
     assert allows_others(SpecifierSet(specifier), version) == is_loose
+
+
+@pytest.mark.parametrize(
+    ("version", "bound"),
+    [
+        ("2.9.1+cu128", "~=2.9.1"),
+        ("21", "~=21.0.0"),
+        ("0.3.29.0.1", "~=0.3.29.0"),
+        ("3.0rc1", "==3.0rc1"),
+    ],
+)
+def test_the_bound_allows_the_linked_release_and_no_other(version, bound):
+    assert compatible_with(version) == bound
+    assert SpecifierSet(bound).contains(version) and not allows_others(SpecifierSet(bound), version)

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from support import Project, answers, members, module, returning, tfbuild, write
+from tfbuild.project import outdated
 
 RULE = {
     "Makefile": b'value.h: table\n\techo "#define VALUE $$(cat table)" > value.h\n',
@@ -69,16 +70,28 @@ def test_touching_committed_files_rebuilds_nothing(project):
     demo = project(MAKE, files=RULE)
     demo.commit()
     demo.wheel()
-    set_time(demo.folder / "table", 60)
+    set_time(demo.folder / "demo.c", 60)
     assert demo.wheel().target["build"]["reused"]
 
 
-def test_output_that_one_commit_left_stale_gets_a_warning(project):
-    demo = project(files={"parser.y": "", "parser.c": ""})
+def test_output_that_one_commit_left_stale_is_remade_as_in_the_checkout(project):
+    demo = project(MAKE, files=RULE | {"table": "2"})
     demo.commit()
-    assert "older" not in demo.wheel().stderr
-    set_time(demo.folder / "parser.y", 60)
-    assert "parser.c is older than parser.y" in demo.wheel("--no-cache").stderr
+    set_time(demo.folder / "value.h", 30)
+    demo.wheel(answers(1))
+    set_time(demo.folder / "table", 60)
+    demo.wheel(answers(2))
+
+
+@pytest.mark.quick
+def test_output_is_known_by_its_name_or_by_a_grammar_beside_it(tmp_path):
+    older = dict.fromkeys(("a/y.tab.c", "b/names.h", "b/other.h"), 0)
+    newer = dict.fromkeys(("a/grammar.y", "b/names.csv"), 10**9)
+    assert outdated.pairs(tmp_path, older | newer) == [
+        ("a/y.tab.c", "a/grammar.y"),
+        ("b/names.h", "b/names.csv"),
+    ]
+    assert outdated.pairs(tmp_path, newer | dict.fromkeys(older, 10**9 - 1000)) == []
 
 
 def test_an_sdists_own_times_decide(project, tmp_path):

@@ -244,3 +244,16 @@ def test_a_slow_server_and_a_plain_one_for_git_through_a_companys_proxy(download
             downloading(script), site, env={"ALL_PROXY": proxy, "NO_PROXY": None, "no_proxy": None}
         )
     assert site.clients == {"127.0.0.3"}
+
+
+def test_an_outage_is_not_pinned_unless_a_mirror_has_the_file(downloading, site):
+    site.put("number.h", "#define N 1")
+    down = f"curl -fsO {site.http}/private/number.h"
+    demo = downloading(f"{down} || echo '#define N 2' > number.h")
+    assert "went on without a download" in record(demo, site, status=1).stderr
+    assert not (demo.folder / "requirements/downloads.lock").exists()
+    record(demo, site, "--waive=download")
+    assert "has HTTP 401 for" in demo.wheel("--locked", status=1).stderr
+    demo.replace("build.sh", "echo '#define N 2' > number.h", f"curl -fsO {site.http}/number.h")
+    record(demo, site)
+    demo.wheel("--locked", answers(1))

@@ -199,3 +199,14 @@ def test_attestations_go_up_with_their_files(tmp_path, monkeypatch):
         uploader.attest([wheel])
         uploader.upload(wheel)
     assert b'[{"signed": 1}]' in handler.received[0]
+
+
+def test_files_that_no_manifest_lists_and_what_was_waived_are_named(built, jobs, tmp_path):
+    redo(built, jobs, "--waive=native-cpu")
+    stray = make_wheel(jobs, tag="cp311-cp311-manylinux_2_28_i686")
+    with package_index(tmp_path / "index") as (url, _):
+        run = tfbuild("publish", jobs, "--repository-url", url, "--dry-run", cwd=tmp_path)
+    assert f"leaving out {stray}" in run.stderr and "not checked [native-cpu]" in run.stderr
+    summary = tfbuild("report", jobs, "-o", tmp_path / "report").stdout
+    assert "passed, with 1 finding waived" in summary and "all passed" not in summary
+    assert all("[native-cpu" in path.read_text() for path in (tmp_path / "report").iterdir())

@@ -39,7 +39,9 @@ from tfbuild.platforms import Platform, Python, tools_platform
 from tfbuild.project.times import FILE_TIME
 from tfbuild.settings.kinds import Table
 from tfbuild.toolchain import paths
+from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.paths import INTERPRETER
+from tfbuild.toolchain.pins import Pins
 from tfbuild.toolchain.python_files import sysconfig_data
 from tfbuild.trees import remove
 
@@ -136,7 +138,9 @@ class BuildSpace(Workspace):
 
     def _offer_older_headers(self, older: Python) -> dict[str, str]:
         """Only to the compilers, as CMake refuses headers of another version than its Python."""
-        layer = self.machine.layers.python(older, self.target.platform.arch)
+        # From tfbuild's own pins, as neither a cache key nor the manifest has this Python's lock.
+        layers = Layers(self.machine.host, Pins(self.machine.cache, self.machine.network).of)
+        layer = layers.python(older, self.target.platform.arch)
         folder = f"{_OLDER_HEADERS}/python{older.name}"
         self.mount(folder, self.machine.store.folder_of(layer) / f"include/python{older.name}")
         python = self.target.python

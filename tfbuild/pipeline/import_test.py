@@ -55,7 +55,7 @@ def import_test(space: Workspace, wheel: Wheel, tests: Tests, cwd: str) -> None:
     with _own_dependencies_only(space, wheel) as has_hidden:
         try:
             notes = import_each(space, wheel, names, cwd)
-            findings = list(_findings(space, wheel, names, notes))
+            findings = list(findings_of(space, wheel, names, notes))
             unproven = [note.name for note in notes if note.kind == "lacking"]
         except StepFailed:
             if not (has_hidden and CHECK in settings.waive):
@@ -79,11 +79,19 @@ def names_to_import(wheel: Wheel, settings: Settings) -> dict[str, str]:
 
     files = {name: layout.installed_path(member) for name, member in wheel.modules.items()}
     names = {name: file for name, file in files.items() if is_wanted(name)}
-    for name in filter(is_wanted, importable.top_level_packages(wheel)):
-        # Importing a module imports its package too.
-        if not any(f"{module}.".startswith(f"{name}.") for module in names):
-            names[name] = ""
-    return names | dict.fromkeys(filter(is_wanted, importable.commands(wheel)), "")
+    packages = importable.top_level_packages(wheel)
+    # Such a package is imported with its modules, or skipped with them.
+    with_modules = {each for each in packages if any(_is_within(name, each) for name in files)}
+    skipped = [each for each in with_modules if not any(_is_within(name, each) for name in names)]
+    others = [each for each in packages if each not in with_modules]
+    for command in importable.commands(wheel):
+        if not any(_is_within(command.partition(":")[0], package) for package in skipped):
+            others.append(command)
+    return names | dict.fromkeys(filter(is_wanted, others), "")
+
+
+def _is_within(module: str, package: str) -> bool:
+    return f"{module}.".startswith(f"{package}.")
 
 
 def import_each(space: Workspace, wheel: Wheel, names: Mapping[str, str], cwd: str) -> list[_Note]:
@@ -107,7 +115,7 @@ def import_each(space: Workspace, wheel: Wheel, names: Mapping[str, str], cwd: s
     return [note for note in notes if note.name in names]
 
 
-def _findings(
+def findings_of(
     space: Workspace, wheel: Wheel, names: Mapping[str, str], notes: list[_Note]
 ) -> Iterator[Finding]:
     project = space.run.optional_project

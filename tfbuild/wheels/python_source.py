@@ -17,6 +17,11 @@ def parse(source: bytes) -> ast.Module:
         return ast.Module([], [])
 
 
+def has_code(source: bytes) -> bool:
+    """Whether it has more than comments and a docstring."""
+    return not all(isinstance(statement, ast.Expr) for statement in parse(source).body)
+
+
 def unguarded_nodes(module: ast.Module, *, in_branches: bool) -> Iterator[ast.AST]:
     """Those whose ImportError nothing would catch. Only `in_branches` are those under an `if`."""
     pending: list[ast.AST] = [module]

@@ -28,13 +28,20 @@ _EXCLUSION = re.compile(r"(?i:exclude|prune)[^\])]{0,1000}")
 def check_modules(source: Tree, wheel: Tree, folders: Mapping[str, str]) -> Iterator[Finding]:
     """`folders` has the source's folder of each package."""
     shipped = {module_of(name) for name in wheel.names if name.endswith((".py", ".pyc", ".so"))}
-    missing = {
+    absent = {
         module: name
         for package, folder in folders.items()
         for name in source.names
         if name.startswith(f"{folder}/") and name.endswith(".py")
         if (module := module_of(package + name.removeprefix(folder))) not in shipped
         if _is_importable(module) and not layout.is_for_tests(module)
+    }
+    # A folder imports without its __init__.py, so one that has no code is no loss.
+    parents = {posixpath.dirname(name).replace("/", ".") for name in wheel.names}
+    missing = {
+        module: name
+        for module, name in absent.items()
+        if module not in parents or python_source.has_code(source.read(name))
     }
     if not missing:
         return
@@ -66,7 +73,8 @@ def _is_importable(module: str) -> bool:
 
 def imported_by(wheel: Tree, modules: Set[str]) -> set[str]:
     """Those of `modules` that the wheel's code, tests aside, cannot do without."""
-    mention = re.compile("|".join({each.rpartition(".")[2] for each in modules}).encode())
+    words = "|".join({re.escape(each.rpartition(".")[2]) for each in modules})
+    mention = re.compile(rf"\b({words})\b".encode())
     found: set[str] = set()
     for name in wheel.names:
         is_for_users = not (layout.is_for_tests(name) or name.endswith("/setup.py"))
@@ -80,7 +88,7 @@ def _looks_forgotten(module: str, name: str, source: Tree, shipped: Set[str]) ->
     is_package = name.endswith("/__init__.py")
     parent = module.rpartition(".")[0]
     if is_package and any(each.startswith(f"{module}.") for each in shipped):
-        return bool(source.read(name).strip())  # the wheel has only its compiled modules
+        return python_source.has_code(source.read(name))  # the wheel has some of the package
     folder = posixpath.dirname(name)
     holder = posixpath.dirname(folder) if is_package else folder
     if f"{holder}/__init__.py" not in source.names:
@@ -93,7 +101,9 @@ def _looks_forgotten(module: str, name: str, source: Tree, shipped: Set[str]) ->
         return False
     if is_package:
         inside = (each for each in source.names if each.startswith(f"{folder}/"))
-        return any(source.read(each).strip() for each in inside if each.endswith(".py"))
+        return any(
+            python_source.has_code(source.read(each)) for each in inside if each.endswith(".py")
+        )
     # A build runs or imports the files that it names and does not ship.
     is_named = re.search(rf"\b{last}\b", source.build_scripts)
     return not is_named and "__main__" not in source.text(name)

@@ -5,7 +5,6 @@ No lock has these, so they are resolved, starting from the pins of the tests.
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -23,11 +22,13 @@ from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.source_pins import RequirementFailed
 from tfbuild.pipeline.abi3 import older_python
-from tfbuild.pipeline.import_test import import_each, names_to_import
+from tfbuild.pipeline.claims.undeclared import CHECK
+from tfbuild.pipeline.import_test import findings_of, import_each, names_to_import
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built
 from tfbuild.pipeline.test import WORKING_FOLDER, test_space
 from tfbuild.pipeline.test_root import libraries_at_hand
+from tfbuild.plan import Target
 from tfbuild.platforms import Python
 from tfbuild.uv.failures import NoSolution
 from tfbuild.wheels.findings import Finding, error, warning
@@ -71,7 +72,7 @@ class _Trial:
         self._job, self._wheel, self._pins = job, wheel, pins
 
     def unless_untried(self, check: str, findings: Iterator[Finding]) -> list[Finding]:
-        """A trial proves nothing if it cannot be set up, or if it fails as it lacks before-test."""
+        """A trial proves nothing if it cannot be set up, or if the tested versions fail it too."""
         try:
             found = list(findings)
         except Error as problem:
@@ -79,17 +80,26 @@ class _Trial:
             if not (is_unavailable or self._job.machine.network.offline):
                 raise
             return [warning(check, f"this could not be tried: {problem.message.splitlines()[0]}")]
-        if found and self._job.target.settings.before_test and self._failure(self._job, self._pins):
-            return [warning(check, "this could not be tried, as importing needs before-test")]
+        settings = self._job.target.settings
+        may_need_more = settings.before_test or CHECK in settings.waive
+        if (
+            found
+            and may_need_more
+            and self._failure(self._job, self._dependencies(self._job.target))
+        ):
+            return [warning(check, "this could not be tried, as importing needs the tests' set-up")]
         return found
+
+    def _dependencies(self, target: Target) -> tuple[Pin, ...]:
+        declared = declared_by(self._wheel.path, target)
+        inputs = dependency_inputs(self._job.run.project, target, declared)
+        return self._job.requirements.resolver.resolve(target, inputs, self._pins)
 
     def on_python(self, python: Python) -> Iterator[Finding]:
         job, target = self._job, replace(self._job.target, python=python)
         older = Job(job.run, replace(job.requirements, target=target))
         older.log = job.log
-        inputs = dependency_inputs(job.run.project, target, declared_by(self._wheel.path, target))
-        pins = job.requirements.resolver.resolve(target, inputs, self._pins)
-        if cause := self._failure(older, pins):
+        if cause := self._failure(older, self._dependencies(target)):
             yield error(
                 PYTHON_CHECK,
                 f"the wheel installs on Python {python.name}, but fails to import there: {cause}",
@@ -154,6 +164,6 @@ class _Trial:
             except StepFailed as failure:
                 lines = excerpt.read_lines(job.log, start)
                 return next(filter(_CAUSE.match, lines), failure.message)
-        # Such as tomllib, which an older Python's own library lacks.
-        lacking = (note for note in notes if note.package in sys.stdlib_module_names)
-        return next((f"{note.name} needs {note.package}" for note in lacking), "")
+            findings = findings_of(space, self._wheel, names, notes)
+            lacking = (each for each in findings if (each.check, each.severity) == (CHECK, "error"))
+            return next((finding.message for finding in lacking), "")
