@@ -4,6 +4,7 @@ import pytest
 
 from real import TORCH, unpacked
 from support import tfbuild
+from tfbuild.wheels.wheel import read_metadata
 
 
 @pytest.mark.parametrize("name", TORCH)
@@ -31,5 +32,6 @@ def test_each_variant_is_locked_built_and_tested_with_its_own_torch(name, tmp_pa
         assert target["tests"]["cases"] == {"passed": 1}
         assert build["bundled"] == []
         assert ("sm_110" in build["gpu_architectures"]) == (target["arch"] == "aarch64")
-        # Its metadata says torch>=1.5.
-        assert [each["check"] for each in build["findings"]] == ["supplier"]
+        # Its own metadata says torch>=1.5.
+        requires = read_metadata(source / "wheelhouse" / target["wheel"]).get_all("Requires-Dist")
+        assert f"torch>=1.5,~={torch_of(build)}" in requires and build["findings"] == []
