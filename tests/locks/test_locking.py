@@ -321,3 +321,10 @@ def test_without_locks_the_answer_is_remembered_and_offline_works(locked, index)
     assert "`tfbuild lock`" in first.stderr
     shutil.rmtree(index.folder)
     assert demo.wheel("--offline", "--no-cache").target["sha256"] == first.target["sha256"]
+
+
+def test_another_tools_lock_is_kept_when_it_is_replaced(locked):
+    demo = locked(files={"requirements/requirements_lock_3_11.txt": "absent==1.0  # mine"})
+    for _ in ("replaces it", "replaces its own"):
+        demo.tfbuild("lock")
+        assert set(demo.files(".tfbuild/replaced").values()) == {b"*\n", b"absent==1.0  # mine"}

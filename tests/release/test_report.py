@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import Project
+from support import Project, tfbuild
 
 pytestmark = pytest.mark.xdist_group("report")  # its tests share a build
 
@@ -68,3 +68,13 @@ def test_a_reports_page_keeps_output_as_text(report):
 def test_a_reports_junit_file_has_a_suite_for_each_target_and_job(report):
     suites = ElementTree.fromstring(report["junit.xml"])
     assert [suite.get("failures") for suite in suites] == ["2", "2", "1"]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("name", ["summary.md", "junit.xml", "report.html"])
+def test_a_report_replaces_its_own_files_and_no_others(tmp_path, name):
+    for _ in ("new", "again"):
+        tfbuild("report", tmp_path, "-o", tmp_path, status=1)
+    (tmp_path / name).write_text("mine")
+    assert name in tfbuild("report", tmp_path, "-o", tmp_path, status=2).stderr
+    assert (tmp_path / name).read_text() == "mine"

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.digests import digest
-from tfbuild.errors import UsageError, abbreviate
+from tfbuild.errors import UsageError
 from tfbuild.executors.docker.images import builder_files
 from tfbuild.files import write_together
 from tfbuild.generate.bazel import PLATFORMS, bazel_files
 from tfbuild.generate.workflows import workflow_files, workflows
-from tfbuild.pipeline.manifest import FOLDER
 from tfbuild.pipeline.request import Request
+from tfbuild.project.replaced import keep_copies
 from tfbuild.templating import MARK
 
 # Where each kind's files are, so that one which is no longer generated is found.
@@ -94,22 +93,11 @@ def apply(pending: Sequence[Change], home: Path) -> None:
         raise UsageError(
             f"tfbuild did not write {', '.join(foreign)}", "move it away; nothing was changed"
         )
-    _keep_copies([each for each in pending if each.loses_edits], home / FOLDER / "replaced")
+    keep_copies([each.path for each in pending if each.loses_edits], home)
     write_together({each.path: each.new for each in pending if each.new is not None})
     for each in pending:
         if each.new is None:
             each.path.unlink()
-
-
-def _keep_copies(edited: Sequence[Change], folder: Path) -> None:
-    if not edited:
-        return
-    copies: dict[Path, str | bytes] = {folder / ".gitignore": "*\n"}
-    for change in edited:
-        copies[folder / f"{change.path.name}.{digest(change.old)[:8]}"] = change.path.read_bytes()
-    write_together(copies)
-    names = abbreviate([change.name for change in edited])
-    events.warn(f"{names} may have been edited; the old text is kept in {folder}")
 
 
 def _text(path: Path) -> str | None:

@@ -37,9 +37,11 @@ from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.process import map_in_threads
+from tfbuild.project.replaced import keep_copies
 from tfbuild.proxy.files import name_of
 from tfbuild.proxy.replay import Replay
 from tfbuild.settings.model import Settings
+from tfbuild.text import read_text
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.pin_file import PinTable, render_pins, shipped_pins
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet, SetLabel
@@ -102,6 +104,7 @@ class Updater:
         contents[locks.toolchain_path] = render_pins(toolchain, "tfbuild lock", self._project.name)
         if hooks := self._hooks(targets):
             contents[locks.hooks_path] = hooks_lock.render(hooks)
+        keep_copies([path for path in contents if _is_another_tools(path)], home)
         write_together({path: text for path, text in contents.items() if _differs(path, text)})
         if not hooks:
             locks.hooks_path.unlink(missing_ok=True)
@@ -292,3 +295,8 @@ def _crates(cargo_locks: Mapping[Path, str]) -> list[Crate]:
 
 def _differs(path: Path, text: str) -> bool:
     return not path.is_file() or path.read_bytes() != text.encode()
+
+
+def _is_another_tools(path: Path) -> bool:
+    """Such as a lock of pip-compile's, whose pins the new one starts from."""
+    return path.is_file() and not read_text(path).startswith("# Written by `tfbuild ")

@@ -3,10 +3,10 @@
 import ast
 import configparser
 import re
-import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
+from typing import Any
 
 _BACKENDS = ("setuptools", "hatch", "scikit-build", "maturin", "poetry", "pdm", "py-build-cmake")
 _NAMES_DATA = re.compile(r"package[-_]data|data[-_]files|include|artifacts|shared-data")
@@ -14,13 +14,12 @@ _NOT_FOR_THE_WHEEL = re.compile(r"exclude|sdist|^packages$|^envs$|source-include
 _SETUPTOOLS_KEY = re.compile(r"(?<!exclude_)package_data|data_files", re.IGNORECASE)
 
 
-def data_globs(read: Callable[[str], str]) -> set[str]:
+def data_globs(pyproject: Mapping[str, Any], read: Callable[[str], str]) -> set[str]:
     """`read` gives the text of a file beside pyproject.toml, which is empty if there is none."""
     globs = set(_in_manifest(read("MANIFEST.in")))
+    tools = pyproject.get("tool", {})
+    globs.update(_in_table({name: tools[name] for name in _BACKENDS if name in tools}))
     # What cannot be parsed here is the backend's to report.
-    with suppress(ValueError, RecursionError):
-        tools = tomllib.loads(read("pyproject.toml").removeprefix("\ufeff")).get("tool", {})
-        globs.update(_in_table({name: tools[name] for name in _BACKENDS if name in tools}))
     with suppress(configparser.Error):
         globs.update(_in_setup_cfg(read("setup.cfg")))
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):

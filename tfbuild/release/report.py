@@ -9,7 +9,8 @@ from pathlib import Path
 
 import jinja2
 
-from tfbuild.files import write_together
+from tfbuild.errors import UsageError
+from tfbuild.files import read_start, write_together
 from tfbuild.pipeline import junit
 from tfbuild.pipeline.junit import Case
 from tfbuild.plan import parse_target_id
@@ -17,6 +18,13 @@ from tfbuild.platforms import PYTHONS, Python
 from tfbuild.release.runs import Entry, Problem, Release, Remark
 from tfbuild.sizes import format_size
 from tfbuild.wheels.check_package import PYPI_LIMIT
+
+# How each file of a report begins.
+_SIGNS = {
+    "report.html": r"default-src 'none'; style-src 'unsafe-inline'",
+    "summary.md": r"\A## [✅❌] ",
+    "junit.xml": r'\A<testsuites( />|><testsuite [^>]*><testcase classname="tfbuild")',
+}
 
 
 @dataclass(frozen=True)
@@ -173,6 +181,7 @@ class Report:
                 yield f"- {_escaped(', '.join(remark.places))}: {_escaped(remark.text)}"
 
     def write(self, folder: Path) -> None:
+        _require_own_files(folder)
         environment = jinja2.Environment(
             autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
         )
@@ -181,6 +190,14 @@ class Report:
         ).render(report=self)
         write_together({folder / "report.html": page, folder / "summary.md": self.markdown()})
         junit.write(folder / "junit.xml", self.cases)
+
+
+def _require_own_files(folder: Path) -> None:
+    """Their names are common, and pytest writes a junit.xml too."""
+    for name, sign in _SIGNS.items():
+        path = folder / name
+        if path.is_file() and not re.search(sign, read_start(path, 4096).decode(errors="replace")):
+            raise UsageError(f"tfbuild did not write {path}", "name another folder with -o")
 
 
 def _count(number: int, noun: str) -> str:

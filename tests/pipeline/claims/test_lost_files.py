@@ -1,5 +1,7 @@
 """A wheel lacks nothing of the packages that it ships."""
 
+import tomllib
+
 import pytest
 
 from support import module
@@ -59,7 +61,8 @@ def test_a_module_is_lost_unless_it_looks_left_out_on_purpose(left_out, shipped,
     ],
 )
 def test_data_is_named_in_each_backends_way(file, text, is_named):
-    globs = data_globs(lambda name: text if name == file else "")
+    pyproject = tomllib.loads(text) if file == "pyproject.toml" else {}
+    globs = data_globs(pyproject, lambda name: text if name == file else "")
     assert any(names_file(glob, "shop/static/js/app.js") for glob in globs) == is_named
 
 

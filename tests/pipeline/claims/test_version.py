@@ -34,10 +34,8 @@ def test_a_variable_that_sets_the_version_must_be_passed(project):
 
 
 def test_variables_that_the_build_would_read_are_named_also_for_a_cached_wheel(project):
-    demo = project(
-        files={"options.py": "import os; os.environ.get('DEMO_FAST'), os.environ['HOME']"}
-    )
+    demo = project(files={"options.py": "import os; os.environ.get('FAST'), os.environ['HOME']"})
     assert demo.wheel().target["build"]["findings"] == []
-    env = {"DEMO_FAST": "1", "CMAKE_ARGS": "-DA=1", "DEMO_OTHER": "1", "LDFLAGS": "-s"}
+    env = {"FAST": "1", "CMAKE_ARGS": "-DA=1", "DEMO_X": "1", "OTHER": "1", "CC": "clang"}
     (finding,) = demo.wheel(env=env).target["build"]["findings"]
-    assert "sets CMAKE_ARGS, DEMO_FAST, LDFLAGS, which" in finding["message"]
+    assert "sets CC, CMAKE_ARGS, DEMO_X, FAST, which" in finding["message"]

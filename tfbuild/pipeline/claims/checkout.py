@@ -17,6 +17,7 @@ from tfbuild.project import package_data
 from tfbuild.project.omissions import is_artifact
 from tfbuild.project.secrets import holds_secret
 from tfbuild.project.snapshot import Snapshot
+from tfbuild.project.source import read_pyproject
 from tfbuild.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.findings import Finding, error, warning
@@ -30,7 +31,9 @@ def check_checkout(snapshot: Snapshot, home: str, path: Path) -> Iterator[Findin
     with open_zip(path) as archive:
         source, wheel = source_tree(snapshot), wheel_tree(archive)
         folders = source_folders(source, wheel, home)
-        globs = package_data.data_globs(lambda name: source.text(home + name))
+        globs = package_data.data_globs(
+            read_pyproject(snapshot.top / home), lambda name: source.text(home + name)
+        )
         yield from _ignored(snapshot, wheel, folders, globs)
         yield from _unfilled(snapshot, wheel, folders)
         shipped = (name for name in snapshot.untracked if _place(name, folders) in wheel.names)

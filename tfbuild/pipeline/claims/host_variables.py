@@ -1,7 +1,7 @@
 """Variables of this machine that a build would heed under pip, and that it does not get here."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tfbuild.errors import abbreviate
@@ -26,27 +26,32 @@ _READ_BY_TOOLS = re.compile(
 # They describe this machine or its CI, and not the wheel.
 _OF_THE_MACHINE = re.compile(
     r"CI|PWD|OLDPWD|SHLVL|TERM|TE?MP(DIR)?|HOSTNAME|LOGNAME|DISPLAY|EDITOR|VIRTUAL_ENV|MAKEFLAGS"
-    r"|SOURCE_DATE_EPOCH|\w*(PATH|_HOME|_ROOT|_JOBS|_PARALLEL_LEVEL|_PROXY|_proxy|_CA_BUNDLE)"
-    r"|(GITHUB|RUNNER|CI|CIBW|TFBUILD|PIP|UV|CONDA|XDG|LC|SSL|PYTEST|PYENV)_\w+|PYTHON\w*|_"
+    r"|HOME|USER|SHELL|LANG|TZ|(LD_LIBRARY_)?PATH|(CARGO|RUSTUP|CUDA)_HOME|SOURCE_DATE_EPOCH|_"
+    r"|\w*(_JOBS|_PARALLEL_LEVEL|_PROXY|_proxy|_CA_BUNDLE)|PYTHON(PATH|HOME|UNBUFFERED|DONT\w+)"
+    r"|(GITHUB|RUNNER|CI|CIBW|TFBUILD|PIP|UV|CONDA|XDG|LC|SSL|PYTEST|PYENV)_\w+"
 )
+_COMPILERS = ("CC", "CXX", "FC")
 _BUILD_FILES = ("*.py", "pyproject.toml", "CMakeLists.txt", "cmake/*", "meson.build", "build.rs")
 _NOT_FOR_BUILDS = ("conftest.py", "noxfile.py", "tasks.py")
 _READS_VARIABLES = re.compile(r"environ|getenv|ENV\{|env::var|\benv\b")
 
 
 def check_host_variables(
-    project: Project, settings: Settings, environ: Mapping[str, str], of_root: Collection[str]
+    project: Project, settings: Settings, environ: Mapping[str, str], of_root: Mapping[str, str]
 ) -> Iterator[Finding]:
-    """`of_root` are the names that every build has values of its own for."""
-    decided = {*of_root, *dict(settings.environment), *settings.environment_pass}
+    """`of_root` are the variables that every build has."""
+    decided = {*dict(settings.environment), *settings.environment_pass}
     decided |= {entry.lstrip("=").partition("=")[0] for entry in settings.action_env}
-    names = (name for name, value in environ.items() if value and name not in decided)
-    dropped = {name for name in names if not _OF_THE_MACHINE.fullmatch(name)}
+    names = (name for name, value in environ.items() if value not in ("", of_root.get(name)))
+    dropped = {name for name in set(names) - decided if not _OF_THE_MACHINE.fullmatch(name)}
     versions = sorted(name for name in dropped if _gives_version(name, project))
     if versions:
         yield error(CHECK, _message(versions), _hint(versions[0]))
     named = _named_by(project, settings)
-    others = (name for name in dropped if name in named or _READ_BY_TOOLS.fullmatch(name))
+    named |= {*_COMPILERS, *filter(_READ_BY_TOOLS.fullmatch, dropped)}
+    # A script may put a name together, which then begins with the project's.
+    own = project.name.upper().replace("-", "_") + "_"
+    others = (name for name in dropped if name in named or (project.name and name.startswith(own)))
     if heeded := sorted(set(others) - set(versions)):
         yield warning(CHECK, _message(heeded), _hint(heeded[0]))
 
@@ -56,6 +61,8 @@ def _message(names: list[str]) -> str:
 
 
 def _hint(name: str) -> str:
+    if name in _COMPILERS:
+        return f"builds have only tfbuild's compilers; choose one with --compiler, or unset {name}"
     return f"pass it on with --environment-pass {name}, or unset it"
 
 
