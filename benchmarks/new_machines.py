@@ -11,7 +11,7 @@ from tfbuild.cache import default_root
 from tfbuild.trees import remove
 from timing import TWO, Times, add_comment, call, ours
 
-DOWNLOADED = ("downloads", "repodata", "resolutions", "uv")
+DOWNLOADED = ("downloads", "repodata", "resolutions", "tfbuild-uv")
 
 
 def cache_with(kinds, source, folder):

@@ -368,7 +368,7 @@ def test_a_locked_project_builds_from_nothing_through_a_companys_mirrors(
     assert not any(b"made-up" in each or company.url.encode() in each for each in written)
     kept = [
         tmp_path / "second" / kind
-        for kind in ("uv", "environments", "requirements", "wheels", "tests")
+        for kind in ("tfbuild-uv", "environments", "requirements", "wheels", "tests")
     ]
     assert subprocess.run(["grep", "-rl", "-e", PASSWORD, "-e", IN_URL, *kept]).returncode == 1
 

@@ -35,3 +35,15 @@ def test_a_static_one_keeps_its_strings_lengths(tmp_path, home, file, folder):
     (tmp_path / "module").write_text(strings.format(home, home))
     use_system_certificates(tmp_path / "module")
     assert (tmp_path / "module").read_text() == strings.format(file, folder)
+
+
+def test_a_library_with_a_ca_file_of_its_own_is_refused_until_the_package_passes_one(project):
+    demo = project(
+        "module demo.c -Wl,--no-as-needed -lcurl; cp front.py $OUT", 'library = "libcurl"'
+    )
+    demo.write({"front.py": ""})
+    failure = demo.wheel("--no-test", status=1).target["failure"]
+    assert "certificates in /opt/libraries/ssl/cacert.pem" in failure["message"]
+    assert "certifi.where()" in failure["hint"]
+    demo.write({"front.py": "import certifi; CA_FILE = certifi.where()"})
+    demo.wheel("--no-test")

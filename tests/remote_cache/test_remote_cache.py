@@ -51,7 +51,7 @@ def stored(tmp_path):
 def other_cache():
     """That of a runner which has the toolchain, and has built nothing."""
     with tempfile.TemporaryDirectory(dir=default_root().parent) as folder:
-        for kind in ("downloads", "layers", "locks", "repodata", "resolutions", "uv"):
+        for kind in ("downloads", "layers", "locks", "repodata", "resolutions", "tfbuild-uv"):
             (default_root() / kind).mkdir(exist_ok=True)
             Path(folder, kind).symlink_to(default_root() / kind)
         yield {"TFBUILD_CACHE_DIR": folder}

@@ -193,7 +193,9 @@ def test_a_wheel_that_only_calls_the_driver_needs_no_gpu_code_unless_that_was_as
     tfbuild("verify", *demo.wheels(), cwd=demo.output)
     assert "no GPU code for sm_80" in demo.wheel("--cuda-arch=sm_80", status=1).stderr
     demo.write({"kernel.cu": KERNEL})
-    assert "no GPU code, though the project has kernel.cu" in demo.wheel("--no-test").stderr
+    assert (
+        "no GPU code, though the project has kernel.cu" in demo.wheel("--no-test", status=1).stderr
+    )
 
 
 def test_the_toolkits_wheels_among_the_build_requirements_can_be_included_and_linked(project):

@@ -31,14 +31,11 @@ def test_icu_comes_only_if_it_is_asked_for_or_cannot_be_avoided(project, specs, 
     assert "/libxml2-" in pins and ("/icu-" in pins) == has_icu
 
 
-def test_licences_are_files_and_a_builders_path_to_certificates_gets_a_warning(project):
+def test_licences_are_files(project):
     source = returning("!!X509_get_default_cert_file()", "#include <openssl/x509.h>")
     script = "module demo.c -Wl,--no-as-needed -lcrypto -lfreetype -lsqlite3"
     demo = project(script, 'library = ["openssl", "freetype", "libsqlite"]', {"demo.c": source})
-    (finding,) = demo.wheel("--no-test").target["build"]["findings"]
-    assert (finding["check"], finding["severity"]) == ("builder-path", "warning")
-    assert "certificates in /opt/libraries/ssl/cert.pem" in finding["message"]
-    assert "SSL_CERT_FILE" in finding["hint"]
+    assert demo.wheel("--no-test").target["build"]["findings"] == []
     texts = demo.members()
     assert b"Apache License" in texts["demo-1.0.dist-info/licenses/bundled/openssl/LICENSE.txt"]
     # This package has no text, but `freetype` has.
