@@ -107,6 +107,8 @@ def test_the_cpu_is_the_baseline_or_the_one_declared(project):
     demo = project(BUILD, files=rust_files('cfg!(target_feature = "sse4.2").into()'))
     failure = demo.wheel("--environment=RUSTFLAGS=-C target-cpu=native", status=1).target["failure"]
     assert "the build uses -Ctarget-cpu=native" in failure["hint"]
+    run = demo.wheel("--environment=RUSTFLAGS=-C target-feature=+avx2", status=1)
+    assert 'cpu-level = "x86-64-v3"' in run.target["failure"]["hint"]
     build = demo.wheel("--cpu-level=x86-64-v2", answers(1)).target["build"]
     assert build["cpu_levels"] == ["-march=x86-64-v2"]
 

@@ -30,7 +30,7 @@ def _check_cpu(call: Call) -> None:
         for option in call.values("-C")
         if option.replace("_", "-").startswith("target-feature=")
     )
-    if (cpu or features) and "cdylib" in call.kinds and not call.is_query:
+    if (cpu or features) and call.kinds & {"cdylib", "staticlib"} and not call.is_query:
         _append("trace", [f"rust-cpu {cpu or ''} {features}"])
 
 
