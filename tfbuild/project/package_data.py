@@ -12,6 +12,11 @@ _BACKENDS = ("setuptools", "hatch", "scikit-build", "maturin", "poetry", "pdm", 
 _NAMES_DATA = re.compile(r"package[-_]data|data[-_]files|include|artifacts|shared-data")
 _NOT_FOR_THE_WHEEL = re.compile(r"exclude|sdist|^packages$|^envs$|source-includes|include-dirs")
 _SETUPTOOLS_KEY = re.compile(r"(?<!exclude_)package_data|data_files", re.IGNORECASE)
+# Unless patterns narrow it.
+_INSTALLS_FOLDER = re.compile(
+    r"""(?:install\s*\(\s*DIRECTORY\s+|install_subdir\s*\(\s*)["']?([\w./-]+)"""
+    r"(?![^)]*(?:PATTERN|REGEX|exclude_))"
+)
 
 
 def data_globs(pyproject: Mapping[str, Any], read: Callable[[str], str]) -> set[str]:
@@ -19,6 +24,8 @@ def data_globs(pyproject: Mapping[str, Any], read: Callable[[str], str]) -> set[
     globs = set(_in_manifest(read("MANIFEST.in")))
     tools = pyproject.get("tool", {})
     globs.update(_in_table({name: tools[name] for name in _BACKENDS if name in tools}))
+    installed = _INSTALLS_FOLDER.findall(read("CMakeLists.txt") + read("meson.build"))
+    globs.update(f"{folder.rstrip('/')}/**" for folder in installed)
     # What cannot be parsed here is the backend's to report.
     with suppress(configparser.Error):
         globs.update(_in_setup_cfg(read("setup.cfg")))
@@ -56,7 +63,11 @@ def _in_table(value: object, names_data: bool = False) -> Iterator[str]:
         for item in value:
             yield from _in_table(item, names_data)
     elif isinstance(value, str) and names_data:
-        yield from (value, f"{value.rstrip('/')}/**") if "*" not in value else (value,)
+        yield from _file_or_folder(value)
+
+
+def _file_or_folder(text: str) -> tuple[str, ...]:
+    return (text,) if "*" in text else (text, f"{text.rstrip('/')}/**")
 
 
 def _in_setup_cfg(text: str) -> Iterator[str]:
@@ -76,5 +87,8 @@ def _in_setup_py(module: ast.Module) -> Iterator[str]:
         else:
             continue
         if _SETUPTOOLS_KEY.search(name):
-            constants = (each.value for each in ast.walk(value) if isinstance(each, ast.Constant))
-            yield from (text for text in constants if isinstance(text, str))
+            # A table's keys are packages. A function may list a folder's files for its values.
+            for part in value.values if isinstance(value, ast.Dict) else [value]:
+                for each in ast.walk(part):
+                    if isinstance(each, ast.Constant) and isinstance(each.value, str):
+                        yield from _file_or_folder(each.value)
