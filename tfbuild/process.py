@@ -17,6 +17,7 @@ from tfbuild.errors import Cancelled, Error
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 _PR_SET_PDEATHSIG = 1
+_POLL_SECONDS = 0.1
 _prctl = ctypes.CDLL(None).prctl
 _running: set[int] = set()
 _stoppers: set[Callable[[], None]] = set()
@@ -49,6 +50,7 @@ def run(
     log: Path | None = None,
     attached: bool = False,
     timeout: float | None = None,
+    stop_file: Path | None = None,
     pass_fds: Sequence[int] = (),
 ) -> Finished:
     """Runs with only `env`. Output is captured, appended to `log`, or left to the terminal.
@@ -75,7 +77,7 @@ def run(
         _running.add(child.pid)
         try:
             check_cancelled()
-            with time_limit(timeout, child.kill):
+            with time_limit(timeout, child.kill), stop_on_file(stop_file, child.kill):
                 stdout, stderr = child.communicate(feed)
         finally:
             _running.discard(child.pid)
@@ -119,6 +121,27 @@ def time_limit(seconds: float | None, stop: Callable[[], None]) -> Iterator[None
         timer.cancel()
     if expired.is_set():
         raise TimedOut
+
+
+@contextmanager
+def stop_on_file(path: Path | None, stop: Callable[[], None]) -> Iterator[None]:
+    """Calls `stop` if `path` appears while the block runs."""
+    if path is None:
+        yield
+        return
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            if os.path.lexists(path):
+                stop()
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 @contextmanager

@@ -167,7 +167,11 @@ def test_what_a_hook_did_not_get_is_said_again_when_its_result_is_reused(project
         ("/opt/python/cp39-cp39/bin/python -V", ["/opt/python/cp39-cp39 is not here"]),
         (
             "until curl --retry 99 https://example.invalid/a.tgz; do sleep 0.1; done",
-            ["there is no network here"],
+            ["was stopped after curl failed three times", "there is no network here"],
+        ),
+        (
+            "trap '' TERM; until curl https://example.invalid/a.tgz; do sleep 0.1; done",
+            ["was stopped after curl failed three times"],
         ),
         ("pip install -e .", ["installs the project before it is built"]),
         (

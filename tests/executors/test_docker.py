@@ -94,6 +94,12 @@ def test_a_container_has_the_repository_above_the_project_and_a_time_limit(engin
     assert run.target["failure"]["message"] == "the test command timed out after 15 s"
 
 
+def test_a_hook_that_retries_a_download_for_ever_is_stopped(project, engine):
+    hook = "--before-build=until curl https://example.invalid/a.tgz; do sleep 0.1; done"
+    run = project().wheel(hook, "--executor=docker", env=engine, status=1)
+    assert "was stopped after curl failed three times" in run.stderr
+
+
 def test_plain_docker_build_works_on_the_context(project, engine, tmp_path):
     demo = project(settings='py = "3.11"')
     demo.tfbuild("generate", "containers")

@@ -23,6 +23,7 @@ from tfbuild.toolchain.recipe_steps import write
 
 ASKED = "asked"  # in the step's folder
 OFFLINE = "offline"  # the same; it exists if the step has no network
+STOP = "stop"  # the same; once it exists, tfbuild kills the command
 _SCRIPT = Path(__file__).with_name("inside") / "stand_in.py"
 _MANAGERS = (
     *("pip", "pip3", "pipx", "uv", "yum", "dnf", "microdnf", "yum-config-manager"),
@@ -49,8 +50,9 @@ fi
 status=$?
 if ((status == 6)) || [[ $status =~ ^(18|22|56)$ && -e {paths.PROXY}/asked ]]; then
   echo "$*" >> {paths.STEP}/{OFFLINE}
-  # A root has process ids of its own, so this ends the step and nothing else.
-  (($(grep -cxF -- "$*" {paths.STEP}/{OFFLINE}) < 3)) || kill -TERM -1
+  if (($(grep -cxF -- "$*" {paths.STEP}/{OFFLINE}) >= 3)); then
+    touch {paths.STEP}/{STOP} && exec sleep infinity
+  fi
 fi
 exit $status
 """

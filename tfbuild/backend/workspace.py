@@ -176,6 +176,7 @@ class Workspace:
         )
         opening = [] if settings.allow_network else [step_proxy.open_port(python)]
         self.write(ENTRY, "\n".join(["set -e", *opening, *exports, 'exec "$@"', ""]))
+        remove(self.step / stand_ins.STOP)
         is_interactive = attached and os.isatty(0)
         command = Command(
             ("/bin/bash", f"{paths.STEP}/{ENTRY}", *argv),
@@ -184,6 +185,7 @@ class Workspace:
             settings.allow_network,
             self.gpu,
             0 if is_interactive else self.run.settings.timeout,
+            stop_file=self.step / stand_ins.STOP if self._has_stand_ins else None,
         )
         if settings.allow_network:
             return self.execute(command)
@@ -222,6 +224,10 @@ class Workspace:
         if status:
             ran_out = resources.out_of_memory_kills() > kills
             failure = diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
+            if (self.step / stand_ins.STOP).exists():
+                failure.message = (
+                    f"{what} was stopped after curl failed three times for one address"
+                )
             raise self.proxy.explained(failure)
         if self.kind != "test":
             self.proxy.require_pinned(what)

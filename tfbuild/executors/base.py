@@ -30,6 +30,7 @@ class Command:
     network: bool = False
     gpu: bool = False
     timeout: float = 0  # in seconds; 0 for none
+    stop_file: Path | None = None  # on the host; the command is killed once it exists
 
 
 class Executor(ABC):

@@ -72,6 +72,7 @@ class Sandbox(Executor):
                     log=command.log,
                     attached=not command.log,
                     timeout=command.timeout,
+                    stop_file=command.stop_file,
                     pass_fds=[info.fileno()],
                 )
             finally:

@@ -150,8 +150,10 @@ class Docker(Executor):
                     streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                     stream = None if command.log else api.attach_socket(container, streams)
                     api.start(container)
-                    with process.time_limit(
-                        command.timeout, partial(_kill, self._engine, container)
+                    kill = partial(_kill, self._engine, container)
+                    with (
+                        process.time_limit(command.timeout, kill),
+                        process.stop_on_file(command.stop_file, kill),
                     ):
                         status = self._wait(container, stream)
             finally:
