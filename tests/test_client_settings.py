@@ -9,9 +9,9 @@ import pytest
 from support import write
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
+from tfbuild.indexes import default_indexes
 from tfbuild.network import Network
 from tfbuild.toolchain.channel import Channel
-from tfbuild.uv import default_index
 
 pytestmark = pytest.mark.quick
 
@@ -58,7 +58,8 @@ def test_the_default_index_is_the_one_that_the_client_asks(
     if "chosen" in chosen:
         monkeypatch.setenv(f"{command[0].upper()}_CONFIG_FILE", str(at_home / "chosen"))
     subprocess.run([sys.executable, "-m", *command], cwd=at_home / "system", capture_output=True)
-    assert [index.url + path for path in index.paths] == [f"{default_index(Network())}/absent/"]
+    (default,) = default_indexes(Network())
+    assert [index.url + path for path in index.paths] == [f"{default.url}/absent/"]
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,6 @@ def test_conda_forges_mirror_is_found(at_home, monkeypatch, tmp_path, files, env
 def test_a_broken_file_is_named_without_its_password(at_home, tmp_path, name, text, place):
     write(at_home, {name: text})
     with pytest.raises(Error, match=place) as caught:
-        default_index(Network())
+        default_indexes(Network())
         Channel(Cache(tmp_path), Network())
     assert "made-up" not in caught.value.message and caught.value.hint

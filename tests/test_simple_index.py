@@ -5,8 +5,9 @@ import json
 import pytest
 
 from support import QuietFiles, serving
+from tfbuild.client_settings.model import Index
 from tfbuild.errors import Error
-from tfbuild.simple_index import list_files
+from tfbuild.simple_index import files_of
 
 pytestmark = pytest.mark.quick
 
@@ -43,13 +44,14 @@ def index_of(content_type, page):
 @pytest.mark.parametrize("content_type", PAGES)
 def test_each_file_is_listed_with_its_address_and_hash(content_type):
     with index_of(content_type, PAGES[content_type]) as url:
-        files = list_files(f"{url}/simple", "A.b")
-    assert files == {WHEEL: f"{url}/{LINK.removeprefix('../../')}#sha256={SHA256}"}
+        (file,) = files_of(Index(f"{url}/simple"), "A.b")
+    assert (file.name, file.sha256) == (WHEEL, SHA256)
+    assert file.url == f"{url}/{LINK.removeprefix('../../')}"
 
 
 def test_a_project_that_the_index_lacks_has_no_files():
     with index_of("text/html", "") as url:
-        assert list_files(f"{url}/simple", "other") == {}
+        assert files_of(Index(f"{url}/simple"), "other") is None
 
 
 @pytest.mark.parametrize(
@@ -57,4 +59,4 @@ def test_a_project_that_the_index_lacks_has_no_files():
 )
 def test_a_page_that_is_no_index_is_named(content_type, page):
     with index_of(content_type, page) as url, pytest.raises(Error, match="not a page of a simple"):
-        list_files(f"{url}/simple", "a-b")
+        files_of(Index(f"{url}/simple"), "a-b")

@@ -14,7 +14,6 @@ from packaging.utils import canonicalize_name
 from tfbuild.client_settings import python
 from tfbuild.client_settings.model import Index
 from tfbuild.errors import Error
-from tfbuild.indexes import PYPI
 from tfbuild.network import logins
 from tfbuild.network.downloads import Page, file_name, local_path, read_page
 from tfbuild.network.http import Refused
@@ -44,22 +43,9 @@ class File:
     size: int = 0  # 0 if the index does not say
 
 
-def pypi_index() -> str:
-    """The URL of PyPI's simple API."""
-    return PYPI.url + "/"
-
-
 def exists(index: str) -> bool:
     """Whether the server has a page at this URL."""
     return _read(index) is not None
-
-
-def list_files(index: str, project: str) -> dict[str, str]:
-    """Each file's URL, with its sha256 in the fragment if the index gives one."""
-    return {
-        file.name: f"{file.url}#sha256={file.sha256}" if file.sha256 else file.url
-        for file in files_of(Index(index), project) or ()
-    }
 
 
 def files_of(index: Index, project: str) -> list[File] | None:

@@ -3,10 +3,11 @@
 import tomllib
 from pathlib import Path
 
-from tfbuild import archives, uv
+from tfbuild import archives
 from tfbuild.cache import Cache, default_root
+from tfbuild.indexes import default_indexes
 from tfbuild.network import Network, fetch
-from tfbuild.simple_index import list_files, pypi_index
+from tfbuild.simple_index import files_of
 
 CORPUS = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
 CONFIGURED = tomllib.loads(Path(__file__).with_name("configured.toml").read_text())
@@ -19,8 +20,8 @@ TORCH = tomllib.loads(Path(__file__).with_name("torch.toml").read_text())
 
 def index_files(name):
     """Each file of a project on the index: (URL, sha256)."""
-    urls = list_files(uv.default_index(Network()) or pypi_index(), name).values()
-    return [url.partition("#sha256=")[::2] for url in urls]
+    index = default_indexes(Network())[0]
+    return [(file.url, file.sha256) for file in files_of(index, name)]
 
 
 def download(url, digest):

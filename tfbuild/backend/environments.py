@@ -4,10 +4,7 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
-from tfbuild.locks.pin import Pin
 from tfbuild.platforms import Python
-
-__all__ = ["Pin", "link_into", "make_venv", "unlink_from"]
 
 
 def make_venv(folder: Path, python: Python, base: str) -> None:

@@ -13,7 +13,7 @@ from tfbuild.client_settings import python
 from tfbuild.client_settings.model import Connection, Index
 from tfbuild.client_settings.uv import login_variables
 from tfbuild.errors import Error
-from tfbuild.indexes import PYPI, default_indexes
+from tfbuild.indexes import default_indexes
 from tfbuild.network import Network, logins
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.downloads import wait_until_served
@@ -48,11 +48,6 @@ def _program() -> str:
 def platform_option(platform: Platform) -> str:
     """The flag that has uv choose wheels for this platform."""
     return f"--python-platform={platform.arch}-manylinux_{platform.glibc.replace('.', '_')}"
-
-
-def default_index(network: Network) -> str:
-    """The mirror that the user has set for tfbuild, uv or pip, if any."""
-    return next((index.url for index in default_indexes(network) if index is not PYPI), "")
 
 
 def client_environment(connection: Connection) -> dict[str, str]:
