@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import copy_of_tfbuild, environment
+from support import copy_of_tfbuild, environment, write
 
 pytestmark = pytest.mark.quick
 
@@ -43,6 +43,17 @@ def unedited(package):
     return keys(package)
 
 
+def remade_after_edit(package, unedited, file, edit):
+    original = (package / file).read_text()
+    assert edit(original) != original
+    (package / file).write_text(edit(original))
+    try:
+        edited = keys(package)
+    finally:
+        (package / file).write_text(original)
+    return {name.partition("-")[0] for name in edited if edited[name] != unedited[name]}
+
+
 @pytest.mark.parametrize(
     ("file", "remade"),
     [
@@ -64,10 +75,40 @@ def unedited(package):
 def test_an_edit_remakes_only_the_layers_that_the_file_helps_to_make(
     package, unedited, file, remade
 ):
-    original = (package / file).read_text()
-    (package / file).write_text(original + "\n")
-    try:
-        edited = keys(package)
-    finally:
-        (package / file).write_text(original)
-    assert {name.partition("-")[0] for name in edited if edited[name] != unedited[name]} == remade
+    assert (
+        remade_after_edit(package, unedited, file, lambda text: text + "\nedited = 1\n") == remade
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "remade"),
+    [
+        ('"""', '"""Reworded. ', set()),
+        ("\n\ndef ", "\n\n# A comment.\n\ndef ", set()),
+        (
+            "from pathlib import Path\n",
+            "from pathlib import Path\nfrom pathlib import Path\n",
+            set(),
+        ),
+        ("from pathlib import Path\n", "from zipfile import Path\n", {"python"}),
+    ],
+)
+def test_only_an_edit_that_can_change_behaviour_counts(package, unedited, old, new, remade):
+    file = "toolchain/parts/cpython/recipe.py"
+    assert (
+        remade_after_edit(package, unedited, file, lambda text: text.replace(old, new, 1)) == remade
+    )
+
+
+def test_moving_a_module_remakes_nothing(tmp_path, unedited):
+    package = copy_of_tfbuild(tmp_path)
+    (package / "toolchain/recipe_steps.py").rename(package / "moved.py")
+    for path in package.rglob("*.py"):
+        path.write_text(path.read_text().replace("tfbuild.toolchain.recipe_steps", "tfbuild.moved"))
+    assert keys(package) == unedited
+
+
+def test_packages_installed_beside_tfbuild_change_no_key(tmp_path, unedited):
+    package = copy_of_tfbuild(tmp_path)
+    write(tmp_path, {"pathlib/Path.py": ""})
+    assert keys(package) == unedited

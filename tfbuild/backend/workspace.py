@@ -225,9 +225,7 @@ class Workspace:
             ran_out = resources.out_of_memory_kills() > kills
             failure = diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
             if (self.step / stand_ins.STOP).exists():
-                failure.message = (
-                    f"{what} was stopped after curl failed three times for one address"
-                )
+                failure.message = f"{what} was stopped after curl failed three times for one URL"
             raise self.proxy.explained(failure)
         if self.kind != "test":
             self.proxy.require_pinned(what)
