@@ -1,13 +1,11 @@
 """Reading the text and TOML files that people write, within limits of size and nesting."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from tfbuild.errors import UsageError
-from tfbuild.files import read_start
 from tfbuild.sizes import format_size
 
 MAX_TEXT_BYTES = 8 * 10**6
@@ -17,19 +15,22 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\."""
 _DEEP_KEY = rf"(?m)(?:^|[{{,\[])(?:{_KEY_PART}){{{MAX_NESTING}}}"
 
 
-def read_text(path: Path) -> str:
-    """The text with LF line ends, whichever encoding and line ends an editor chose."""
-    data = read_start(path, MAX_TEXT_BYTES + 1)
+def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
+    """The text with LF line ends, and without a byte order mark."""
+    with path.open("rb") as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise UsageError(
             f"{path} is over the limit of {format_size(MAX_TEXT_BYTES)}",
             "check that this is the file that was meant",
         )
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this is not UTF-8", "save the file as UTF-8") from None
+    if "\0" in text:
+        raise UsageError(f"{path} has null characters, as UTF-16 does", "save the file as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -41,13 +41,12 @@ def test_inits_next_command_builds_and_runs_the_tests(initialized):
 @pytest.mark.quick
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_init_appends_in_the_files_own_encoding_and_line_ends(tmp_path, encoding, mark, newline):
+def test_init_appends_with_the_files_own_mark_and_line_ends(tmp_path, mark, newline):
     old = f"{mark}[project]{newline}# the  énd"
-    path = write(tmp_path, {"pyproject.toml": old.encode(encoding)}) / "pyproject.toml"
+    path = write(tmp_path, {"pyproject.toml": old.encode()}) / "pyproject.toml"
     add_table(path, {"py": ["3.11"]})
     added = '\n\n[tool.tfbuild]\npy = ["3.11"]\n'.replace("\n", newline)
-    assert path.read_bytes() == (old + added).encode(encoding)
+    assert path.read_bytes() == (old + added).encode()
 
 
 def test_init_finds_setup_pys_test_extra_and_tests_inside_the_package(tmp_path):

@@ -8,7 +8,7 @@ from tfbuild.settings.requirements_in import read_requirements
 pytestmark = pytest.mark.quick
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_requirements_in_as_people_save_it(tmp_path, encoding):
     files = {
         "requirements.in": "# tools é\n\n a >= 1  # why\n-r sub/more.in\n--constraint=limits.txt\nb \\\n  ==2",

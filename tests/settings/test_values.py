@@ -41,7 +41,7 @@ def test_flags_beat_variables_which_beat_overrides_which_beat_the_table(project)
     "saved",
     [
         b'\xef\xbb\xbf[tool.tfbuild]\r\npy = ["3.10", "3.11"]\r\narch = ["aarch64"]\r\n',
-        '[tool.tfbuild]\npy = [3.10, 3.11]\narch = "ARM64"'.encode("utf-16"),
+        b'[tool.tfbuild]\npy = [3.10, 3.11]\narch = "ARM64"',
         b'[tool.tfbuild]\npy = " cp311 , 3.10 "\narch = [" arm64"]',
     ],
 )

@@ -1,7 +1,5 @@
 """A first `[tool.tfbuild]`, from what a project shows of itself."""
 
-import codecs
-import json
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,17 +61,14 @@ def _test_location(project: Project) -> str | None:
 
 
 def add_table(path: Path, settings: dict[str, object]) -> None:
-    """Appends, in the file's own encoding and line ends, so that no byte before it changes."""
-    old = path.read_bytes() if path.is_file() and read_text(path) else b""
-    # Python's "utf-16" would write a big-endian file back in this machine's byte order.
-    encoding = json.detect_encoding(old.removeprefix(codecs.BOM_UTF16_BE))
-    text = old.decode(encoding)
+    """Appends with the file's own line ends, so that no byte before the table changes."""
+    text = path.read_bytes().decode() if path.is_file() and read_text(path) else ""
     newline = "\r\n" if "\r\n" in text else "\n"
     while text and not text.endswith(newline * 2):
         text += newline
     lines = ["[tool.tfbuild]", *(f"{name} = {_inline(value)}" for name, value in settings.items())]
     text += "".join(line + newline for line in lines)
-    write_atomically(path, text.encode(encoding))
+    write_atomically(path, text)
 
 
 def _inline(value: object) -> str:

@@ -9,7 +9,8 @@ from tfbuild.digests import digest
 from tfbuild.errors import UsageError
 from tfbuild.needs import Needs
 from tfbuild.plan import Target
-from tfbuild.text import read_text, read_toml
+from tfbuild.settings.requirements_in import read_requirements_text
+from tfbuild.text import read_toml
 
 NAME = "hooks.lock"
 _FORMAT = 1
@@ -41,8 +42,8 @@ def test_command_installs(target: Target) -> bool:
 
 
 def inputs_of(target: Target, needs: Needs, root: Path) -> str:
-    names = (needs.before_all + needs.build + needs.test).files
-    texts = [read_text(root / name).split() if (root / name).is_file() else None for name in names]
+    files = [root / name for name in (needs.before_all + needs.build + needs.test).files]
+    texts = [read_requirements_text(file).split() if file.is_file() else None for file in files]
     return digest(hooks_of(target), texts)[:8]
 
 

@@ -12,7 +12,8 @@ from packaging.version import Version
 
 from tfbuild.errors import UsageError
 from tfbuild.locks.pin import Pin, pins_key
-from tfbuild.text import MAX_NESTING, read_text
+from tfbuild.settings.requirements_in import read_requirements_text
+from tfbuild.text import MAX_NESTING
 
 _FORMAT = 1
 _HEADER = "# Written by `tfbuild lock`, format"
@@ -103,7 +104,7 @@ def render_pins(pins: Sequence[Pin]) -> str:
 
 
 def read_lock(path: Path) -> Lock:
-    return parse(read_text(path), str(path))
+    return parse(read_requirements_text(path), str(path))
 
 
 def parse(text: str, origin: str) -> Lock:

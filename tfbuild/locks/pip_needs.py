@@ -17,7 +17,7 @@ from tfbuild.project.metadata import Project, read_project
 from tfbuild.settings import pip_arguments
 from tfbuild.settings.model import Settings
 from tfbuild.settings.pip_arguments import Install
-from tfbuild.text import read_text
+from tfbuild.settings.requirements_in import read_requirements_text
 from tfbuild.toolchain import paths
 
 
@@ -104,7 +104,7 @@ def test_requires(project: Project | None, settings: Settings) -> Need:
     places = {"{project}": paths.PROJECT, "{package}": f"{paths.PROJECT}/{settings.package}"}
 
     def read(path: str) -> str:
-        return read_text(root / path.removeprefix(f"{paths.PROJECT}/"))
+        return read_requirements_text(root / path.removeprefix(f"{paths.PROJECT}/"))
 
     try:
         words = [

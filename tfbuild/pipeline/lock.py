@@ -41,7 +41,7 @@ from tfbuild.project.replaced import keep_copies
 from tfbuild.proxy.files import name_of
 from tfbuild.proxy.replay import Replay
 from tfbuild.settings.model import Settings
-from tfbuild.text import read_text
+from tfbuild.settings.requirements_in import read_requirements_text
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.pin_file import PinTable, render_pins, shipped_pins
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet, SetLabel
@@ -299,4 +299,4 @@ def _differs(path: Path, text: str) -> bool:
 
 def _is_another_tools(path: Path) -> bool:
     """Such as a lock of pip-compile's, whose pins the new one starts from."""
-    return path.is_file() and not read_text(path).startswith("# Written by `tfbuild ")
+    return path.is_file() and not read_requirements_text(path).startswith("# Written by `tfbuild ")

@@ -1,6 +1,5 @@
 """The record of a run: `.tfbuild/manifest.json` in the output folder."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -219,8 +218,7 @@ class Manifest(Struct, kw_only=True):
 def read_manifest(path: Path) -> Manifest:
     hint = f"name the {FOLDER}/manifest.json that `tfbuild wheel` wrote"
     try:
-        data = path.read_bytes()
-        document = msgspec.json.decode(data.decode(json.detect_encoding(data)), type=dict)
+        document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict)
         if document.get("format", FORMAT) != FORMAT:
             raise UsageError(f"{path} has manifest format {document['format']}", "upgrade tfbuild")
         return msgspec.convert(document, Manifest)

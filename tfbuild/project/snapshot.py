@@ -1,8 +1,8 @@
 """The source as one run sees it: read once, digested by content, and copied for each step."""
 
+import codecs
 import glob
 import hashlib
-import json
 import os
 import posixpath
 import re
@@ -226,16 +226,16 @@ class Snapshot:
             if copied is None or copied.fingerprint != self.files[name].fingerprint:
                 raise Error(f"{name} changed as the build began", "run it again")
         for name in self.matching(["pyproject.toml", "*/pyproject.toml"]):
-            _convert_to_utf8(folder / name)
+            _remove_byte_order_mark(folder / name)
         for repository in self.repositories:
             repository.write(folder, self._git(), self.ambiguous_cython_output)
         return folder
 
 
-def _convert_to_utf8(path: Path) -> None:
+def _remove_byte_order_mark(path: Path) -> None:
     """Backends and test runners read only plain UTF-8."""
     is_file = path.is_file() and not path.is_symlink()
-    if is_file and json.detect_encoding(read_start(path, 4)) != "utf-8":
+    if is_file and read_start(path, 3) == codecs.BOM_UTF8:
         path.write_bytes(read_text(path).encode())
 
 

@@ -6,6 +6,7 @@ The stand-in for pip runs this inside a root, so it keeps to Python 3.9 and impo
 from __future__ import annotations
 
 import argparse
+import codecs
 import posixpath
 import re
 import shlex
@@ -157,3 +158,8 @@ def _name_in(url: str) -> str:
     egg = re.search(r"[#&]egg=([^&]+)", url)
     last = re.split(r"[#?]", url)[0].rstrip("/").split("/", 3)[-1].partition("@")[0].split("/")[-1]
     return egg[1] if egg else re.split(r"\.git$|-\d", last)[0]
+
+
+def encoding_of_requirements(start: bytes) -> str:
+    """pip and uv also read UTF-16 with a byte order mark, which `pip freeze >` gives on Windows."""
+    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"

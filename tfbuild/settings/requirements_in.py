@@ -10,6 +10,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.errors import UsageError
+from tfbuild.files import read_start
+from tfbuild.settings.pip_arguments import encoding_of_requirements
 from tfbuild.text import MAX_NESTING, read_text
 
 MAX_LINES = 10_000
@@ -35,6 +37,10 @@ def read_constraints(path: Path) -> ConstraintsFile:
     result = ConstraintsFile()
     _read(path, result, result.constraints, "constraints", (), count(1))
     return result
+
+
+def read_requirements_text(path: Path) -> str:
+    return read_text(path, encoding_of_requirements(read_start(path, 2)))
 
 
 def read_requirements(path: Path) -> RequirementsFile:
@@ -68,7 +74,7 @@ def _read(
         raise UsageError(f"{origin}: {path} does not exist", "correct the name")
     if path.resolve() in within:
         raise UsageError(f"{origin}: {path.name} includes itself", "remove that line")
-    for number, line in logical_lines(read_text(path)):
+    for number, line in logical_lines(read_requirements_text(path)):
         place = f"{path}:{number}"
         if next(lines_read) > MAX_LINES or len(within) > MAX_NESTING:
             limits = f"{MAX_LINES:,} lines in all, or {MAX_NESTING} files within each other"

@@ -38,14 +38,13 @@ def module_digest(name: str) -> str:
         current = pending.pop()
         if current not in digests:
             module = _read(current)
-            digests[current] = digest(
-                module.code_digest, sorted(set(map(_meaning, module.imports)))
-            )
+            bindings = {_binding(item) for item in module.imports}
+            digests[current] = digest(module.code_digest, sorted(bindings))
             pending += (item.module for item in module.imports if _is_covered(item.module))
     return digest(digests[name], sorted(digests.values()))
 
 
-def _meaning(item: _Import) -> tuple[str, str, str]:
+def _binding(item: _Import) -> tuple[str, str, str]:
     """What an import binds, with a module of tfbuild known by its code and not by its place."""
     source = item.module
     if _is_covered(source):

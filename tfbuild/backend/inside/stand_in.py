@@ -50,9 +50,11 @@ def _refuse(cause: str) -> None:
 
 
 def _read(path: str) -> str:
+    import pip_arguments  # type: ignore[import-not-found]
+
     with open(path, "rb") as file:
         data = file.read()
-    return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+    return data.decode(pip_arguments.encoding_of_requirements(data)).replace("\r\n", "\n")
 
 
 def _real_pip(arguments: list[str]) -> None:
@@ -64,7 +66,7 @@ def _real_pip(arguments: list[str]) -> None:
 
 
 def _pip(arguments: list[str]) -> None:
-    import pip_arguments  # type: ignore[import-not-found]
+    import pip_arguments
 
     command = next((word for word in arguments if not word.startswith("-")), "")
     if command == "uninstall":
