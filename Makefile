@@ -42,7 +42,8 @@ lock: $(READY)
 	$(BIN)/uv pip compile -q --no-header --universal --python-version 3.11.4 --generate-hashes \
 		pyproject.toml --group dev -o requirements/dev_lock.txt
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 --python-platform linux \
-		--generate-hashes pyproject.toml -c requirements/dev_lock.txt -o tfbuild/dependencies.txt
+		--no-strip-markers --generate-hashes pyproject.toml -c requirements/dev_lock.txt \
+		-o tfbuild/dependencies.txt
 
 generate: $(READY)
 	$(TFBUILD) generate

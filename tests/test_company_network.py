@@ -12,7 +12,6 @@ from urllib.parse import quote
 
 import pytest
 import trustme
-import zstandard
 
 import servers
 from index_server import IN_URL, NETRC, PASSWORD, USER, answer, pins, serving_index
@@ -23,6 +22,7 @@ from tfbuild.network import Network
 from tfbuild.network.downloads import read_page
 from tfbuild.toolchain.channel import Channel
 from tfbuild.toolchain.pin_file import shipped_pins
+from tfbuild.toolchain.repodata import zstd
 
 WITHOUT_CAS = dict.fromkeys(
     ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -232,9 +232,7 @@ def test_a_conda_solve_takes_its_login_from_netrc_and_passes_over_a_dead_mirror(
 
 def test_a_channels_list_is_fetched_again_only_if_it_has_changed(project, index, home):
     mirror, sent = with_channel(index), []
-    packed = zstandard.compress(
-        (index.folder / "conda/conda-forge/linux-64/repodata.json").read_bytes()
-    )
+    packed = zstd.compress((index.folder / "conda/conda-forge/linux-64/repodata.json").read_bytes())
     tag = f'"{uuid.uuid4().hex}"'
 
     def with_tag(handler):

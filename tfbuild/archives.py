@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rich import filesize
+
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.sizes import format_size
 
 # Room for GPU frameworks' wheels, but a bound on what a hostile archive can fill.
 MAX_BYTES = 32 * 10**9
@@ -62,7 +63,8 @@ class _Budget:
         self._bytes += size
         self._members += 1
         if self._bytes > MAX_BYTES:
-            raise BadArchive(self._path, f"unpacks to over the limit of {format_size(MAX_BYTES)}")
+            limit = filesize.decimal(MAX_BYTES)
+            raise BadArchive(self._path, f"unpacks to over the limit of {limit}")
         if self._members > MAX_MEMBERS:
             raise _too_many(self._path)
 

@@ -5,8 +5,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from rich import filesize
+
 from tfbuild.errors import UsageError
-from tfbuild.sizes import format_size
 
 MAX_TEXT_BYTES = 8 * 10**6
 MAX_NESTING = 32
@@ -21,7 +22,7 @@ def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
         data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise UsageError(
-            f"{path} is over the limit of {format_size(MAX_TEXT_BYTES)}",
+            f"{path} is over the limit of {filesize.decimal(MAX_TEXT_BYTES)}",
             "check that this is the file that was meant",
         )
     try:

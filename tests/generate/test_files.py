@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from support import REPOSITORY, Project, tfbuild
 
@@ -209,7 +210,7 @@ def test_the_pins_that_workflows_install_meet_the_dependencies():
     pinned = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     for wanted in map(Requirement, project["dependencies"]):
-        assert pinned[wanted.name] in wanted.specifier
+        assert pinned[canonicalize_name(wanted.name)] in wanted.specifier
 
 
 def test_a_users_copy_stays_and_an_edit_is_kept(project):

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import click
+from rich import filesize
 
 from tfbuild.cache import Cache, usage
 from tfbuild.cache.prune import prune
@@ -12,7 +13,6 @@ from tfbuild.cli import options
 from tfbuild.cli.console import show_table
 from tfbuild.errors import UsageError
 from tfbuild.settings import values
-from tfbuild.sizes import format_size
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 86400, "w": 604800}
 
@@ -42,9 +42,9 @@ def info(as_json: bool) -> None:
             )
         )
         return
-    click.echo(f"{cache.root}: {format_size(sizes.total())} of {format_size(limit)}")
+    click.echo(f"{cache.root}: {filesize.decimal(sizes.total())} of {filesize.decimal(limit)}")
     show_table(
-        [("kind", "size"), *((kind, format_size(size)) for kind, size in sizes.most_common())]
+        [("kind", "size"), *((kind, filesize.decimal(size)) for kind, size in sizes.most_common())]
     )
 
 
@@ -76,7 +76,7 @@ def prune_command(max_size: str | None, older_than: str | None) -> None:
             _limit(cache) if limit is None else limit,
             float(age[1]) * _SECONDS[age[2]] if age else None,
         )
-    click.echo(f"removed {format_size(sum(item.size for item in removed))}")
+    click.echo(f"removed {filesize.decimal(sum(item.size for item in removed))}")
 
 
 def _limit(cache: Cache) -> int:

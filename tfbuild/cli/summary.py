@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from rich import filesize
 
 from tfbuild.cli.console import show_error, show_table
 from tfbuild.pipeline.manifest import Manifest, Result
 from tfbuild.redaction import redact
 from tfbuild.settings.readers import Flag
-from tfbuild.sizes import format_size
 
 _CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
 
@@ -47,7 +47,7 @@ def _shown(path: Path) -> str:
 
 
 def _row(result: Result) -> tuple[str, ...]:
-    size = format_size(result.build.size) if result.build and result.wheel else "-"
+    size = filesize.decimal(result.build.size) if result.build and result.wheel else "-"
     cached = result.build and result.build.reused
     time = f"{result.seconds:.1f} s" + (" (cached)" if cached else "")
     colour = {"failed": "red", "passed": "green"}.get(result.status, "yellow")

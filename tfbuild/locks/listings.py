@@ -1,6 +1,7 @@
 """The files that a target's sources have for a package, and their hashes."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -128,25 +129,22 @@ def is_sdist(file: File) -> bool:
 
 def best_wheel(files: Iterable[File], python: Python, platform: Platform) -> File | None:
     """The one that an installer would take."""
-    ranks, ranked = _tag_ranks(python, platform), []
+    wheels = []
     for file in files:
-        try:
-            wheel_tags = parse_wheel_filename(file.name)[3]
-        except (InvalidWheelFilename, InvalidVersion):
-            continue
-        ranked += [(ranks[tag], file) for tag in wheel_tags if tag in ranks]
-    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+        with suppress(InvalidWheelFilename, InvalidVersion):
+            wheels.append((file, parse_wheel_filename(file.name)[3]))
+    select = tags.create_compatible_tags_selector(_supported_tags(python, platform))
+    return next(select(wheels), None)
 
 
 @cache
-def _tag_ranks(python: Python, platform: Platform) -> dict[tags.Tag, int]:
+def _supported_tags(python: Python, platform: Platform) -> tuple[tags.Tag, ...]:
     names: list[str] = []
     for minor in range(version_tuple(platform.glibc)[1], 4, -1):
         names += filter(None, (f"manylinux_2_{minor}", _OLD_TAGS.get(minor)))
     platforms = [f"{name}_{platform.arch}" for name in (*names, "linux")]
     version, interpreter = version_tuple(python.version), python.abi.removesuffix("t")
-    ordered = (
+    return (
         *tags.cpython_tags(version, [python.abi], platforms),
         *tags.compatible_tags(version, interpreter, platforms),
     )
-    return {tag: rank for rank, tag in enumerate(ordered)}

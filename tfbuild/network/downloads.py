@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from rich import filesize
+
 from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.client_settings.model import Connection
@@ -18,7 +20,6 @@ from tfbuild.network import http
 from tfbuild.network.http import NotFound
 from tfbuild.network.retries import BAD_PAGE_HINT, retrying
 from tfbuild.redaction import redact
-from tfbuild.sizes import format_size
 
 if TYPE_CHECKING:
     from requests import Response
@@ -158,7 +159,7 @@ def save(response: "Response", path: Path, connection: Connection) -> str:
             hasher.update(block)
             if file.tell() - reported >= 1 << 20:
                 reported = file.tell()
-                events.emit("progress", path.name, f"download {format_size(reported)}")
+                events.emit("progress", path.name, f"download {filesize.decimal(reported)}")
     return hasher.hexdigest()
 
 
@@ -171,7 +172,7 @@ def read_page(url: str, accept: str, connection: Connection) -> Page | None:
             for block in http.blocks(response, connection, decode=True):
                 body += block
                 if len(body) > MAX_PAGE_BYTES:
-                    limit = format_size(MAX_PAGE_BYTES)
+                    limit = filesize.decimal(MAX_PAGE_BYTES)
                     raise Error(f"{redact(url)} is over the limit of {limit}", BAD_PAGE_HINT)
         content_type = response.headers.get("Content-Type", "text/html")
         return Page(response.url, content_type.partition(";")[0].strip().lower(), bytes(body))

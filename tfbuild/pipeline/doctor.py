@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from rich import filesize
+
 from tfbuild import uv
 from tfbuild.disk import from_os_error
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import describe_gpu
 from tfbuild.machine import Machine
-from tfbuild.sizes import format_size
 from tfbuild.toolchain.solve import solve
 
 _ROOM_FOR_A_TOOLCHAIN = 3 * 10**9
@@ -44,11 +45,10 @@ def _machine(machine: Machine) -> str:
 
 def _cache(machine: Machine) -> str:
     free = shutil.disk_usage(machine.cache.root).free
-    detail = f"{machine.cache.root}, {format_size(free)} free"
+    detail = f"{machine.cache.root}, {filesize.decimal(free)} free"
     if free < _ROOM_FOR_A_TOOLCHAIN:
-        raise Error(
-            detail, f"a toolchain needs {format_size(_ROOM_FOR_A_TOOLCHAIN)}; set TFBUILD_CACHE_DIR"
-        )
+        room = filesize.decimal(_ROOM_FOR_A_TOOLCHAIN)
+        raise Error(detail, f"a toolchain needs {room}; set TFBUILD_CACHE_DIR")
     return detail
 
 

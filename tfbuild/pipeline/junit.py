@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
+from rich import filesize
+
 from tfbuild import events
 from tfbuild.files import write_atomically
 from tfbuild.redaction import redact
-from tfbuild.sizes import format_size
 from tfbuild.trees import remove
 
 MAX_BYTES = 100 * 10**6
@@ -36,7 +37,7 @@ def read(path: Path) -> list[Case]:
     """The exit status decides whether tests passed, so an unreadable file only means no detail."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is over the limit of {format_size(MAX_BYTES)}")
+            raise ValueError(f"it is over the limit of {filesize.decimal(MAX_BYTES)}")
         elements = ElementTree.parse(path).iter("testcase")
     except FileNotFoundError:
         return []

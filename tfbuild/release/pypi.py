@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
+from rich import filesize
 
 from tfbuild import archives
 from tfbuild.cache import Cache
@@ -12,7 +13,6 @@ from tfbuild.errors import abbreviate
 from tfbuild.files import read_start
 from tfbuild.release.runs import Problem
 from tfbuild.simple_index import File
-from tfbuild.sizes import format_size
 from tfbuild.wheels import pypi_rules
 from tfbuild.wheels.check_package import PYPI_LIMIT
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, name_of_file, parse_name, read_from_dist_info
@@ -60,7 +60,7 @@ def size_problems(files: Sequence[Path], listing: Listing, max_size: int) -> Ite
         for path, size in sizes.items():
             if size > max(PYPI_LIMIT, max_size, *had):
                 limit = "PyPI's limit is 100 MiB"
-                yield Problem(path.name, f"is {format_size(size)}, and {limit}; {_RAISED}")
+                yield Problem(path.name, f"is {filesize.decimal(size)}, and {limit}; {_RAISED}")
         if sum(had) <= _PROJECT_LIMIT < sum(had) + sum(sizes.values()):
             remedy = f"delete old nightlies, or {_RAISED}"
             yield Problem(project, f"would pass PyPI's limit of 10 GiB for a project; {remedy}")

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import jinja2
+from rich import filesize
 
 from tfbuild.errors import UsageError
 from tfbuild.files import read_start, write_together
@@ -16,7 +17,6 @@ from tfbuild.pipeline.junit import Case
 from tfbuild.plan import parse_target_id
 from tfbuild.platforms import PYTHONS, Python
 from tfbuild.release.runs import Entry, Problem, Release, Remark
-from tfbuild.sizes import format_size
 from tfbuild.wheels.check_package import PYPI_LIMIT
 
 # How each file of a report begins.
@@ -136,7 +136,7 @@ class Report:
                     limit = PYPI_LIMIT
                 rows[result.wheel] = (
                     result.wheel,
-                    f"{format_size(size)} of {format_size(limit)}",
+                    f"{filesize.decimal(size)} of {filesize.decimal(limit)}",
                     size / limit,
                 )
         return list(rows.values())

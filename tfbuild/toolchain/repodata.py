@@ -4,6 +4,7 @@ tfbuild fetches it, as rattler's own client knows no SOCKS proxy or client certi
 """
 
 import shutil
+import sys
 from pathlib import Path
 
 from tfbuild.digests import digest
@@ -16,6 +17,11 @@ from tfbuild.network.retries import BAD_PAGE_HINT, retrying
 from tfbuild.once import Once
 from tfbuild.redaction import redact
 from tfbuild.toolchain.channel import Channel
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _once = Once()
 
@@ -66,15 +72,13 @@ def _update(channel: Channel, url: str, path: Path) -> bool:
 
 
 def _unpack(received: Path, destination: Path, url: str) -> None:
-    import zstandard
-
     if received.suffix != ".zst":
         shutil.move(received, destination)
         return
     try:
-        with zstandard.open(received) as source, destination.open("wb") as file:
+        with zstd.open(received) as source, destination.open("wb") as file:
             shutil.copyfileobj(source, file)
-    except zstandard.ZstdError as error:
+    except (zstd.ZstdError, EOFError) as error:
         raise bad_list(url, error) from None
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
+from rich import filesize
 
-from tfbuild.sizes import format_size
 from tfbuild.wheels import layout, reach
 from tfbuild.wheels.agreement import normal_requirement
 from tfbuild.wheels.wheel import Wheel, headers, read_from_dist_info
@@ -43,7 +43,7 @@ def changes(old: Wheel, new: Wheel) -> list[Change]:
         _compared("GPU architectures", _gpus(old), _gpus(new), must_stay=True),
         _cpu_level(old, new),
         *_metadata(old, new),
-        _compared("size", *([format_size(each.path.stat().st_size)] for each in (old, new))),
+        _compared("size", *([filesize.decimal(each.path.stat().st_size)] for each in (old, new))),
     ]
     return [change for change in found if change.removed or change.added]
 

@@ -9,12 +9,12 @@ from packaging.metadata import Metadata
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name
 from packaging.version import Version
+from rich import filesize
 
 from tfbuild.archives import open_zip
 from tfbuild.errors import abbreviate
 from tfbuild.files import LFS_HEADER
 from tfbuild.records import parse_record
-from tfbuild.sizes import format_size
 from tfbuild.wheels import pypi_rules
 from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash
@@ -59,10 +59,10 @@ def _size(wheel: Wheel, limit: int) -> Iterator[Finding]:
     size = wheel.path.stat().st_size
     if limit and size > limit:
         largest = max(wheel.members, key=lambda name: wheel.members[name].size)
-        message = f"the wheel is {format_size(size)}; max-size is {format_size(limit)}"
+        message = f"the wheel is {filesize.decimal(size)}; max-size is {filesize.decimal(limit)}"
         yield error("size", message, f"its largest member is {largest}")
     elif not limit and size > PYPI_LIMIT:
-        message = f"the wheel is {format_size(size)}; PyPI's usual limit is 100 MiB"
+        message = f"the wheel is {filesize.decimal(size)}; PyPI's usual limit is 100 MiB"
         yield warning("size", message, "set max-size to the limit that your index gives you")
 
 

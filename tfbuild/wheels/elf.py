@@ -7,8 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rich import filesize
+
 from tfbuild.errors import Error
-from tfbuild.sizes import format_size
 
 MAGIC = b"\x7fELF"
 PYTHON_PREFIXES = ("Py", "_Py")
@@ -172,7 +173,8 @@ class _Reader:
         if section["sh_offset"] + section["sh_size"] > self._size:
             raise ValueError(f"section {section.name} is cut short")
         if section["sh_size"] > _MAX_TABLE_BYTES:
-            raise ValueError(f"{section.name} is over the limit of {format_size(_MAX_TABLE_BYTES)}")
+            limit = filesize.decimal(_MAX_TABLE_BYTES)
+            raise ValueError(f"{section.name} is over the limit of {limit}")
         self._parsed.stream.seek(section["sh_offset"])
         return bytes(self._parsed.stream.read(section["sh_size"]))
 
@@ -231,7 +233,8 @@ class _Reader:
         end = table.index(0, offset)
         self._name_bytes += end - offset  # names can overlap, so the table's size is no bound
         if self._name_bytes > 2 * _MAX_TABLE_BYTES:
-            raise ValueError(f"its names are over the limit of {format_size(2 * _MAX_TABLE_BYTES)}")
+            limit = filesize.decimal(2 * _MAX_TABLE_BYTES)
+            raise ValueError(f"its names are over the limit of {limit}")
         return table[offset:end].decode(errors="replace")
 
     def _x86_level(self) -> int:

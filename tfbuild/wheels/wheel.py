@@ -19,10 +19,10 @@ from packaging.utils import (
     parse_wheel_filename,
 )
 from packaging.version import Version
+from rich import filesize
 
 from tfbuild.archives import BadArchive, open_zip
 from tfbuild.errors import Error
-from tfbuild.sizes import format_size
 from tfbuild.wheels import fatbin, layout, sbom
 from tfbuild.wheels.elf import MAGIC, BadElf, Elf, read_elf
 
@@ -109,7 +109,7 @@ def _read_metadata_file(path: Path, archive: zipfile.ZipFile, info: zipfile.ZipI
     has_headers = info.filename.endswith(("METADATA", "WHEEL"))
     limit = MAX_METADATA_BYTES if has_headers else _MAX_LIST_BYTES
     if info.file_size > limit:
-        raise BadArchive(path, f"{info.filename} is over the limit of {format_size(limit)}")
+        raise BadArchive(path, f"{info.filename} is over the limit of {filesize.decimal(limit)}")
     with archive.open(info) as file:
         data = file.read(limit)
     if has_headers and data.partition(b"\n\n")[0].count(b"\n") > _MAX_HEADERS:
