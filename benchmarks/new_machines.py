@@ -8,7 +8,7 @@ import real
 from servers import docker_engine, webdav
 from support import sha256
 from tfbuild.cache import default_root
-from tfbuild.trees import remove
+from tfbuild.util.trees import remove
 from timing import TWO, Times, add_comment, call, ours
 
 DOWNLOADED = ("downloads", "repodata", "resolutions", "tfbuild-uv")

@@ -9,7 +9,7 @@ import pytest
 from support import write
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.indexes import default_indexes
+from tfbuild.indexes.defaults import default_indexes
 from tfbuild.network import Network
 from tfbuild.toolchain.channel import Channel
 

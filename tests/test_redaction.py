@@ -11,7 +11,7 @@ from urllib.parse import quote_plus
 import pytest
 
 from support import serving, sha256, tfbuild, write
-from tfbuild import redaction
+from tfbuild.util import redaction
 
 
 def everything_written(demo, run):

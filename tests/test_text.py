@@ -3,7 +3,7 @@
 import pytest
 
 from tfbuild.errors import UsageError
-from tfbuild.text import read_text
+from tfbuild.util.text import read_text
 
 pytestmark = pytest.mark.quick
 

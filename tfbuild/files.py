@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tfbuild.errors import UsageError
-from tfbuild.trees import remove
+from tfbuild.util.trees import remove
 
 LFS_HEADER = b"version https://git-lfs.github.com/spec/v1\n"  # begins a git-lfs pointer
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from tfbuild.cache import Cache, locked
 from tfbuild.network import Network
-from tfbuild.once import Once
 from tfbuild.plan import Target
 from tfbuild.platforms import PYTHONS, Python, host_arch
 from tfbuild.resources import available_jobs
@@ -18,6 +17,7 @@ from tfbuild.toolchain.pin_file import PinTable
 from tfbuild.toolchain.pins import Pins
 from tfbuild.toolchain.store import Store
 from tfbuild.toolchain.toolchain import Toolchain
+from tfbuild.util.once import Once
 
 if TYPE_CHECKING:
     from tfbuild.executors.base import Executor

@@ -8,7 +8,7 @@ import pytest
 from support import TFBUILD, Project, tfbuild, write
 from tfbuild.cache import Cache
 from tfbuild.toolchain import paths
-from tfbuild.trees import remove
+from tfbuild.util.trees import remove
 
 DEEP = 'python -c \'import os\nfor _ in range(2500): os.mkdir("d"); os.chdir("d")\''
 COMPILE = "$CC -fPIC -I$INCLUDE -c demo.c; module demo.o"

@@ -11,8 +11,8 @@ from support import sha256, tfbuild
 from tfbuild.cache import Cache
 from tfbuild.cache.prune import prune
 from tfbuild.client_settings.model import Index
-from tfbuild.installing import install_wheels
 from tfbuild.network import Network
+from tfbuild.wheels.installing import install_wheels
 
 SIZE = 3_000_000
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tfbuild import archives
 from tfbuild.cache import Cache, default_root
-from tfbuild.indexes import default_indexes
+from tfbuild.indexes.defaults import default_indexes
+from tfbuild.indexes.simple_api import files_of
 from tfbuild.network import Network, fetch
-from tfbuild.simple_index import files_of
 
 CORPUS = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
 CONFIGURED = tomllib.loads(Path(__file__).with_name("configured.toml").read_text())

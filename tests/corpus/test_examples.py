@@ -5,7 +5,7 @@ import pytest
 from real import LARGE, download, index_files, unpacked
 from support import REPOSITORY, tfbuild
 from tfbuild.cache import default_root
-from tfbuild.trees import remove
+from tfbuild.util.trees import remove
 
 TARGETS = [(name, arch) for name, entry in LARGE.items() for arch in entry["at-least"]]
 

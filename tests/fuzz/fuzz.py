@@ -24,8 +24,8 @@ with atheris.instrument_imports(include=["tfbuild", "elftools"]):
     from tfbuild.settings.rc import read_rc
     from tfbuild.settings.readers import read_flags, read_table
     from tfbuild.settings.requirements_in import read_requirements
-    from tfbuild.text import read_text
     from tfbuild.toolchain.pin_file import read_pins
+    from tfbuild.util.text import read_text
     from tfbuild.wheels import fatbin
     from tfbuild.wheels.elf import read_elf
 

@@ -40,7 +40,7 @@ def test_a_wheel_that_uv_keeps_unpacked_is_checked(project, tmp_path, damage):
         demo.wheel(f"--index-url={url}")
         for lock in demo.folder.glob("requirements/*_3_11.txt"):
             shutil.copy(lock, lock.with_name(lock.name.replace("3_11", "3_14")))
-        for kept in default_root().glob(f"uv/archive-*/*/{name}"):
+        for kept in default_root().glob(f"tfbuild-uv/archive-*/*/{name}"):
             if damage == "removed":
                 (kept / "a.py").unlink()
             else:

@@ -15,7 +15,7 @@ from tfbuild.cache.change_times import has_reliable_change_times, wait_for_tick
 from tfbuild.cache.prune import prune
 from tfbuild.project import copies, snapshot, source_files
 from tfbuild.project.source import open_source
-from tfbuild.trees import remove, walk
+from tfbuild.util.trees import remove, walk
 
 pytestmark = pytest.mark.quick
 NAMES = [f"{a}/{b}/{c}" for a in "ab" for b in "cd" for c in ("e", "f", "g/h\udcff")] + ["i", "a/j"]

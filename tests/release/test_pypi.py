@@ -6,8 +6,8 @@ import pytest
 
 from support import make_wheel, serving, write
 from tfbuild.cache import Cache
+from tfbuild.indexes.simple_api import File
 from tfbuild.release import pypi
-from tfbuild.simple_index import File
 from tfbuild.wheels.pypi_rules import metadata_refusals
 
 HEAD = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n"

@@ -11,12 +11,12 @@ import pytest
 
 from servers import closed_port
 from support import answers, returning, write
-from tfbuild import events
 from tfbuild.cache import default_root
 from tfbuild.remote_cache import objects
 from tfbuild.remote_cache import server as server_module
 from tfbuild.remote_cache.entries import Entries
 from tfbuild.remote_cache.server import Server
+from tfbuild.util import events
 
 UPLOAD = "--remote-cache-upload"
 FILES = {

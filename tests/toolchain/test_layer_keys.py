@@ -60,7 +60,7 @@ def remade_after_edit(package, unedited, file, edit):
         ("toolchain/parts/cpython/recipe.py", {"python"}),
         ("toolchain/python_files.py", {"python"}),
         ("toolchain/parts/cuda/recipe.py", {"cuda", "driver"}),
-        ("installing.py", {"cuda", "driver"}),
+        ("wheels/installing.py", {"cuda", "driver"}),
         ("toolchain/parts/gcc/recipe.py", {"gcc"} | BUILT),
         ("toolchain/parts/gcc/scripts/stub.awk", {"devtoolset"}),
         ("toolchain/launcher/scripts/words.h", {"launcher"}),

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild import events
 from tfbuild.backend import compilers, kept_warnings, objects, system_folders, variables
 from tfbuild.backend.bazel import setup as bazel
 from tfbuild.backend.diagnosis import StepFailed
@@ -20,7 +19,6 @@ from tfbuild.backend.run import Run
 from tfbuild.backend.rust import setup as rust
 from tfbuild.backend.stand_ins import MoreNeeded
 from tfbuild.backend.workspace import Workspace
-from tfbuild.digests import digest
 from tfbuild.errors import Error
 from tfbuild.files import read_start
 from tfbuild.locks.cargo_pins import CargoPins
@@ -28,13 +26,15 @@ from tfbuild.locks.downloads_lock import Fetched
 from tfbuild.locks.lockfile import parse_pins
 from tfbuild.locks.requirements import Requirements
 from tfbuild.needs import Needs
-from tfbuild.own_code import own_code
 from tfbuild.plan import Target
 from tfbuild.platforms import BEFORE_ALL_PYTHON, tools_platform
 from tfbuild.project.snapshot import Snapshot
-from tfbuild.serialize import to_json
-from tfbuild.text import MAX_TEXT_BYTES
 from tfbuild.toolchain import paths
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.own_code import own_code
+from tfbuild.util.serialize import to_json
+from tfbuild.util.text import MAX_TEXT_BYTES
 
 _SETTINGS = (
     *("before-all", "download", "environment", "action_env", "package"),

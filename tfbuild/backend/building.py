@@ -13,7 +13,6 @@ from typing import TypeVar
 import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
 
-from tfbuild import events
 from tfbuild.backend import (
     before_all,
     compilers,
@@ -43,7 +42,8 @@ from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.paths import INTERPRETER
 from tfbuild.toolchain.pins import Pins
 from tfbuild.toolchain.python_files import sysconfig_data
-from tfbuild.trees import remove
+from tfbuild.util import events
+from tfbuild.util.trees import remove
 
 T = TypeVar("T")
 _INSIDE = Path(__file__).with_name("inside")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Set
 from tfbuild.backend import objects
 from tfbuild.backend.cpuinfo import cpuinfo
 from tfbuild.backend.workspace import Workspace
-from tfbuild.digests import digest
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.launcher.drivers import Driver
 from tfbuild.toolchain.recipe_steps import write
+from tfbuild.util.digests import digest
 
 _JOB_VARIABLES = (
     "CMAKE_BUILD_PARALLEL_LEVEL",

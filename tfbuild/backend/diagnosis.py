@@ -4,11 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
-from tfbuild import disk
 from tfbuild.backend import excerpt
 from tfbuild.backend.bazel import hints as bazel_hints
 from tfbuild.backend.rust import hints as rust_hints
-from tfbuild.cache import default_root
+from tfbuild.cache import default_root, disk
 from tfbuild.errors import Error
 from tfbuild.plan import Target
 from tfbuild.toolchain import distribution_packages

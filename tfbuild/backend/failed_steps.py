@@ -12,13 +12,13 @@ from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.run import Run
 from tfbuild.backend.workspace import ENTRY, Call, Workspace
 from tfbuild.cache import Cache
-from tfbuild.digests import digest
 from tfbuild.locks.pin import Pin
 from tfbuild.needs import Step
 from tfbuild.plan import Target
 from tfbuild.project.source import Source
-from tfbuild.serialize import to_json
-from tfbuild.trees import remove
+from tfbuild.util.digests import digest
+from tfbuild.util.serialize import to_json
+from tfbuild.util.trees import remove
 
 _RECORD, _TREE = "step.json", "tree"
 

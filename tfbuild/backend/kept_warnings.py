@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild import events
+from tfbuild.util import events
 
 _FILE = "warnings.json"
 

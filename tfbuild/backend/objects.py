@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.backend import variables
 from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
-from tfbuild.digests import digest
 from tfbuild.files import write_atomically
 from tfbuild.plan import Target
 from tfbuild.remote_cache import objects as remote_objects
+from tfbuild.util import events
+from tfbuild.util.digests import digest
 
 _DEPTH = 6  # ccache's own folders are no deeper
 

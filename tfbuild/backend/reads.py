@@ -8,11 +8,11 @@ from email.message import Message
 import msgspec
 
 from tfbuild.backend.building import BuildSpace
-from tfbuild.digests import sha256_of
 from tfbuild.files import read_start
 from tfbuild.locks.watched import EVERYTHING, MAX_ENTRIES
 from tfbuild.project.source import read_pyproject
 from tfbuild.toolchain import paths
+from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES
 
 

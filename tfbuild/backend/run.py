@@ -5,16 +5,13 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.client_settings.model import without_login
-from tfbuild.digests import digest
 from tfbuild.errors import UsageError
 from tfbuild.files import user_path
 from tfbuild.locks.downloads_lock import DownloadsLock
 from tfbuild.locks.folder import LockFolder
 from tfbuild.machine import Machine
-from tfbuild.once import Once
 from tfbuild.plan import Target
 from tfbuild.project.git import Git
 from tfbuild.project.metadata import Project
@@ -24,6 +21,9 @@ from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.upstream import upstream_for
 from tfbuild.remote_cache.results import Results
 from tfbuild.settings.model import Settings
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.once import Once
 
 
 class Run(ExitStack):

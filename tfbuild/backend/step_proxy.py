@@ -17,9 +17,9 @@ from tfbuild.machine import Machine
 from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.server import serving
 from tfbuild.proxy.traffic import Traffic
-from tfbuild.redaction import redact
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipe_steps import write
+from tfbuild.util.redaction import redact
 
 if TYPE_CHECKING:
     from tfbuild.proxy.authority import Authority

@@ -12,7 +12,7 @@ from pathlib import Path
 from tfbuild.backend import compilers, stand_ins
 from tfbuild.backend.workspace import Workspace
 from tfbuild.toolchain import paths
-from tfbuild.trees import remove, walk
+from tfbuild.util.trees import remove, walk
 
 _PREFIX_FOLDERS = ("bin", "include", "lib", "lib64", "share")
 _LIBRARY_FOLDERS = ("/usr/lib64", "/usr/lib")

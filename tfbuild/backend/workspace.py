@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tfbuild import archives, events, process, resources
+from tfbuild import archives, resources
 from tfbuild.backend import diagnosis, environments, stand_ins, step_proxy, variables
 from tfbuild.backend.adjustments import Adjustments
 from tfbuild.backend.run import Run
@@ -24,11 +24,12 @@ from tfbuild.machine import Machine
 from tfbuild.needs import Step
 from tfbuild.network import fetch
 from tfbuild.plan import Target
-from tfbuild.redaction import redact, redact_file
 from tfbuild.settings.values import Download
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.root import Mount, Root
-from tfbuild.trees import remove
+from tfbuild.util import events, process
+from tfbuild.util.redaction import redact, redact_file
+from tfbuild.util.trees import remove
 
 ENTRY = "enter.sh"
 _LAST_COMMAND = "last-command"

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from tfbuild.files import write_atomically
-from tfbuild.serialize import printable
-from tfbuild.trees import walk
+from tfbuild.util.serialize import printable
+from tfbuild.util.trees import walk
 
 NAME = "listing.json"
 

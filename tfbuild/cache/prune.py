@@ -10,7 +10,7 @@ from pathlib import Path
 from tfbuild.cache import listing
 from tfbuild.cache.store import Cache
 from tfbuild.cache.usage import ENTRY_KINDS, Item, items
-from tfbuild.trees import opened_folder
+from tfbuild.util.trees import opened_folder
 
 _AUTOMATIC_INTERVAL = 600
 

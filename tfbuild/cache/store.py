@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tfbuild import events, process
 from tfbuild.cache import listing
 from tfbuild.errors import UsageError
-from tfbuild.trees import remove
+from tfbuild.util import events, process
+from tfbuild.util.trees import remove
 
 _RUN = "tfbuild-"  # the cache may be in a folder that has a `runs` of its own
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tfbuild.cache import listing
 from tfbuild.cache.store import Cache, is_alive
-from tfbuild.trees import walk
+from tfbuild.util.trees import walk
 
 # The cache may have been put in a folder that holds other things, even under these names. So only
 # what also has the name and the shape of an entry is touched.

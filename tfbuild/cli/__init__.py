@@ -74,7 +74,7 @@ def _status() -> int:
 
 
 def main() -> None:
-    from tfbuild.cleanup import at_exit
+    from tfbuild.util.cleanup import at_exit
 
     # Start-up makes many objects and no garbage.
     gc.set_threshold(100_000)

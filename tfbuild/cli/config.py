@@ -9,10 +9,10 @@ from tfbuild.cli import options
 from tfbuild.cli.console import show_table
 from tfbuild.errors import UsageError
 from tfbuild.pipeline.request import open_request
-from tfbuild.redaction import redact
-from tfbuild.serialize import map_strings
 from tfbuild.settings.readers import Flag
 from tfbuild.settings.reference import schema
+from tfbuild.util.redaction import redact
+from tfbuild.util.serialize import map_strings
 
 
 @options.settings_command("config")

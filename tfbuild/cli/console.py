@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from tfbuild import events
-from tfbuild.redaction import redact
+from tfbuild.util import events
+from tfbuild.util.redaction import redact
 
 _LONGEST_LINE = 2000
 

@@ -6,11 +6,11 @@ import traceback
 
 import click
 
+from tfbuild.cache.disk import from_os_error
 from tfbuild.cli.console import show_error
-from tfbuild.disk import from_os_error
 from tfbuild.errors import Error, UsageError
-from tfbuild.redaction import redact
-from tfbuild.serialize import printable
+from tfbuild.util.redaction import redact
+from tfbuild.util.serialize import printable
 
 
 def report(raised: Exception) -> int:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from tfbuild import events
 from tfbuild.cli import options
 from tfbuild.errors import Error
 from tfbuild.generate.files import apply, changes
 from tfbuild.pipeline.request import open_request
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import Flag
+from tfbuild.util import events
 
 
 @options.settings_command("generate")

@@ -46,7 +46,7 @@ def _watch(reader: int) -> None:
         pass
     signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
     # If it is not loaded yet, nothing has been started.
-    if cancel_all := getattr(sys.modules.get("tfbuild.process"), "cancel_all", None):
+    if cancel_all := getattr(sys.modules.get("tfbuild.util.process"), "cancel_all", None):
         cancel_all()
     time.sleep(_GRACE_SECONDS)
     # Children die with this process, and the next run removes its scratch folder.

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from tfbuild import events
 from tfbuild.cli import options
 from tfbuild.project.source import read_pyproject
 from tfbuild.release.destination import choose_repository
 from tfbuild.release.publish import publishable_files, require_room
 from tfbuild.release.runs import read_release
 from tfbuild.release.upload import Uploader
+from tfbuild.util import events
 
 
 @click.command("publish")

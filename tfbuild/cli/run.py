@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from tfbuild import events
 from tfbuild.cli import options
 from tfbuild.errors import UsageError
 from tfbuild.pipeline.failed_shell import run_in_failed
@@ -12,6 +11,7 @@ from tfbuild.pipeline.request import open_request
 from tfbuild.pipeline.retest import open_for_wheels
 from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root
 from tfbuild.settings.readers import Flag
+from tfbuild.util import events
 
 
 @options.settings_command("run", context_settings={"allow_interspersed_args": False})

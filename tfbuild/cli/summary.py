@@ -10,8 +10,8 @@ from rich import filesize
 
 from tfbuild.cli.console import show_error, show_table
 from tfbuild.pipeline.manifest import Manifest, Result
-from tfbuild.redaction import redact
 from tfbuild.settings.readers import Flag
+from tfbuild.util.redaction import redact
 
 _CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
 

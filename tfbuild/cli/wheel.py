@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 import tfbuild
-from tfbuild import events
 from tfbuild.backend import failed_steps
 from tfbuild.cache.prune import prune_periodically
 from tfbuild.cli import options
@@ -18,6 +17,7 @@ from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import package_sets
+from tfbuild.util import events
 
 
 @options.settings_command("wheel")

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from tfbuild.client_settings import model
 from tfbuild.client_settings.model import Connection
 from tfbuild.errors import UsageError
-from tfbuild.redaction import register
-from tfbuild.text import read_cargo_toml, table_at
+from tfbuild.util.redaction import register
+from tfbuild.util.text import read_cargo_toml, table_at
 
 CRATES_IO = "crates-io"
 CRATES_IO_SOURCE = "registry+https://github.com/rust-lang/crates.io-index"  # as locks name it

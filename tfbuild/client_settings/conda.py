@@ -9,8 +9,8 @@ import msgspec
 from tfbuild.client_settings import model
 from tfbuild.client_settings.model import Connection
 from tfbuild.errors import UsageError
-from tfbuild.serialize import map_strings
-from tfbuild.text import read_text
+from tfbuild.util.serialize import map_strings
+from tfbuild.util.text import read_text
 
 _SCALAR_VARIABLES = (
     "channel_alias",

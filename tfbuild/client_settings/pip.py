@@ -9,7 +9,7 @@ from pathlib import Path
 from tfbuild.client_settings import model
 from tfbuild.client_settings.model import Connection, Index, IndexSettings, as_url
 from tfbuild.errors import Error
-from tfbuild.text import read_text
+from tfbuild.util.text import read_text
 
 
 def in_variables(variables: Mapping[str, str], origin: str, folder: Path) -> IndexSettings:

@@ -11,7 +11,7 @@ import msgspec
 from tfbuild.client_settings import model
 from tfbuild.client_settings.model import Connection, Index, IndexSettings, as_url
 from tfbuild.errors import UsageError
-from tfbuild.text import read_toml
+from tfbuild.util.text import read_toml
 
 T = TypeVar("T")
 _INDEX_OPTIONS = ("authenticate", "ignore-error-codes", "cache-control", "exclude-newer")

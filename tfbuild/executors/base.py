@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfbuild import disk, events
+from tfbuild.cache import disk
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import Gpu
 from tfbuild.network.certificates import ca_bundle
@@ -16,6 +16,7 @@ from tfbuild.toolchain import paths
 from tfbuild.toolchain.layer import Builder, Layer
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
+from tfbuild.util import events
 
 _CA_MOUNT = "/opt/ca-bundle.pem"
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from tfbuild import events
 from tfbuild.errors import Error
 from tfbuild.executors.base import Executor
 from tfbuild.executors.sandbox import Sandbox, SandboxDenied
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.store import Store
+from tfbuild.util import events
 
 
 def choose_executor(

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfbuild import process
 from tfbuild.platforms import host_arch
+from tfbuild.util import process
 from tfbuild.wheels.elf import is_for_other_cpu
 
 DRIVER_LIBRARY = "libcuda.so.1"

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfbuild import process
 from tfbuild.errors import Error
 from tfbuild.executors.base import Command, Executor, with_gpu, with_network
 from tfbuild.executors.gpu import find_gpu
@@ -16,6 +15,7 @@ from tfbuild.toolchain.accounts import USER_ID
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
+from tfbuild.util import process
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"),

@@ -5,9 +5,9 @@ from tfbuild.executors.docker.images import Image
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.settings.bazelrc import line
-from tfbuild.templating import MARK
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.toolchain import Toolchain
+from tfbuild.util.templating import MARK
 
 PLATFORMS = "containers/tfbuild-platforms"
 _HEADER = f"""# {MARK}

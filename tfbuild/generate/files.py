@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfbuild.digests import digest
 from tfbuild.errors import UsageError
 from tfbuild.executors.docker.images import builder_files
 from tfbuild.files import write_together
@@ -14,7 +13,8 @@ from tfbuild.generate.bazel import PLATFORMS, bazel_files
 from tfbuild.generate.workflows import workflow_files, workflows
 from tfbuild.pipeline.request import Request
 from tfbuild.project.replaced import keep_copies
-from tfbuild.templating import MARK
+from tfbuild.util.digests import digest
+from tfbuild.util.templating import MARK
 
 # Where each kind's files are, so that one which is no longer generated is found.
 _PLACES = {

@@ -12,7 +12,7 @@ from tfbuild.pipeline.request import Request
 from tfbuild.project.metadata import Project
 from tfbuild.settings.model import specs
 from tfbuild.settings.rc import USER_FILE
-from tfbuild.text import read_text
+from tfbuild.util.text import read_text
 
 _TEST_NAMES = ("test", "tests", "testing")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tfbuild.network.downloads import local_path
 from tfbuild.project.git import Git
-from tfbuild.redaction import redact
+from tfbuild.util.redaction import redact
 
 
 def own_source() -> str:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tfbuild import events
 from tfbuild.errors import UsageError
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
 from tfbuild.settings.rc import USER_FILE
+from tfbuild.util import events
 
 Row = dict[str, object]
 HOSTED = {"x86_64": "ubuntu-24.04", "aarch64": "ubuntu-24.04-arm"}

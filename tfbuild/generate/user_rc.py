@@ -6,7 +6,7 @@ from pathlib import Path
 from tfbuild.files import write_atomically
 from tfbuild.settings import bazelrc
 from tfbuild.settings.rc import USER_FILE
-from tfbuild.text import read_text
+from tfbuild.util.text import read_text
 
 _NOTE = "  # from `tfbuild configure`"
 

@@ -10,17 +10,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfbuild import events
-from tfbuild.digests import digest
 from tfbuild.errors import UsageError
 from tfbuild.generate import other_platforms
 from tfbuild.generate.runners import Runners, committed_settings
 from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.project.git import Git
-from tfbuild.redaction import redact
 from tfbuild.settings.model import Settings
-from tfbuild.templating import render
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.redaction import redact
+from tfbuild.util.templating import render
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _NAMES = ("presubmit", "nightly", "release", "lock-update", "runner-images")

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tfbuild.errors import Error, UsageError
+from tfbuild.indexes.simple_api import File
 from tfbuild.locks import direct, source_pins
 from tfbuild.locks.inputs import Inputs
 from tfbuild.locks.listings import Listings, best_wheel, is_sdist, version_of
@@ -21,8 +22,7 @@ from tfbuild.locks.sources import ALL
 from tfbuild.locks.stand_ins import StandIn
 from tfbuild.machine import Machine
 from tfbuild.plan import Target
-from tfbuild.redaction import redact
-from tfbuild.simple_index import File
+from tfbuild.util.redaction import redact
 from tfbuild.wheels.wheel import name_and_version, read_metadata, requirements_of
 
 

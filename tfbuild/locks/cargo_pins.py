@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.client_settings import cargo
-from tfbuild.digests import digest
 from tfbuild.locks import cargo_update
 from tfbuild.locks.cargo_lock import Crate, crates_in
 from tfbuild.locks.folder import LockFolder
@@ -14,7 +12,9 @@ from tfbuild.locks.requirements import Requirements
 from tfbuild.locks.resolver import Upgrade
 from tfbuild.project.cargo import LOCK, CargoWorkspace, workspaces
 from tfbuild.project.snapshot import Snapshot
-from tfbuild.text import read_text
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.text import read_text
 
 _HEADER = "# Written by `tfbuild lock`, for dependencies "
 _WITHOUT_COMMENTS = re.compile(r"\A(#.*\n)*")

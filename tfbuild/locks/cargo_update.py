@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfbuild import events, process
 from tfbuild.client_settings import cargo
 from tfbuild.errors import Error
 from tfbuild.locks import git_checkouts
@@ -14,9 +13,10 @@ from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.http import proxy_variables
 from tfbuild.project.cargo import LOCK, MANIFEST, CargoWorkspace
 from tfbuild.project.snapshot import Snapshot
-from tfbuild.redaction import redact
-from tfbuild.text import read_text
 from tfbuild.toolchain.recipe_steps import write
+from tfbuild.util import events, process
+from tfbuild.util.redaction import redact
+from tfbuild.util.text import read_text
 
 _TIME_LIMIT = 30 * 60
 

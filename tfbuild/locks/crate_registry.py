@@ -13,7 +13,7 @@ from tfbuild.machine import Machine
 from tfbuild.network import fetch, logins, offline_error
 from tfbuild.network.downloads import OtherBytes, read_page
 from tfbuild.network.http import Refused
-from tfbuild.redaction import redact
+from tfbuild.util.redaction import redact
 
 _MIRROR_HINT = "check [source] and [registries] in cargo's config.toml"
 _TOKEN_HINT = "give the registry's token to `cargo login`, or set CARGO_REGISTRIES_<NAME>_TOKEN"

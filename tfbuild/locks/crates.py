@@ -13,21 +13,22 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild import archives, events
+from tfbuild import archives
 from tfbuild.client_settings.cargo import CRATES_IO, CRATES_IO_SOURCE, CargoSettings, source_table
-from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks import git_checkouts
 from tfbuild.locks.cargo_lock import Crate
 from tfbuild.locks.crate_registry import fetch_crate
 from tfbuild.locks.git_checkouts import GitUrl
 from tfbuild.machine import Machine
-from tfbuild.own_code import own_code
-from tfbuild.redaction import redact
-from tfbuild.serialize import to_json
-from tfbuild.text import read_cargo_toml, table_at
 from tfbuild.toolchain.recipe_steps import write
-from tfbuild.trees import remove, walk
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.own_code import own_code
+from tfbuild.util.redaction import redact
+from tfbuild.util.serialize import to_json
+from tfbuild.util.text import read_cargo_toml, table_at
+from tfbuild.util.trees import remove, walk
 
 _THREADS = 8
 _CHECKSUM_FILE = ".cargo-checksum.json"

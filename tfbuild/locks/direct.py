@@ -10,8 +10,8 @@ from tfbuild.errors import UsageError
 from tfbuild.locks.uv_sources import MISSING_MEMBER
 from tfbuild.network import logins
 from tfbuild.project.source import Source
-from tfbuild.redaction import redact
 from tfbuild.toolchain import paths
+from tfbuild.util.redaction import redact
 
 # How hatch, pdm and cibuildwheel name the project's folder.
 _PLACEHOLDER = re.compile(r"\A(?:/*\$\{PROJECT_ROOT\}|/*\{root:uri\}|/*\{project\}|/*\{package\})")

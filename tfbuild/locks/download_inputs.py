@@ -5,13 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import urlsplit
 
-from tfbuild.digests import digest
 from tfbuild.locks.downloads_lock import DownloadPins
 from tfbuild.locks.folder import LockFolder
 from tfbuild.plan import Target
 from tfbuild.project.snapshot import Snapshot
-from tfbuild.redaction import redact
-from tfbuild.serialize import map_strings
+from tfbuild.util.digests import digest
+from tfbuild.util.redaction import redact
+from tfbuild.util.serialize import map_strings
 
 _PROSE = (".md", ".rst")
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tfbuild.errors import UsageError
-from tfbuild.text import read_toml
+from tfbuild.util.text import read_toml
 
 NAME = "downloads.lock"
 _FORMAT = 1

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from tfbuild.digests import digest
 from tfbuild.locks import inputs, scripts_digest
 from tfbuild.locks.inputs import Declared, Kind
 from tfbuild.locks.pip_needs import test_requires
@@ -10,6 +9,7 @@ from tfbuild.locks.project_sources import sources_of
 from tfbuild.needs import Needs
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
+from tfbuild.util.digests import digest
 
 SOURCE_INPUTS = ("index", "sources")  # they decide whose files a name stands for
 BOUNDS = "bounds"

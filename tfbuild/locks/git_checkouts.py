@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfbuild import events, process
 from tfbuild.client_settings import python
-from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError
 from tfbuild.machine import Machine
 from tfbuild.network import logins, offline_error, retries
 from tfbuild.network.http import proxy_variables
-from tfbuild.redaction import redact
+from tfbuild.util import events, process
+from tfbuild.util.digests import digest
+from tfbuild.util.redaction import redact
 
 _TIME_LIMIT = 30 * 60
 # Under a hook of git's these name the project's own repository.

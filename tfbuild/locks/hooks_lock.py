@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild.digests import digest
 from tfbuild.errors import UsageError
 from tfbuild.needs import Needs
 from tfbuild.plan import Target
 from tfbuild.settings.requirements_in import read_requirements_text
-from tfbuild.text import read_toml
+from tfbuild.util.digests import digest
+from tfbuild.util.text import read_toml
 
 NAME = "hooks.lock"
 _FORMAT = 1

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from tfbuild import events, uv
+from tfbuild import uv
 from tfbuild.client_settings.model import Index
-from tfbuild.digests import digest, sha256_of
-from tfbuild.installing import install_wheels
 from tfbuild.locks.listings import require_find_links
 from tfbuild.locks.pin import FIND_LINKS, Pin, pins_key
 from tfbuild.locks.sources import Sources
@@ -19,6 +17,9 @@ from tfbuild.platforms import Platform
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.python_files import compile_bytecode
 from tfbuild.toolchain.recipe_steps import write
+from tfbuild.util import events
+from tfbuild.util.digests import digest, sha256_of
+from tfbuild.wheels.installing import install_wheels
 from tfbuild.wheels.wheel import parse_name
 
 _FORMAT = 2  # entries before this one were not checked against RECORD

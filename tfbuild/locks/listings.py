@@ -12,8 +12,8 @@ from packaging.version import InvalidVersion, Version
 from tfbuild.archives import SUFFIXES
 from tfbuild.client_settings import python
 from tfbuild.client_settings.model import Index
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError
+from tfbuild.indexes.simple_api import File, files_of, flat_files
 from tfbuild.locks.pin import FIND_LINKS, Pin
 from tfbuild.locks.sources import Sources
 from tfbuild.machine import Machine
@@ -21,7 +21,7 @@ from tfbuild.network import fetch, offline_error
 from tfbuild.network.downloads import OtherBytes, fetch_unpinned, local_path
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform, Python, tools_platform, version_tuple
-from tfbuild.simple_index import File, files_of, flat_files
+from tfbuild.util.digests import sha256_of
 
 VANISHED = "if a pinned file has left the index, run `tfbuild lock --upgrade-package NAME`"
 _OLD_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}

@@ -13,7 +13,7 @@ from packaging.version import Version
 from tfbuild.errors import UsageError
 from tfbuild.locks.pin import Pin, pins_key
 from tfbuild.settings.requirements_in import read_requirements_text
-from tfbuild.text import MAX_NESTING
+from tfbuild.util.text import MAX_NESTING
 
 _FORMAT = 1
 _HEADER = "# Written by `tfbuild lock`, format"

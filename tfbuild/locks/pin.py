@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tfbuild.digests import digest
+from tfbuild.util.digests import digest
 
 FIND_LINKS = "--find-links"  # in place of an index's name
 STRONG_HASHES = ("sha256:", "sha384:", "sha512:")  # those that installers take

@@ -17,9 +17,8 @@ from tfbuild.client_settings.model import (
     is_true,
     without_login,
 )
-from tfbuild.digests import digest
 from tfbuild.errors import UsageError, nearest
-from tfbuild.indexes import is_pypi, remember_logins
+from tfbuild.indexes.defaults import is_pypi, remember_logins
 from tfbuild.locks.environment import ClientVariables, client_variables
 from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.sources import ALL, Sources, portable
@@ -33,6 +32,7 @@ from tfbuild.project.uv_project import UvTable
 from tfbuild.settings.kinds import Pairs
 from tfbuild.settings.model import Settings
 from tfbuild.settings.requirements_in import read_constraints
+from tfbuild.util.digests import digest
 
 _ENVIRONMENT = "`environment`"
 _PASSED_TO_UV = ("index-strategy", "dependency-metadata")

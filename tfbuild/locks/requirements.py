@@ -7,7 +7,6 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild import events
 from tfbuild.errors import Error
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.inputs import (
@@ -27,6 +26,7 @@ from tfbuild.locks.sources import Sources
 from tfbuild.plan import Target
 from tfbuild.platforms import Platform
 from tfbuild.project.metadata import Project
+from tfbuild.util import events
 
 
 class StaleLock(Error):

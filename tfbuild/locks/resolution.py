@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tfbuild import events
 from tfbuild.client_settings.model import Index
 from tfbuild.errors import Error, abbreviate
-from tfbuild.indexes import unused_settings
+from tfbuild.indexes.defaults import unused_settings
 from tfbuild.locks import stand_ins
 from tfbuild.locks.candidates import Candidates
 from tfbuild.locks.compile import Compilation
@@ -17,6 +16,7 @@ from tfbuild.locks.sources import Sources
 from tfbuild.machine import Machine
 from tfbuild.network import Network
 from tfbuild.plan import Target
+from tfbuild.util import events
 from tfbuild.uv.failures import NoSolution
 
 MAX_ROUNDS = 50  # each may build an sdist

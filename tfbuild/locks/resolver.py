@@ -10,9 +10,7 @@ from typing import TYPE_CHECKING
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild import events
 from tfbuild.client_settings import python
-from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks import source_pins
 from tfbuild.locks.inputs import Inputs
@@ -28,6 +26,8 @@ from tfbuild.network.http import proxy_variables
 from tfbuild.plan import Target
 from tfbuild.platforms import TOOLS_GLIBC, Platform
 from tfbuild.settings.model import Settings
+from tfbuild.util import events
+from tfbuild.util.digests import digest
 from tfbuild.uv.failures import NoSolution
 from tfbuild.wheels.wheel import read_metadata
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from urllib.parse import parse_qs
 
 from tfbuild.client_settings import python
-from tfbuild.digests import digest
 from tfbuild.errors import Error
 from tfbuild.locks import git_checkouts
 from tfbuild.locks.git_checkouts import GitUrl
@@ -16,6 +15,7 @@ from tfbuild.locks.sources import Sources
 from tfbuild.machine import Machine
 from tfbuild.network.downloads import fetch_unpinned
 from tfbuild.plan import Target
+from tfbuild.util.digests import digest
 from tfbuild.wheels.wheel import requirements_of
 
 

@@ -9,15 +9,15 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from tfbuild.client_settings.model import Index, without_login
-from tfbuild.digests import digest
 from tfbuild.errors import UsageError
-from tfbuild.indexes import default_indexes
+from tfbuild.indexes.defaults import default_indexes
 from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import Pin
 from tfbuild.network import Network
 from tfbuild.network.downloads import local_path
 from tfbuild.plan import Target
 from tfbuild.project.source import Source
+from tfbuild.util.digests import digest
 
 ALL = ":all:"
 

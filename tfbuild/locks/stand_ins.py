@@ -14,8 +14,8 @@ from urllib.parse import quote
 
 from packaging.requirements import Requirement
 
+from tfbuild.indexes.simple_api import File
 from tfbuild.locks.pin import Pin
-from tfbuild.simple_index import File
 from tfbuild.wheels.wheel import escape, requirements_of
 
 

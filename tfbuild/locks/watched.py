@@ -9,12 +9,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tfbuild.digests import digest
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.hooks_lock import hooks_of
 from tfbuild.plan import Target
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
+from tfbuild.util.digests import digest
 
 EVERYTHING = "**"
 HOOKS = "/hooks"  # their text and their needs; no file's name begins with a slash

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tfbuild import events
-from tfbuild.cleanup import at_exit
 from tfbuild.client_settings import cargo, conda, python
-from tfbuild.once import Once
+from tfbuild.util import events
+from tfbuild.util.cleanup import at_exit
+from tfbuild.util.once import Once
 
 _VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")

@@ -10,16 +10,16 @@ from urllib.parse import unquote, urlsplit
 
 from rich import filesize
 
-from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.client_settings.model import Connection
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
 from tfbuild.files import writing_to
 from tfbuild.network import http
 from tfbuild.network.http import NotFound
 from tfbuild.network.retries import BAD_PAGE_HINT, retrying
-from tfbuild.redaction import redact
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.redaction import redact
 
 if TYPE_CHECKING:
     from requests import Response

@@ -18,7 +18,7 @@ from tfbuild.network import http, logins
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.downloads import PLAIN
 from tfbuild.network.retries import TransientError
-from tfbuild.redaction import redact
+from tfbuild.util.redaction import redact
 
 _MAX_REDIRECTS = 20
 _FORBIDDEN = {

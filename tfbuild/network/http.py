@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from tfbuild import process
 from tfbuild.client_settings.model import Connection, without_login
 from tfbuild.errors import Error
 from tfbuild.network import logins, retries
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.logins import Login
 from tfbuild.network.retries import Stalled, TransientError
-from tfbuild.redaction import redact, register_server
+from tfbuild.util import process
+from tfbuild.util.redaction import redact, register_server
 
 if TYPE_CHECKING:
     from requests import PreparedRequest, Response, Session

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from tfbuild import process
 from tfbuild.client_settings.model import Connection, without_login
-from tfbuild.once import Once
-from tfbuild.redaction import register, register_setting
-from tfbuild.serialize import to_json
+from tfbuild.util import process
+from tfbuild.util.once import Once
+from tfbuild.util.redaction import register, register_setting
+from tfbuild.util.serialize import to_json
 
 _STORE_SECONDS = 30  # a locked keyring waits for a person
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tfbuild import events, process
 from tfbuild.errors import Error
-from tfbuild.redaction import redact
+from tfbuild.util import events, process
+from tfbuild.util.redaction import redact
 
 T = TypeVar("T")
 _ATTEMPTS = 4

@@ -9,12 +9,10 @@ from dataclasses import dataclass, replace
 from email.message import Message
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.backend.diagnosis import StepFailed, explained
 from tfbuild.backend.reads import files_read
 from tfbuild.backend.run import Run
-from tfbuild.digests import digest
 from tfbuild.errors import Error, abbreviate
 from tfbuild.files import read_start
 from tfbuild.locks import direct, inputs, watched
@@ -25,6 +23,8 @@ from tfbuild.locks.lockfile import Asked
 from tfbuild.locks.pin import Pin, with_build_requirements
 from tfbuild.locks.requirements import Requirements
 from tfbuild.needs import Needs
+from tfbuild.util import events
+from tfbuild.util.digests import digest
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, headers, read_metadata
 
 _SUBJECTS = {"build": "the backend's requirements", "requirements": "dependencies"}

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from tfbuild import events
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.run import Run
 from tfbuild.errors import Error, abbreviate
@@ -14,6 +13,7 @@ from tfbuild.pipeline import answers, cuda_minor
 from tfbuild.pipeline.answers import Answers
 from tfbuild.pipeline.hooks import meeting_needs
 from tfbuild.pipeline.job import Job
+from tfbuild.util import events
 
 
 def ask(run: Run, requirements: Requirements) -> tuple[Requirements, Answers, set[str]]:

@@ -9,8 +9,8 @@ from tfbuild.backend import diagnosis, excerpt
 from tfbuild.backend.building import BuildSpace
 from tfbuild.errors import Error, abbreviate
 from tfbuild.files import read_start
-from tfbuild.redaction import redact
-from tfbuild.text import MAX_TEXT_BYTES
+from tfbuild.util.redaction import redact
+from tfbuild.util.text import MAX_TEXT_BYTES
 from tfbuild.wheels.findings import Finding, error, warning
 
 _COMPILER_ERROR = re.compile(r"([^\s:]+):\d+:(?:\d+:)? (?:fatal )?error: ")

@@ -9,11 +9,9 @@ import msgspec
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild import events
 from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.run import Run
-from tfbuild.digests import digest, sha256_of
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks import direct, source_pins
 from tfbuild.locks.cargo_pins import CargoPins
@@ -23,7 +21,6 @@ from tfbuild.locks.resolver import Resolver
 from tfbuild.locks.source_pins import BuiltRequirement, RequirementFailed
 from tfbuild.locks.sources import Sources
 from tfbuild.needs import Needs
-from tfbuild.own_code import own_code
 from tfbuild.pipeline.build import build
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.repair import repair
@@ -32,9 +29,12 @@ from tfbuild.project.fortran import needs_fortran
 from tfbuild.project.languages import needs_rust
 from tfbuild.project.metadata import Project, read_project
 from tfbuild.project.source import open_source
-from tfbuild.serialize import to_json
 from tfbuild.settings.model import Settings
 from tfbuild.settings.values import inner_path
+from tfbuild.util import events
+from tfbuild.util.digests import digest, sha256_of
+from tfbuild.util.own_code import own_code
+from tfbuild.util.serialize import to_json
 from tfbuild.wheels.wheel import read_wheel
 
 # The toolchain and the way of resolving. Hooks, flags and variables are for the project's own code.

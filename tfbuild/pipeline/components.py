@@ -8,13 +8,13 @@ from urllib.parse import quote, urlencode
 
 from tfbuild.backend.building import BuildSpace
 from tfbuild.backend.workspace import fetch_download
-from tfbuild.digests import sha256_of
 from tfbuild.errors import abbreviate
 from tfbuild.locks.downloads_lock import Fetched
 from tfbuild.pipeline.requirement_wheels import InstalledWheels
 from tfbuild.proxy.files import name_of
 from tfbuild.toolchain import paths, provenance
 from tfbuild.toolchain.part import Runtime
+from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.component import Component
 from tfbuild.wheels.findings import Finding, warning

@@ -9,7 +9,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild import events
 from tfbuild.errors import UsageError, abbreviate
 from tfbuild.locks import inputs
 from tfbuild.locks.folder import KINDS, LockFolder
@@ -21,6 +20,7 @@ from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.toolchain.part import RuntimeWheel
 from tfbuild.toolchain.toolchain import check_buildable, outline, package_sets
+from tfbuild.util import events
 from tfbuild.uv.failures import NoSolution
 
 T = TypeVar("T")

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
 from tfbuild.files import replacing
 from tfbuild.pipeline.abi3 import is_shareable
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER
 from tfbuild.pipeline.outcome import Built, Outcome, report_failure
+from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.findings import require_clean, waived, warn_about
 from tfbuild.wheels.wheel import read_metadata, requirements_of

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rich import filesize
 
 from tfbuild import uv
-from tfbuild.disk import from_os_error
+from tfbuild.cache.disk import from_os_error
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import describe_gpu
 from tfbuild.machine import Machine

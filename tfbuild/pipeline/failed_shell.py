@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from tfbuild import events
 from tfbuild.backend import failed_steps
 from tfbuild.backend.run import Run
 from tfbuild.errors import UsageError
@@ -16,6 +15,7 @@ from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.pipeline.shell import run_in_failed_step
 from tfbuild.project.metadata import read_project
 from tfbuild.settings.config import matches
+from tfbuild.util import events
 
 
 def run_in_failed(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfbuild.errors import abbreviate
 from tfbuild.pipeline.job import Job
-from tfbuild.trees import walk
+from tfbuild.util.trees import walk
 from tfbuild.wheels import fatbin
 from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.findings import Finding, error, warning

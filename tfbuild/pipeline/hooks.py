@@ -7,20 +7,20 @@ from typing import TypeVar
 
 import msgspec
 
-from tfbuild import events
 from tfbuild.backend import before_all, variables
 from tfbuild.backend.run import Run
 from tfbuild.backend.stand_ins import MoreNeeded
-from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError, abbreviate
 from tfbuild.locks import hooks_lock
 from tfbuild.locks.inputs import hook_inputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
 from tfbuild.locks.requirements import Requirements
 from tfbuild.needs import Need, Needs
-from tfbuild.own_code import own_code
 from tfbuild.pipeline.job import Job
-from tfbuild.serialize import to_json
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.own_code import own_code
+from tfbuild.util.serialize import to_json
 
 T = TypeVar("T")
 MAX_RESTARTS = 10

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.backend.run import Run
 from tfbuild.files import replacing
 from tfbuild.locks.requirements import Requirements
 from tfbuild.pipeline.manifest import FOLDER, Stage
 from tfbuild.plan import Target
 from tfbuild.toolchain.toolchain import Toolchain
+from tfbuild.util import events
 
 
 class Job:

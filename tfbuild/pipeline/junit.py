@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 
 from rich import filesize
 
-from tfbuild import events
 from tfbuild.files import write_atomically
-from tfbuild.redaction import redact
-from tfbuild.trees import remove
+from tfbuild.util import events
+from tfbuild.util.redaction import redact
+from tfbuild.util.trees import remove
 
 MAX_BYTES = 100 * 10**6
 # The element that marks each outcome but a pass. flakyFailure is Maven Surefire's.

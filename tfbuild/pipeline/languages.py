@@ -8,7 +8,7 @@ from tfbuild.project import fortran, languages
 from tfbuild.project.metadata import Project
 from tfbuild.settings.config import Config, assign
 from tfbuild.settings.model import specs
-from tfbuild.text import read_text
+from tfbuild.util.text import read_text
 
 _ORIGIN = "the project's files"
 

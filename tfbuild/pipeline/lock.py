@@ -10,7 +10,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild import events
 from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError
@@ -30,13 +29,11 @@ from tfbuild.locks.requirements import Requirements
 from tfbuild.locks.resolver import Upgrade
 from tfbuild.machine import Machine, network_of
 from tfbuild.needs import Needs
-from tfbuild.once import Once
 from tfbuild.pipeline import answers
 from tfbuild.pipeline.ask_hooks import ask
 from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
-from tfbuild.process import map_in_threads
 from tfbuild.project.replaced import keep_copies
 from tfbuild.proxy.files import name_of
 from tfbuild.proxy.replay import Replay
@@ -47,6 +44,9 @@ from tfbuild.toolchain.pin_file import PinTable, render_pins, shipped_pins
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet, SetLabel
 from tfbuild.toolchain.solve import solve
 from tfbuild.toolchain.toolchain import package_sets
+from tfbuild.util import events
+from tfbuild.util.once import Once
+from tfbuild.util.process import map_in_threads
 
 _AUDIT_THREADS = 8
 _Paths = dict[tuple[Target, Kind], Path]

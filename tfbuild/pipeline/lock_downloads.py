@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.backend.run import Run
 from tfbuild.errors import Error, UsageError
 from tfbuild.files import user_path, write_atomically
@@ -23,7 +22,8 @@ from tfbuild.proxy.record import Recorder
 from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.upgrade import pinned_anew, without_freed
 from tfbuild.proxy.upstream import upstream_for
-from tfbuild.trees import remove
+from tfbuild.util import events
+from tfbuild.util.trees import remove
 
 
 class TrialFailed(Error):

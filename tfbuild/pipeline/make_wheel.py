@@ -11,7 +11,6 @@ from tfbuild.archives import open_zip
 from tfbuild.backend import compilers, objects, variables
 from tfbuild.backend.adjustments import BuildAgain
 from tfbuild.backend.building import BuildSpace, in_build_space
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
 from tfbuild.locks.cargo_pins import CargoPins
 from tfbuild.locks.inputs import declared_in
@@ -30,6 +29,7 @@ from tfbuild.pipeline.outcome import Built, WheelFailed
 from tfbuild.pipeline.repair import Repaired, repair
 from tfbuild.pipeline.symbols import SAVED, SYMBOLS
 from tfbuild.pipeline.verify import check_wheel
+from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.findings import Finding, require_clean, waived
 from tfbuild.wheels.wheel import Wheel, parse_name, read_metadata
 

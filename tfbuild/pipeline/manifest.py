@@ -14,10 +14,10 @@ from tfbuild.locks.pin import Pin
 from tfbuild.needs import Needs
 from tfbuild.plan import Target, built_for
 from tfbuild.platforms import Platform, Python
-from tfbuild.redaction import is_secret_name, redact, secret_hash
-from tfbuild.serialize import map_strings, to_json
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
+from tfbuild.util.redaction import is_secret_name, redact, secret_hash
+from tfbuild.util.serialize import map_strings, to_json
 from tfbuild.wheels.findings import SKIPPED, Finding
 
 FORMAT = 1

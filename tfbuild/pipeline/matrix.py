@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import tfbuild
-from tfbuild import process
 from tfbuild.backend.run import Run
 from tfbuild.machine import Machine
 from tfbuild.pipeline import superseded
@@ -18,7 +17,8 @@ from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, SourceRecord
 from tfbuild.pipeline.outcome import Outcome, result_of
 from tfbuild.pipeline.produce import produce
-from tfbuild.trees import remove
+from tfbuild.util import process
+from tfbuild.util.trees import remove
 
 T = TypeVar("T")
 

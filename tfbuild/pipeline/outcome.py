@@ -5,16 +5,16 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild import events
 from tfbuild.backend import variables
 from tfbuild.backend.diagnosis import StepFailed
-from tfbuild.disk import from_os_error
+from tfbuild.cache.disk import from_os_error
 from tfbuild.errors import Error
 from tfbuild.pipeline.answers import Answers
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Build, Failure, Result, Sdist, Tests, recorded_variables
-from tfbuild.redaction import redact
 from tfbuild.toolchain.pin_file import PinTable
+from tfbuild.util import events
+from tfbuild.util.redaction import redact
 from tfbuild.wheels.findings import Finding
 
 

@@ -8,7 +8,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from tfbuild import process
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks import inputs
 from tfbuild.locks.source_pins import RequirementFailed
@@ -19,6 +18,7 @@ from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
 from tfbuild.project.source import read_pyproject
 from tfbuild.settings.model import Settings
+from tfbuild.util import process
 from tfbuild.wheels.wheel import escape
 
 SDIST_HINT = (

@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 
-from tfbuild import events
 from tfbuild.errors import Error
 from tfbuild.locks.inputs import declared_by
 from tfbuild.pipeline import cuda_minor, preflight, result_cache
@@ -13,6 +12,7 @@ from tfbuild.pipeline.claims.host_variables import check_host_variables
 from tfbuild.pipeline.hooks import meeting_needs
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built, Outcome, Tested, WheelFailed, report_failure
+from tfbuild.util import events
 from tfbuild.wheels.findings import Finding, require_clean, waived, warn_about
 
 

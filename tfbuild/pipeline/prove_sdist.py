@@ -9,12 +9,12 @@ from packaging.utils import parse_sdist_filename
 from tfbuild import archives
 from tfbuild.backend.building import BuildSpace, in_build_space
 from tfbuild.backend.diagnosis import StepFailed
-from tfbuild.digests import digest, sha256_of
 from tfbuild.errors import Error, abbreviate
 from tfbuild.pipeline import result_cache
 from tfbuild.pipeline.build import build
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.outcome import Built
+from tfbuild.util.digests import digest, sha256_of
 from tfbuild.wheels.layout import installed_path
 from tfbuild.wheels.wheel import parse_name
 

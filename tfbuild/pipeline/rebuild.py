@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tfbuild
-from tfbuild import events
 from tfbuild.backend.run import Run
-from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
 from tfbuild.locks.inputs import Declared
 from tfbuild.locks.pin import Pin
@@ -23,11 +21,13 @@ from tfbuild.plan import Target
 from tfbuild.project.metadata import read_project
 from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.upstream import upstream_for
-from tfbuild.redaction import HIDDEN, MASK, redact, register, secret_hash
-from tfbuild.serialize import map_strings
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import read_table
 from tfbuild.toolchain.pin_file import parse_pin
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.redaction import HIDDEN, MASK, redact, register, secret_hash
+from tfbuild.util.serialize import map_strings
 from tfbuild.wheels.compare import differences
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild import events
 from tfbuild.archives import extract_zip
 from tfbuild.backend import compilers, diagnosis
 from tfbuild.backend.building import BuildSpace
@@ -30,7 +29,8 @@ from tfbuild.pipeline.requirement_wheels import InstalledWheels
 from tfbuild.pipeline.shims import ShimPlan, plan_shims
 from tfbuild.pipeline.system_symbols import exports_of
 from tfbuild.toolchain import paths
-from tfbuild.trees import remove
+from tfbuild.util import events
+from tfbuild.util.trees import remove
 from tfbuild.wheels import identity, layout, licenses, own_name, pack, payload, sbom
 from tfbuild.wheels.bundle import Bundler, Sources
 from tfbuild.wheels.findings import Finding, waived, warning

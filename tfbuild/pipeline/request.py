@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfbuild import events, plan
+from tfbuild import plan
 from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError, nearest
@@ -22,7 +22,6 @@ from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.languages import with_languages
 from tfbuild.pipeline.resolving import resolver_for
 from tfbuild.platforms import host_arch
-from tfbuild.process import map_in_threads
 from tfbuild.project.metadata import Project, read_project
 from tfbuild.project.source import open_source
 from tfbuild.proxy.replay import Replay
@@ -31,6 +30,8 @@ from tfbuild.settings.load import load_config
 from tfbuild.settings.model import Settings, specs
 from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import check_buildable
+from tfbuild.util import events
+from tfbuild.util.process import map_in_threads
 from tfbuild.wheels.findings import CHECKS
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from packaging.utils import canonicalize_name
 from tfbuild.backend.building import BuildSpace
 from tfbuild.locks.markers import applying
 from tfbuild.plan import Target
-from tfbuild.records import parse_record
 from tfbuild.toolchain import provenance
+from tfbuild.util.records import parse_record
 from tfbuild.wheels.bundle import read_if_sound
 from tfbuild.wheels.component import Component
 from tfbuild.wheels.licenses import is_license

@@ -6,20 +6,20 @@ from typing import TypeVar
 
 import msgspec
 
-from tfbuild import events
 from tfbuild.backend import before_all, kept_warnings, objects, variables
-from tfbuild.digests import digest, sha256_of
 from tfbuild.files import replacing, write_atomically, writing_to
 from tfbuild.locks.cargo_pins import CargoPins
 from tfbuild.locks.pin import Pin, pins_key
-from tfbuild.own_code import own_code
 from tfbuild.pipeline import gpu_tests
 from tfbuild.pipeline.answers import Answers
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import Build, Tests
 from tfbuild.pipeline.outcome import Built
-from tfbuild.serialize import to_json
 from tfbuild.settings.model import Topic
+from tfbuild.util import events
+from tfbuild.util.digests import digest, sha256_of
+from tfbuild.util.own_code import own_code
+from tfbuild.util.serialize import to_json
 
 T = TypeVar("T")
 Inputs = dict[str, str]  # a digest of each, by name

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tfbuild
-from tfbuild import events
 from tfbuild.backend.run import Run
 from tfbuild.cache import Cache
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks.inputs import declared_by
 from tfbuild.locks.requirements import Requirements
@@ -30,6 +28,8 @@ from tfbuild.settings.config import Config
 from tfbuild.settings.load import load_config
 from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.toolchain import check_buildable
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.verify import strictest_platform
 from tfbuild.wheels.wheel import parse_name
 

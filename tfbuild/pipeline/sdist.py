@@ -9,9 +9,8 @@ from typing import Any
 
 import tomlkit
 
-from tfbuild import archives, events
+from tfbuild import archives
 from tfbuild.backend.building import BuildSpace, in_build_space
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError, abbreviate
 from tfbuild.files import read_start, replacing
 from tfbuild.pipeline import naming
@@ -20,8 +19,10 @@ from tfbuild.pipeline.manifest import FOLDER, Sdist
 from tfbuild.pipeline.outcome import Built
 from tfbuild.pipeline.prove_sdist import prove_sdist
 from tfbuild.settings.model import Settings
-from tfbuild.text import read_text
-from tfbuild.trees import walk
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.text import read_text
+from tfbuild.util.trees import walk
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_version
 
 

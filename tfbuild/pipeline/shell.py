@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfbuild import events, process
 from tfbuild.backend import diagnosis, failed_steps
 from tfbuild.backend.before_all import before_all_space
 from tfbuild.backend.building import build_space
@@ -23,7 +22,8 @@ from tfbuild.pipeline.symbols import offer_to_gdb
 from tfbuild.pipeline.test import WORKING_FOLDER, test_space
 from tfbuild.pipeline.test_root import libraries_at_hand
 from tfbuild.toolchain.recipe_steps import write
-from tfbuild.trees import walk
+from tfbuild.util import events, process
+from tfbuild.util.trees import walk
 from tfbuild.wheels.wheel import read_wheel
 
 OUTPUT = "/output"

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfbuild.backend.building import BuildSpace
-from tfbuild.digests import digest, sha256_of
 from tfbuild.errors import Error
 from tfbuild.pipeline.components import archive_component
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.part import Runtime, Shim
+from tfbuild.util.digests import digest, sha256_of
 from tfbuild.wheels import layout
 from tfbuild.wheels.bundle import Edit, bundled_member
 from tfbuild.wheels.elf import Import

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from tfbuild import events
 from tfbuild.backend.run import Run
 from tfbuild.errors import Error
 from tfbuild.pipeline import naming
 from tfbuild.pipeline.abi3 import serves
 from tfbuild.pipeline.job import Job
 from tfbuild.pipeline.manifest import FOLDER, Manifest, Result, read_manifest
+from tfbuild.util import events
 from tfbuild.wheels.wheel import parse_name
 
 PREVIOUS = f"{FOLDER}/previous"

@@ -10,7 +10,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild import events
 from tfbuild.locks.inputs import Declared
 from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import Pin
@@ -19,7 +18,8 @@ from tfbuild.pipeline.requirement_wheels import InstalledWheels
 from tfbuild.plan import Target
 from tfbuild.toolchain import provenance
 from tfbuild.toolchain.provenance import WHEELS_FOLDER
-from tfbuild.trees import walk
+from tfbuild.util import events
+from tfbuild.util.trees import walk
 from tfbuild.wheels import identity, layout
 from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.component import Component

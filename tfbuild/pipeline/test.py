@@ -9,7 +9,6 @@ from configparser import Error as ConfigError
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.backend import before_all, failed_steps, system_folders
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.backend.failed_steps import keeping_failure
@@ -26,6 +25,7 @@ from tfbuild.pipeline.outcome import Tested
 from tfbuild.pipeline.test_root import libraries_missed, root_for
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.paths import INTERPRETER
+from tfbuild.util import events
 from tfbuild.wheels import sbom
 from tfbuild.wheels.check_binaries import check_intact
 from tfbuild.wheels.check_package import check_unaltered

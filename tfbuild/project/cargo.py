@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
-from tfbuild.digests import digest
 from tfbuild.project.languages import build_scripts
 from tfbuild.project.metadata import Project
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 from tfbuild.settings.model import Settings
-from tfbuild.text import read_cargo_toml, table_at
+from tfbuild.util.digests import digest
+from tfbuild.util.text import read_cargo_toml, table_at
 
 MANIFEST, LOCK = "Cargo.toml", "Cargo.lock"
 _MANIFEST_PATH = re.compile(r"(?:\{\w+\}/)?([\w./-]*)Cargo\.toml")

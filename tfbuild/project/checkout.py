@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.project.git import Git
 from tfbuild.project.repository import Repository, read_repository
 from tfbuild.project.source import Source
-from tfbuild.trees import walk
+from tfbuild.util import events
+from tfbuild.util.trees import walk
 
 _SUBMODULE_MODE = "160000"
 # Where each builds. A folder of that name may be anyone's, unless it holds what the glob matches.

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tfbuild import process
 from tfbuild.cache import Cache, tables
 from tfbuild.cache.change_times import wait_for_tick
-from tfbuild.digests import digest
 from tfbuild.project.source_files import SourceFile
-from tfbuild.trees import remove
+from tfbuild.util import process
+from tfbuild.util.digests import digest
+from tfbuild.util.trees import remove
 
 _TREE, _RECORD = "tree", "record"
 _Stamp = tuple[int, int]  # an inode, and its change time

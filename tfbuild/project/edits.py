@@ -4,10 +4,10 @@ import hashlib
 import re
 from pathlib import Path
 
-from tfbuild import events
-from tfbuild.digests import sha256_of
 from tfbuild.files import LFS_HEADER
 from tfbuild.project.git import Git
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
 
 # An entry of `git ls-files --stage --debug -z`.
 _ENTRY = re.compile(

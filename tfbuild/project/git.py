@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfbuild import process
 from tfbuild.errors import Error
+from tfbuild.util import process
 
 _SETTINGS = (
     "safe.directory=*",

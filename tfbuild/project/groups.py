@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
 from tfbuild.settings.requirements_in import MAX_LINES
-from tfbuild.text import MAX_NESTING
+from tfbuild.util.text import MAX_NESTING
 
 
 def resolve_group(groups: Mapping[str, Any], name: str) -> list[str]:

@@ -11,7 +11,7 @@ from tfbuild.errors import UsageError
 from tfbuild.files import read_start
 from tfbuild.project.metadata import Project
 from tfbuild.settings import values
-from tfbuild.text import MAX_TEXT_BYTES, read_cargo_toml, read_text, table_at
+from tfbuild.util.text import MAX_TEXT_BYTES, read_cargo_toml, read_text, table_at
 
 _RUST_BUILDERS = {"maturin", "setuptools-rust", "milksnake"}
 _BUILD_SCRIPTS = ("setup.py", "*build*.py", "*build*.sh", "CMakeLists.txt", "meson.build")

@@ -17,7 +17,7 @@ from tfbuild.project.groups import resolve_group
 from tfbuild.project.source import Source, read_pyproject
 from tfbuild.project.uv_project import UvTable, read_uv_tables
 from tfbuild.settings.readers import expect_table
-from tfbuild.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.errors import abbreviate
 from tfbuild.files import read_start
 from tfbuild.project.checkout import Checkout
-from tfbuild.text import MAX_TEXT_BYTES
-from tfbuild.trees import walk
+from tfbuild.util import events
+from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.util.trees import walk
 
 _BUILD_FILES = (
     *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in"),

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfbuild import events
-from tfbuild.digests import sha256_of
 from tfbuild.errors import abbreviate
 from tfbuild.files import write_together
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
 
 
 def keep_copies(paths: Sequence[Path], home: Path) -> None:

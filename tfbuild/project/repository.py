@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfbuild.digests import digest
 from tfbuild.project.edits import edited_files
 from tfbuild.project.git import Git
+from tfbuild.util.digests import digest
 
 OBJECTS_MOUNT = "/opt/git"
 MAX_HISTORY = 5000  # commits

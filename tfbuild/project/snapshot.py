@@ -13,10 +13,8 @@ from fnmatch import translate
 from itertools import filterfalse
 from pathlib import Path
 
-from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.cache.change_times import has_reliable_change_times
-from tfbuild.digests import digest
 from tfbuild.errors import Error, UsageError, abbreviate
 from tfbuild.files import LFS_HEADER, read_start
 from tfbuild.project import omissions, outdated, secrets, times
@@ -34,8 +32,10 @@ from tfbuild.project.source_files import (
     SourceFile,
     read_file,
 )
-from tfbuild.text import read_text
-from tfbuild.trees import walk
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.text import read_text
+from tfbuild.util.trees import walk
 
 _LARGE = 1000  # files; fewer are as quick to hash and copy anew
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild.cache import Cache
-from tfbuild.digests import sha256_of
 from tfbuild.errors import UsageError
-from tfbuild.text import read_toml
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.text import read_toml
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from tfbuild.client_settings import uv
 from tfbuild.client_settings.model import IndexSettings, as_url
 from tfbuild.errors import UsageError
 from tfbuild.project.source import read_pyproject
-from tfbuild.text import read_toml
+from tfbuild.util.text import read_toml
 
 # uv takes these from pyproject.toml even if there is a uv.toml beside it.
 _PROJECT_KEYS = (

@@ -6,7 +6,7 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 
-from tfbuild.once import Once
+from tfbuild.util.once import Once
 
 
 class Authority:

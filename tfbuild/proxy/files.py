@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfbuild import events
 from tfbuild.locks.downloads_lock import PinnedFile
 from tfbuild.network.downloads import PLAIN, OtherBytes, file_name, save, stored_file
 from tfbuild.network.http import NotFound
 from tfbuild.proxy.upstream import Address, Upstream
+from tfbuild.util import events
 
 if TYPE_CHECKING:
     from requests import Response

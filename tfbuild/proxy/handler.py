@@ -16,8 +16,8 @@ from typing import Any
 from urllib.parse import quote
 
 from tfbuild.cache import Cache
+from tfbuild.cache.disk import from_os_error
 from tfbuild.client_settings.model import without_login
-from tfbuild.disk import from_os_error
 from tfbuild.errors import Error
 from tfbuild.network.guarded import credentials_in
 from tfbuild.proxy.authority import Authority

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from tfbuild.digests import digest
 from tfbuild.errors import Error
 from tfbuild.locks.downloads_lock import DownloadPins, PinnedFile, PinnedRepository
-from tfbuild.once import Once
 from tfbuild.proxy import repositories
 from tfbuild.proxy.files import fetch_file
 from tfbuild.proxy.repositories import ADVERTISEMENT, Clone, Repository
 from tfbuild.proxy.upstream import Address, Upstream
+from tfbuild.util.digests import digest
+from tfbuild.util.once import Once
 
 
 class Unpinned(Exception):

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from tfbuild import events, process
-from tfbuild.digests import digest
 from tfbuild.errors import Error, abbreviate
 from tfbuild.locks.downloads_lock import PinnedRepository
 from tfbuild.locks.git_checkouts import run_git, variables_for
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.http import proxy_variables
 from tfbuild.proxy.upstream import Address, Upstream
-from tfbuild.redaction import redact
+from tfbuild.util import events, process
+from tfbuild.util.digests import digest
+from tfbuild.util.redaction import redact
 
 if TYPE_CHECKING:
     from requests import Response

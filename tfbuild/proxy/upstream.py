@@ -9,8 +9,8 @@ from tfbuild.machine import network_of
 from tfbuild.network import Network, offline_error
 from tfbuild.network.http import Refused
 from tfbuild.network.retries import retrying
-from tfbuild.redaction import redact, secret_hash
 from tfbuild.settings.model import Settings
+from tfbuild.util.redaction import redact, secret_hash
 
 if TYPE_CHECKING:
     from requests import Response

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from twine import exceptions, utils
 
 from tfbuild.errors import UsageError
-from tfbuild.redaction import register
 from tfbuild.release.upload import Repository
+from tfbuild.util.redaction import register
 
 _HINT = "name the index with --repository-url"
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfbuild import events
 from tfbuild.archives import BadArchive, extract_zip
 from tfbuild.cache import Cache
-from tfbuild.digests import sha256_of
 from tfbuild.pipeline import naming
 from tfbuild.release.runs import Problem, Release
 from tfbuild.settings.readers import read_table
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
 from tfbuild.wheels import identity
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.check_package import check_package

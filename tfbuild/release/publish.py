@@ -6,7 +6,6 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.errors import Error, UsageError
 from tfbuild.release import pypi
@@ -14,6 +13,7 @@ from tfbuild.release.other_platforms import OtherWheels
 from tfbuild.release.runs import Problem, Release
 from tfbuild.release.upload import Repository
 from tfbuild.settings import values
+from tfbuild.util import events
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.wheel import name_of_file, parse_name, read_metadata, requirements_of
 

@@ -8,10 +8,10 @@ from packaging.version import Version
 from tfbuild.archives import BadArchive
 from tfbuild.cache import Cache
 from tfbuild.client_settings import python
-from tfbuild.indexes import default_indexes
+from tfbuild.indexes.defaults import default_indexes
+from tfbuild.indexes.simple_api import File, files_of
 from tfbuild.network import Network, offline_error
 from tfbuild.network.downloads import fetch, fetch_unpinned
-from tfbuild.simple_index import File, files_of
 from tfbuild.wheels import reach
 from tfbuild.wheels.wheel import Name, parse_name
 

@@ -11,8 +11,8 @@ from tfbuild import archives
 from tfbuild.cache import Cache
 from tfbuild.errors import abbreviate
 from tfbuild.files import read_start
+from tfbuild.indexes.simple_api import File
 from tfbuild.release.runs import Problem
-from tfbuild.simple_index import File
 from tfbuild.wheels import pypi_rules
 from tfbuild.wheels.check_package import PYPI_LIMIT
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, name_of_file, parse_name, read_from_dist_info

@@ -12,17 +12,18 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from twine.utils import DEFAULT_REPOSITORY
 
-from tfbuild import events, process, simple_index
 from tfbuild.cache import Cache
 from tfbuild.client_settings.model import Index
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError, abbreviate
+from tfbuild.indexes import simple_api
+from tfbuild.indexes.simple_api import File
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.downloads import download
 from tfbuild.network.retries import RETRIED_STATUSES, UNREACHABLE_HINT, TransientError, retrying
-from tfbuild.redaction import redact, register
 from tfbuild.release.pypi import Listing
-from tfbuild.simple_index import File
+from tfbuild.util import events, process
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.redaction import redact, register
 from tfbuild.wheels.wheel import name_of_file
 
 _PYPI_DOMAIN = str(urlsplit(DEFAULT_REPOSITORY).hostname).partition(".")[2]
@@ -74,7 +75,7 @@ class Repository:
         login = f"{quote(self.username, '')}:{quote(self.password, '')}@" if self.password else ""
         base = self.url.replace("://", f"://{login}", 1).rstrip("/").removesuffix("/legacy")
         for candidate in (f"{base}/simple/", f"{base}/+simple/"):
-            if simple_index.exists(candidate):
+            if simple_api.exists(candidate):
                 return candidate
         raise Error(f"cannot find the simple index of {self.url}", "name it with --check-url")
 
@@ -89,7 +90,7 @@ class Uploader:
     def listing(self, files: Sequence[Path]) -> Listing:
         """What the index has now of these files' projects."""
         projects = {name_of_file(path.name)[0] for path in files}
-        return {name: simple_index.files_of(Index(self._index), name) for name in sorted(projects)}
+        return {name: simple_api.files_of(Index(self._index), name) for name in sorted(projects)}
 
     def missing(self, files: Sequence[Path]) -> list[Path]:
         """Those that the index lacks. One that it has with other bytes is an error."""

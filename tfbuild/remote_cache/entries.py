@@ -12,9 +12,9 @@ from typing import IO, Annotated
 
 import msgspec
 
-from tfbuild.digests import sha256_of
 from tfbuild.network.http import NotFound
 from tfbuild.remote_cache.server import Server, Transfer
+from tfbuild.util.digests import sha256_of
 
 _MAX_LISTING_BYTES = 32 * 10**6
 _MAX_POINTER_BYTES = 10**5

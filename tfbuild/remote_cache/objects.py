@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfbuild.trees import opened_folder, walk
+from tfbuild.util.trees import opened_folder, walk
 
 if TYPE_CHECKING:
     from tfbuild.remote_cache.entries import Entries

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfbuild import events
 from tfbuild.cache import Cache
-from tfbuild.digests import digest
-from tfbuild.trees import walk
+from tfbuild.util import events
+from tfbuild.util.digests import digest
+from tfbuild.util.trees import walk
 
 if TYPE_CHECKING:
     from tfbuild.remote_cache.entries import Entries

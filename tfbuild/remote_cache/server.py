@@ -8,12 +8,12 @@ from typing import IO, Literal, TypeVar
 
 from requests import Session
 
-from tfbuild import events, process
 from tfbuild.client_settings.model import Connection
 from tfbuild.errors import Error
 from tfbuild.network import http, logins
 from tfbuild.network.retries import Stalled, TransientError
-from tfbuild.redaction import redact
+from tfbuild.util import events, process
+from tfbuild.util.redaction import redact
 
 T = TypeVar("T")
 R = TypeVar("R")

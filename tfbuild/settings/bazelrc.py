@@ -8,7 +8,7 @@ from itertools import count, groupby
 from pathlib import Path
 
 from tfbuild.errors import UsageError, nearest
-from tfbuild.text import MAX_NESTING, read_text
+from tfbuild.util.text import MAX_NESTING, read_text
 
 MAX_OPTIONS = 10_000  # read from the files, and again after expanding configs
 MAX_IMPORTS = 1000

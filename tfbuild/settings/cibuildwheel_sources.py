@@ -9,7 +9,7 @@ from typing import Any
 from tfbuild.errors import UsageError
 from tfbuild.settings.config import matches
 from tfbuild.settings.readers import expect_table
-from tfbuild.text import read_toml
+from tfbuild.util.text import read_toml
 
 _FILES = ("cibuildwheel.toml", ".cibuildwheel.toml", "pyproject.toml")
 _OTHER_PLATFORMS = ("macos", "windows", "android", "ios", "pyodide")

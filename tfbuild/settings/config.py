@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
-from tfbuild import events
 from tfbuild.errors import UsageError
 from tfbuild.settings import braces
 from tfbuild.settings.model import Settings, Spec
+from tfbuild.util import events
 
 Mode = Literal["replace", "append"]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfbuild.redaction import register_host_variable, register_server, register_setting
 from tfbuild.settings.cibuildwheel import read_cibuildwheel
 from tfbuild.settings.config import Config
 from tfbuild.settings.rc import read_rc
 from tfbuild.settings.readers import Flag, expect_table, read_flags, read_table, read_variables
+from tfbuild.util.redaction import register_host_variable, register_server, register_setting
 
 
 def load_config(

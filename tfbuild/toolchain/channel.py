@@ -4,15 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from tfbuild import events
 from tfbuild.cache import Cache
 from tfbuild.client_settings.conda import CondaSettings, read_settings
 from tfbuild.client_settings.model import as_url, without_login
 from tfbuild.errors import Error, UsageError
 from tfbuild.network import Network, fetch, logins
 from tfbuild.network.http import NotFound
-from tfbuild.redaction import register_server
 from tfbuild.toolchain.packages import CHANNEL, Package
+from tfbuild.util import events
+from tfbuild.util.redaction import register_server
 
 T = TypeVar("T")
 _PUBLIC = "https://conda.anaconda.org"

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import tfbuild
-from tfbuild.digests import digest
+from tfbuild.util.digests import digest
 
 _TOP = Path(tfbuild.__file__).parents[1]
 # These fetch, store, run and report. They decide nothing of a layer's content.

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfbuild.digests import digest, sha256_of
 from tfbuild.toolchain.code_digest import module_digest
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.sets import PackageSet, PinsOf
+from tfbuild.util.digests import digest, sha256_of
 
 if TYPE_CHECKING:
     from tfbuild.toolchain.root import Root

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from tfbuild.errors import UsageError
-from tfbuild.text import read_toml
 from tfbuild.toolchain.packages import Package
+from tfbuild.util.text import read_toml
 
 SHIPPED_PINS = Path(__file__).with_name("pins.toml")
 _FORMAT = 1

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfbuild.cache import Cache
-from tfbuild.digests import digest
 from tfbuild.network import Network, offline_error
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.pin_file import read_pins, render_pins, shipped_pins
 from tfbuild.toolchain.sets import PackageSet
+from tfbuild.util.digests import digest
 
 
 class Pins:

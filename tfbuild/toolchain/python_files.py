@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfbuild import process
+from tfbuild.util import process
 
 _RARELY_IMPORTED = r"/(tests?|idlelib|lib2to3|turtledemo|tkinter|pydoc_data)/"
 

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from pathlib import Path
 
-from tfbuild.trees import remove
+from tfbuild.util.trees import remove
 
 DOCUMENTATION = ("man", "share/man", "share/doc", "share/info", "share/locale", "share/gtk-doc")
 

@@ -4,7 +4,6 @@ from itertools import product
 
 from packaging.specifiers import SpecifierSet
 
-from tfbuild import events
 from tfbuild.cache import Cache, default_root
 from tfbuild.errors import UsageError
 from tfbuild.files import write_atomically
@@ -16,6 +15,7 @@ from tfbuild.toolchain.pin_file import SHIPPED_PINS, PinTable, render_pins
 from tfbuild.toolchain.sets import PackageSet
 from tfbuild.toolchain.solve import solve
 from tfbuild.toolchain.toolchain import outline, package_sets
+from tfbuild.util import events
 
 _HOST = "x86_64"
 _PARTS: tuple[dict[str, object], ...] = (

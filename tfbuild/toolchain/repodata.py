@@ -7,16 +7,16 @@ import shutil
 import sys
 from pathlib import Path
 
-from tfbuild.digests import digest
 from tfbuild.errors import Error
 from tfbuild.files import replacing, write_atomically
 from tfbuild.network import http, offline_error
 from tfbuild.network.downloads import FRESH, UNENCODED, local_path, save
 from tfbuild.network.http import NotFound, Refused
 from tfbuild.network.retries import BAD_PAGE_HINT, retrying
-from tfbuild.once import Once
-from tfbuild.redaction import redact
 from tfbuild.toolchain.channel import Channel
+from tfbuild.util.digests import digest
+from tfbuild.util.once import Once
+from tfbuild.util.redaction import redact
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from tfbuild.digests import digest
 from tfbuild.toolchain.layer import FolderOf, Layer
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.sets import PackageSet
+from tfbuild.util.digests import digest
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from tfbuild import events, uv
+from tfbuild import uv
 from tfbuild.cache import Cache
 from tfbuild.client_settings import python
 from tfbuild.client_settings.model import as_url
@@ -18,12 +18,13 @@ from tfbuild.network import Network
 from tfbuild.network.downloads import fetch_unpinned, file_name
 from tfbuild.network.http import NotFound
 from tfbuild.platforms import CPUS, GLIBCS, Platform, version_tuple
-from tfbuild.redaction import redact
 from tfbuild.toolchain.channel import Channel, OtherChannel
 from tfbuild.toolchain.packages import CHANNEL, PYPI, Package
 from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.toolchain.repodata import bad_list, repodata
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet
+from tfbuild.util import events
+from tfbuild.util.redaction import redact
 
 _one_at_a_time = threading.Lock()
 _TIME_LIMIT = timedelta(minutes=10)

@@ -5,18 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
-from tfbuild import events, uv
+from tfbuild import uv
 from tfbuild.cache import Cache
 from tfbuild.client_settings import python
 from tfbuild.errors import Error
-from tfbuild.indexes import default_indexes
+from tfbuild.indexes.defaults import default_indexes
+from tfbuild.indexes.simple_api import files_of
 from tfbuild.network import Network, fetch
 from tfbuild.platforms import TOOLS_GLIBC, Platform
-from tfbuild.simple_index import files_of
 from tfbuild.toolchain.channel import VANISHED, Channel
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.unpack import conda, sdist, wheel
+from tfbuild.util import events
 
 
 class Store:

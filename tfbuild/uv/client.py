@@ -7,21 +7,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfbuild import events, process
 from tfbuild.cache import Cache
 from tfbuild.client_settings import python
 from tfbuild.client_settings.model import Connection, Index
 from tfbuild.client_settings.uv import login_variables
 from tfbuild.errors import Error
-from tfbuild.indexes import default_indexes
+from tfbuild.indexes.defaults import default_indexes
+from tfbuild.indexes.simple_api import files_of
 from tfbuild.network import Network, logins
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.downloads import wait_until_served
 from tfbuild.network.http import proxy_variables
 from tfbuild.network.retries import STALLED_HINT
 from tfbuild.platforms import Platform
-from tfbuild.redaction import register_setting
-from tfbuild.simple_index import files_of
+from tfbuild.util import events, process
+from tfbuild.util.redaction import register_setting
 from tfbuild.uv import failures
 
 # A keyring's backend may need any variable, so only those that steer a client are left out.

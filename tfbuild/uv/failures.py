@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from tfbuild import disk
+from tfbuild.cache import disk
 from tfbuild.errors import Error
 from tfbuild.network import Network, retries
-from tfbuild.redaction import redact
+from tfbuild.util.redaction import redact
 
 _NAME = r"([A-Za-z0-9][\w.-]*)"
 _URL = r"(https?://[^\s)`]+)"

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error
-from tfbuild.trees import walk
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.elf import BadElf, Elf, read_elf
 from tfbuild.wheels.policy import (

@@ -14,7 +14,7 @@ from rich import filesize
 from tfbuild.archives import open_zip
 from tfbuild.errors import abbreviate
 from tfbuild.files import LFS_HEADER
-from tfbuild.records import parse_record
+from tfbuild.util.records import parse_record
 from tfbuild.wheels import pypi_rules
 from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.wheel import Wheel, headers, record_hash

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tfbuild import events
 from tfbuild.errors import Error
 from tfbuild.platforms import Platform
+from tfbuild.util import events
 
 CHECKS = {
     "archive": "The zip file is sound, and each member's name is safe and unique.",

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import abbreviate
-from tfbuild.trees import walk
+from tfbuild.util.trees import walk
 from tfbuild.wheels import layout, python_source
 from tfbuild.wheels.findings import Finding, error, warning
 

@@ -7,12 +7,12 @@ from urllib.parse import unquote, urlsplit
 
 from tfbuild.backend import variables
 from tfbuild.backend.workspace import Workspace, fetch_archive
-from tfbuild.digests import digest
 from tfbuild.locks.pin import pins_key
-from tfbuild.own_code import own_code
 from tfbuild.platforms import Python
 from tfbuild.settings.bazelrc import line
 from tfbuild.toolchain import paths
+from tfbuild.util.digests import digest
+from tfbuild.util.own_code import own_code
 
 Options = Iterator[tuple[str, str]]
 _DISTDIRS = "/opt/bazel-downloads"

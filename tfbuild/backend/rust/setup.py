@@ -8,14 +8,14 @@ from tfbuild.backend.workspace import Workspace
 from tfbuild.client_settings import cargo
 from tfbuild.client_settings.cargo import CRATES_IO, CRATES_IO_SOURCE, CargoSettings
 from tfbuild.client_settings.model import without_login
-from tfbuild.digests import digest
 from tfbuild.locks.cargo_pins import CargoPins
 from tfbuild.locks.requirements import Requirements
-from tfbuild.own_code import own_code
-from tfbuild.serialize import to_json
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.part import Rust
 from tfbuild.toolchain.recipe_steps import write
+from tfbuild.util.digests import digest
+from tfbuild.util.own_code import own_code
+from tfbuild.util.serialize import to_json
 
 
 def configure(space: Workspace, requirements: Requirements, *, is_fresh: bool = True) -> None:

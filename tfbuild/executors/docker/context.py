@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfbuild.executors.docker.images import Image, Stage, builder_files
 from tfbuild.toolchain.store import Store
-from tfbuild.trees import walk
+from tfbuild.util.trees import walk
 
 # A file's text, or the file or link to copy.
 Entry = tuple[str, str | Path]

@@ -12,14 +12,14 @@ import requests
 from docker.context import ContextAPI
 from docker.errors import DockerException, NotFound
 
-from tfbuild import events, process
-from tfbuild.digests import sha256_of
 from tfbuild.errors import Error, UsageError
 from tfbuild.executors.docker import context
 from tfbuild.executors.docker.images import Image
 from tfbuild.network import Network, offline_error
-from tfbuild.text import read_toml
 from tfbuild.toolchain.store import Store
+from tfbuild.util import events, process
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.text import read_toml
 
 LOCK = "containers/images.lock"
 _FORMAT = 1

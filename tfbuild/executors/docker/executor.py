@@ -12,19 +12,19 @@ from typing import Any
 from docker.errors import APIError
 from docker.types import Mount as DockerMount
 
-from tfbuild import events, process
 from tfbuild.cache import Cache, is_alive
-from tfbuild.digests import digest
 from tfbuild.executors.base import Command, Executor, with_gpu, with_network
 from tfbuild.executors.docker import terminal
 from tfbuild.executors.docker.engine import LOCK, Engine, docker_errors
 from tfbuild.executors.docker.images import STAGE_OF_ROLE, Image
 from tfbuild.executors.gpu import find_gpu
-from tfbuild.once import Once
 from tfbuild.toolchain.accounts import accounts
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
+from tfbuild.util import events, process
+from tfbuild.util.digests import digest
+from tfbuild.util.once import Once
 
 _OWNER_LABEL, _RUN_LABEL = "tfbuild.owner", "tfbuild.run"
 _PARENT_PIPE, _LOG = "/run/lifeline", "/run/log"

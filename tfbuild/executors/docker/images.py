@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from tfbuild.digests import digest
-from tfbuild.templating import MARK, render
 from tfbuild.toolchain.layer import Builder
 from tfbuild.toolchain.root import Root
+from tfbuild.util.digests import digest
+from tfbuild.util.templating import MARK, render
 
 STAGE_OF_ROLE = {"build": "runner", "test": "test"}
 

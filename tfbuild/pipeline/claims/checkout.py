@@ -18,7 +18,7 @@ from tfbuild.project.omissions import is_artifact
 from tfbuild.project.secrets import holds_secret
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
-from tfbuild.trees import walk
+from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.findings import Finding, error, warning
 

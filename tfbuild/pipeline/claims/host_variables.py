@@ -8,7 +8,7 @@ from tfbuild.errors import abbreviate
 from tfbuild.files import read_start
 from tfbuild.project.metadata import Project
 from tfbuild.settings.model import Settings
-from tfbuild.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES
 from tfbuild.wheels.findings import Finding, error, warning
 
 CHECK = "host-variable"

@@ -13,7 +13,6 @@ from itertools import islice
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild import events
 from tfbuild.backend import excerpt
 from tfbuild.backend.diagnosis import StepFailed
 from tfbuild.errors import Error
@@ -30,6 +29,7 @@ from tfbuild.pipeline.test import WORKING_FOLDER, test_space
 from tfbuild.pipeline.test_root import libraries_at_hand
 from tfbuild.plan import Target
 from tfbuild.platforms import Python
+from tfbuild.util import events
 from tfbuild.uv.failures import NoSolution
 from tfbuild.wheels.findings import Finding, error, warning
 from tfbuild.wheels.wheel import Wheel, read_wheel

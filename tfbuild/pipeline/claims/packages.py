@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from tfbuild.files import read_start
 from tfbuild.project.snapshot import Snapshot
-from tfbuild.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES
 from tfbuild.wheels import layout
 
 _BUILD_FILES = (

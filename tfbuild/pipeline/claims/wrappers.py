@@ -10,8 +10,8 @@ from pathlib import Path
 from tfbuild.errors import abbreviate
 from tfbuild.files import read_start
 from tfbuild.pipeline.claims.lost_modules import CHECK, WAIVE
-from tfbuild.text import MAX_TEXT_BYTES
-from tfbuild.trees import walk
+from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.findings import Finding, error
 from tfbuild.wheels.wheel import Wheel

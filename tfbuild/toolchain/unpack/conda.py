@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tfbuild import disk
+from tfbuild.cache import disk
 from tfbuild.errors import Error
 from tfbuild.toolchain import provenance
 from tfbuild.toolchain.packages import Package
-from tfbuild.trees import remove, walk
+from tfbuild.util.trees import remove, walk
 from tfbuild.wheels.component import Component
 
 

@@ -4,13 +4,13 @@ import sys
 from pathlib import Path
 
 from tfbuild.cache import Cache
-from tfbuild.installing import install_wheels
 from tfbuild.network import Network
-from tfbuild.records import parse_record
 from tfbuild.toolchain import provenance
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.provenance import WHEELS_FOLDER
+from tfbuild.util.records import parse_record
 from tfbuild.wheels.component import Component
+from tfbuild.wheels.installing import install_wheels
 
 
 def unpack(

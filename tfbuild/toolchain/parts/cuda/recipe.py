@@ -6,7 +6,7 @@ from pathlib import Path
 from tfbuild.errors import UsageError
 from tfbuild.toolchain.provenance import WHEELS_FOLDER
 from tfbuild.toolchain.recipe_steps import drop, write
-from tfbuild.trees import walk
+from tfbuild.util.trees import walk
 
 _PROFILE = """TOP = {top}
 CICC_PATH = $(TOP)/nvvm/bin

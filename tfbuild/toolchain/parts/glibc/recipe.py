@@ -3,11 +3,11 @@
 import gzip
 from pathlib import Path
 
-from tfbuild import process
 from tfbuild.toolchain.accounts import USER_ID, accounts
 from tfbuild.toolchain.parts.glibc import locale_archive
 from tfbuild.toolchain.recipe_steps import write
-from tfbuild.trees import remove
+from tfbuild.util import process
+from tfbuild.util.trees import remove
 
 _PROMISED = ("libstdc++", "libgcc_s", "libatomic", "libz", "libexpat")
 _PROGRAMS = ("getconf", "getent", "iconv", "ldd", "locale")

@@ -7,7 +7,7 @@ import pytest
 from support import QuietFiles, serving
 from tfbuild.client_settings.model import Index
 from tfbuild.errors import Error
-from tfbuild.simple_index import files_of
+from tfbuild.indexes.simple_api import files_of
 
 pytestmark = pytest.mark.quick
 

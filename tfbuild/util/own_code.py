@@ -4,8 +4,8 @@ from functools import cache
 from pathlib import Path
 
 import tfbuild
-from tfbuild.digests import digest
-from tfbuild.trees import walk
+from tfbuild.util.digests import digest
+from tfbuild.util.trees import walk
 
 
 @cache

@@ -11,7 +11,7 @@ from tfbuild.client_settings.uv import login_variables
 from tfbuild.network import Network, logins
 from tfbuild.network.downloads import local_path
 from tfbuild.network.logins import Login
-from tfbuild.redaction import register_server
+from tfbuild.util.redaction import register_server
 
 PYPI = Index("https://pypi.org/simple")
 

@@ -18,7 +18,7 @@ from tfbuild.network import logins
 from tfbuild.network.downloads import Page, file_name, local_path, read_page
 from tfbuild.network.http import Refused
 from tfbuild.network.retries import BAD_PAGE_HINT
-from tfbuild.redaction import redact
+from tfbuild.util.redaction import redact
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage

@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfbuild import events, process, uv
+from tfbuild import uv
 from tfbuild.cache import Cache
 from tfbuild.client_settings.model import Index
 from tfbuild.errors import Error
 from tfbuild.network import Network
-from tfbuild.records import parse_record
-from tfbuild.trees import remove, walk
+from tfbuild.util import events, process
+from tfbuild.util.records import parse_record
+from tfbuild.util.trees import remove, walk
 
 # Each file is then on disk once. Roots mount it read-only, and nothing here may write into it.
 _OPTIONS = ("--require-hashes", "--no-deps", "--link-mode=hardlink")
