@@ -105,7 +105,7 @@ def test_odd_metadata_is_rejected(tmp_path, name):
     wheel = make_wheel(tmp_path, {f"{INFO}/{member}": content}, tag=TAG)
     assert expected in bounded("verify", wheel, cwd=tmp_path, status=1)
     if member == "METADATA":
-        assert "failed at" in tfbuild("test", wheel, cwd=tmp_path, status=None).stdout
+        assert "failed at" in tfbuild("test", wheel, cwd=tmp_path, status=1).stdout
 
 
 @pytest.mark.quick

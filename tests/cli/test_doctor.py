@@ -4,7 +4,9 @@ from support import serving, tfbuild
 
 
 def test_doctor_passes_here(tmp_path):
-    assert all(check["ok"] for check in tfbuild("doctor", "--json", cwd=tmp_path).json)
+    checks = tfbuild("doctor", "--json", cwd=tmp_path).json
+    passed = [check["name"] for check in checks if check["ok"]]
+    assert passed == ["machine", "cache", "channel", "index", "executor", "gpu"]
 
 
 def test_doctor_names_a_bad_mirror(tmp_path):

@@ -1,5 +1,7 @@
 """Which wheels reach the output folder."""
 
+import json
+import socket
 import subprocess
 
 import pytest
@@ -53,9 +55,17 @@ def test_wheels_that_declare_different_dependencies_are_not_both_delivered(proje
 
 
 def test_wheels_that_disagree_are_judged_in_planned_order_whichever_ends_first(project):
-    demo = project(f"if python -V | grep -q 3.11; then sleep 2; fi; {DISAGREEING}")
-    run = demo.wheel("--no-test", "-j2", py="3.11,3.14", status=1)
-    assert [target["status"] for target in run.json["targets"]] == ["built", "failed"]
+    command = [*TFBUILD, "wheel", "--py=3.11,3.14", "-j2", "--no-test", "--allow-network", "--json"]
+    with socket.create_server(("127.0.0.1", 0)) as gate:
+        gate.settimeout(60)
+        wait = f"cat < /dev/tcp/127.0.0.1/{gate.getsockname()[1]}"
+        demo = project(f"if python -V | grep -q 3.11; then {wait}; fi; {DISAGREEING}")
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=demo.folder, env=environment(), **pipes) as run:
+            with gate.accept()[0]:
+                assert "cp314-manylinux_x86_64: verify\n" in run.stderr
+            manifest = json.loads(run.communicate()[0])
+    assert [target["status"] for target in manifest["targets"]] == ["built", "failed"]
 
 
 def test_wheels_that_disagree_are_delivered_if_that_is_waived(project):

@@ -24,15 +24,15 @@ def test_a_dry_run_finds_a_mistake_in_the_settings(project, flag, message):
 
 
 @pytest.mark.parametrize(
-    ("flag", "message"),
+    ("flag", "status", "message"),
     [
-        ("--test-sources=tset", "the project has no tset"),
-        ("--test-requires=no-such-package", "no-such-package was not found"),
-        ("--test-command=python -c 'open", "test-command is not valid shell"),
+        ("--test-sources=tset", 2, "the project has no tset"),
+        ("--test-requires=no-such-package", 1, "no-such-package was not found"),
+        ("--test-command=python -c 'open", 1, "test-command is not valid shell"),
     ],
 )
-def test_a_mistake_that_concerns_the_tests_stops_the_build(locked, flag, message):
-    run = locked().wheel(flag, status=None)
+def test_a_mistake_that_concerns_the_tests_stops_the_build(locked, flag, status, message):
+    run = locked().wheel(flag, status=status)
     assert message in run.stderr and run.target["stages"] == []
 
 

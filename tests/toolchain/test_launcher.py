@@ -1,12 +1,32 @@
 """The launcher in front of every compiler."""
 
+import pytest
 
-def test_compilers_keep_to_the_budget_of_cores(project):
-    wrapper = '#!/bin/bash\nmkdir /tmp/busy || exit 1; "$@"; sleep 0.1; rmdir /tmp/busy'
-    script = "chmod +x wrap; for n in 1 2 3 4; do gcc -wrapper ./wrap -xc /dev/null -c -o $n.o & done; for n in 1 2 3 4; do wait -n; done; module demo.c"
-    demo = project(script, files={"wrap": wrapper})
-    assert demo.wheel("-j1").target["status"] == "passed"
-    demo.wheel("-j4", "--no-cache", status=1)
+# Waits until the budget is in use, so that too few compilers at once show as surely as too many.
+COUNTING_WRAPPER = """#!/bin/bash
+touch /tmp/running/$$
+for _ in {1..600}; do
+    (($(ls /tmp/running | wc -l) >= BUDGET)) && touch /tmp/full
+    [[ -e /tmp/full ]] && break
+    sleep 0.05
+done
+sleep 0.2
+ls /tmp/running | wc -l >> /tmp/counts
+"$@"
+rm /tmp/running/$$
+"""
+
+
+@pytest.mark.parametrize("budget", [1, 3])
+def test_compilers_keep_to_the_budget_of_cores(project, budget):
+    script = f"""
+        chmod +x wrap; mkdir /tmp/running; export BUDGET={budget}
+        for n in 1 2 3 4 5; do gcc -wrapper ./wrap -xc /dev/null -c -o $n.o & done; wait
+        test "$(sort -n /tmp/counts | tail -1)" = {budget}
+        module demo.c
+    """
+    demo = project(script, files={"wrap": COUNTING_WRAPPER})
+    assert demo.wheel(f"-j{budget}").target["status"] == "passed"
 
 
 def test_march_native_is_refused(project):
