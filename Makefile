@@ -19,13 +19,13 @@ wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
 
 test: $(READY) build/nginx
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n 3 --dist loadgroup -m "quick or not slow"
 
 test-quick: $(READY)
 	$(BIN)/pytest -q -n 2 -m quick
 
-test-slow: $(READY)
-	$(BIN)/pytest -m slow
+test-slow: $(READY) build/nginx
+	$(BIN)/pytest -n 3 --dist loadgroup -m "slow and not quick"
 
 lint: $(READY)
 	$(BIN)/ruff check .

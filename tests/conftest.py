@@ -2,8 +2,10 @@ import contextlib
 import functools
 import os
 import textwrap
+import time
 from types import SimpleNamespace
 
+import platformdirs
 import pytest
 
 import servers
@@ -12,10 +14,32 @@ from download_server import Site
 from index_server import serving_index
 from support import Project, require
 from tfbuild.cache import Cache, default_root
+from tfbuild.cache.prune import prune
 from tfbuild.network import Network
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.pins import Pins
 from tfbuild.toolchain.store import Store
+
+OWN_CACHE = platformdirs.user_cache_path("tfbuild-tests").resolve()
+CACHE_BYTES = 4 * 10**9
+PRUNE_EVERY_SECONDS = 60
+# Between its commands, a test in another worker may count on what it has fetched.
+SPARED_SECONDS = 180
+
+
+def pytest_configure():
+    os.environ.setdefault("TFBUILD_CACHE_DIR", str(OWN_CACHE))
+
+
+def pytest_runtest_logfinish():
+    """All toolchains together would take over 15 GB. A cache that the user named is left alone."""
+    stamp = OWN_CACHE / "pruned"
+    if default_root() != OWN_CACHE or not OWN_CACHE.is_dir():
+        return
+    if not stamp.exists() or time.time() - stamp.stat().st_mtime > PRUNE_EVERY_SECONDS:
+        stamp.touch()
+        with Cache(OWN_CACHE) as cache:
+            prune(cache, CACHE_BYTES, spare_since=time.time() - SPARED_SECONDS)
 
 
 @pytest.fixture(autouse=True)

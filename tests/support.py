@@ -21,6 +21,7 @@ from pathlib import Path
 
 import pytest
 
+import warm_cli
 from tfbuild.wheels.pack import pack
 
 REPOSITORY = Path(__file__).parents[1]
@@ -77,15 +78,20 @@ def environment(**changes):
 
 
 def tfbuild(*arguments, cwd=None, env=None, status=0, program=TFBUILD, **options):
-    done = subprocess.run(
-        [*program, *map(str, arguments)],
-        cwd=cwd,
-        env=environment(**env or {}),
-        capture_output=True,
-        text=True,
-        errors="replace",
-        **({} if "input" in options else {"stdin": subprocess.DEVNULL}) | options,
-    )
+    words = [str(argument) for argument in arguments]
+    variables = environment(**env or {})
+    if program == TFBUILD and not options and warm_cli.can_run_with(variables):
+        done = warm_cli.run(words, cwd, variables)
+    else:
+        done = subprocess.run(
+            [*program, *words],
+            cwd=cwd,
+            env=variables,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            **({} if "input" in options else {"stdin": subprocess.DEVNULL}) | options,
+        )
     assert not any(line.startswith("Traceback") for line in done.stderr.splitlines()), done.stderr
     assert "internal error" not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stderr + done.stdout[:300]

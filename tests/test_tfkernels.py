@@ -10,7 +10,8 @@ import pytest
 
 from support import REPOSITORY, make, pip_install, require, tfbuild
 
-pytestmark = pytest.mark.xdist_group("tfkernels")  # its tests share a build
+# Its tests share a build.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tfkernels")]
 PROGRAM = """
 #include <stdio.h>
 #include <tfkernels.h>

@@ -145,6 +145,7 @@ def test_after_each_random_edit_the_cached_build_has_the_bytes_of_a_fresh_one(pr
     check_random_edits(project(files=EDITED), seed=1, rounds=1)
 
 
+@pytest.mark.slow
 def test_so_has_one_on_a_new_runner_with_the_remote_cache(project, webdav):
     def runner():
         return f"--remote-cache={webdav()}", "--remote-cache-upload"
@@ -152,6 +153,7 @@ def test_so_has_one_on_a_new_runner_with_the_remote_cache(project, webdav):
     check_random_edits(project(files=EDITED), seed=2, rounds=1, runner=runner)
 
 
+@pytest.mark.slow
 def test_so_has_one_of_a_large_tree_that_each_build_writes_to(project):
     files = {f"tree/{number // 100}/{number}": "0" for number in range(1000)}
     script = """

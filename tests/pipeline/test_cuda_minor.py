@@ -4,7 +4,7 @@ import pytest
 
 from support import answers, make_wheel, members, returning
 
-pytestmark = pytest.mark.xdist_group("cuda-minor")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cuda-minor")]
 
 BUILD = "module demo.c -I$CUDA_HOME/include -L$CUDA_HOME/lib64 -Wl,--no-as-needed -lcudart"
 FILES = {"demo.c": returning("CUDART_VERSION", "#include <cuda_runtime_api.h>")}

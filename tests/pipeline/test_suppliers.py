@@ -8,7 +8,7 @@ from support import Project, answers, make_wheel, returning
 from tfbuild.pipeline.suppliers import allows_others, compatible_with
 from tfbuild.wheels.wheel import read_metadata
 
-pytestmark = pytest.mark.xdist_group("suppliers")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("suppliers")]
 
 # Only the symbol of its own version is in each, so a module loads with no other.
 MAKE_FRAMEWORK = """

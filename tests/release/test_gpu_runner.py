@@ -12,7 +12,7 @@ from servers import LOGIN, package_index
 from support import TFBUILD, Project, answers, tfbuild, write
 from tfbuild.executors.gpu import find_gpu
 
-pytestmark = pytest.mark.xdist_group("gpu-runner")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gpu-runner")]
 
 DRIVER = """
 #include <unistd.h>

@@ -7,6 +7,8 @@ import pytest
 from crate_server import BUILD, manifest, rust_files
 from support import PROJECTS, answers, tfbuild, write
 
+pytestmark = pytest.mark.slow
+
 MATURIN = '[build-system]\nrequires = ["maturin>=1"]\n[project]\nname = "demo"\n'
 CRATE = manifest("demo")
 

@@ -11,6 +11,8 @@ from support import Project, answers, write
 from tfbuild.errors import UsageError
 from tfbuild.locks.cargo_lock import crates_in
 
+pytestmark = pytest.mark.slow
+
 USES_NUMBER = rust_files("number::N", 'number = "1"')
 
 

@@ -5,6 +5,8 @@ import pytest
 from crate_server import manifest
 from support import members, tfbuild, write
 
+pytestmark = pytest.mark.slow
+
 PYPROJECT = """[build-system]
 requires = ["maturin"]
 build-backend = "maturin"

@@ -5,6 +5,8 @@ import pytest
 from crate_server import BUILD, manifest, rust_files
 from support import answers, new_name, write
 
+pytestmark = pytest.mark.slow
+
 MACRO_TABLE = "[lib]\nproc-macro = true"
 C_BUILD_SCRIPT = r"""fn main() {
     let out = std::env::var("OUT_DIR").unwrap();

@@ -7,6 +7,8 @@ import pytest
 from bazel_project import bazel_project
 from support import tfbuild, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.quick
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import pytest
 
 from support import answers, returning
 
+pytestmark = pytest.mark.slow
+
 MAJOR = returning("__clang_major__")
 THREADS = returning(
     "threads()",

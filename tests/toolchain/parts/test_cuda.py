@@ -8,6 +8,8 @@ from support import CMAKE_PYPROJECT, Project, answers, make_wheel, returning, tf
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.wheels.elf import read_elf
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 #include <string>
 namespace { __global__ void add(int *x) { *x += 2; } }

@@ -4,6 +4,8 @@ import pytest
 
 from support import answers, returning
 
+pytestmark = pytest.mark.slow
+
 # Empty libraries of these names are enough to link against.
 LINK_ALL = """
 for name in X11.so.6 Xext.so.6 Xrender.so.1 ICE.so.6 SM.so.6 GL.so.1 g{lib,object,thread}-2.0.so.0; do

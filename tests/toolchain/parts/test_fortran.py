@@ -15,6 +15,8 @@ from support import (
     write,
 )
 
+pytestmark = pytest.mark.slow
+
 CALLS_FORTRAN = returning("number()", "int number(void);")
 NUMBER = """
     integer(4) function number() bind(c)

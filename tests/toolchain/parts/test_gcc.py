@@ -24,12 +24,12 @@ for order in ("numpy, checks", "checks, numpy"):
     ("arch", "glibc", "compiler"),
     [
         ("x86_64", "2.28", "gcc"),
-        ("x86_64", "2.17", "gcc"),
-        ("x86_64", "2.34", "gcc"),
+        pytest.param("x86_64", "2.17", "gcc", marks=pytest.mark.slow),
+        pytest.param("x86_64", "2.34", "gcc", marks=pytest.mark.slow),
         ("aarch64", "2.28", "gcc"),
-        ("x86_64", "2.28", "clang"),
-        ("x86_64", "2.17", "clang"),
-        ("aarch64", "2.28", "clang"),
+        pytest.param("x86_64", "2.28", "clang", marks=pytest.mark.slow),
+        pytest.param("x86_64", "2.17", "clang", marks=pytest.mark.slow),
+        pytest.param("aarch64", "2.28", "clang", marks=pytest.mark.slow),
     ],
 )
 def test_two_shared_objects_share_one_cxx_runtime_beside_numpy(project, arch, glibc, compiler):
@@ -45,6 +45,7 @@ def test_two_shared_objects_share_one_cxx_runtime_beside_numpy(project, arch, gl
     assert (target["build"]["bundled"], target["build"]["findings"]) == ([], [])
 
 
+@pytest.mark.slow
 def test_the_gcc_version_is_a_setting(project):
     demo = project(files={"demo.c": returning("__GNUC__")})
     assert (
