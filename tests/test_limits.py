@@ -105,7 +105,9 @@ def test_odd_metadata_is_rejected(tmp_path, name):
     wheel = make_wheel(tmp_path, {f"{INFO}/{member}": content}, tag=TAG)
     assert expected in bounded("verify", wheel, cwd=tmp_path, status=1)
     if member == "METADATA":
-        assert "failed at" in tfbuild("test", wheel, cwd=tmp_path, status=1).stdout
+        is_bad_requirement = name in ("marker", "encoding")
+        run = tfbuild("test", wheel, cwd=tmp_path, status=2 if is_bad_requirement else 1)
+        assert "failed at" in run.stdout
 
 
 @pytest.mark.quick

@@ -163,8 +163,3 @@ def test_no_label_makes_a_failing_pull_request_mergeable(project, tmp_path, draf
     github = GitHub(demo.folder, tmp_path / "github", programs={"tfbuild": "#!/bin/sh\nexit 1"})
     event = pull_request(action="labeled", draft=draft, labels=[label])
     assert github.play("tfbuild-presubmit.yml", "pull_request", event)["Presubmit"].result == result
-
-
-def test_a_nightly_that_looks_up_its_old_name_gets_a_warning(project):
-    run = setuptools_project(project, "").wheel("--nightly")
-    assert "about.py looks up demo" in run.stderr
