@@ -13,18 +13,23 @@ ROUNDS ?= 3
 FUZZ_SECONDS ?= 180
 SANITIZERS := -fsanitize=address,undefined
 
-.PHONY: wheel test test-quick test-slow lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
+.PHONY: wheel test test-quick test-slow test-docker test-toolchains lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
 
 wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
 
 test: $(READY) build/nginx
-	$(BIN)/pytest -n 3 --dist loadgroup -m "quick or not slow"
+	$(BIN)/pytest -n 3 --dist loadgroup -m "quick or not (slow or docker)"
 
 test-quick: $(READY)
 	$(BIN)/pytest -q -n 2 -m quick
 
-test-slow: $(READY) build/nginx
+test-slow: test-docker test-toolchains
+
+test-docker: $(READY)
+	$(BIN)/pytest -m docker
+
+test-toolchains: $(READY) build/nginx
 	$(BIN)/pytest -n 3 --dist loadgroup -m "slow and not quick"
 
 lint: $(READY)

@@ -224,8 +224,7 @@ def test_before_all_runs_once_and_its_work_reaches_builds_repair_and_tests(proje
     assert [len(each["build"]["bundled"]) for each in run.json["targets"]] == [3] * 4
 
 
-@pytest.mark.slow
-@pytest.mark.xdist_group("docker")
+@pytest.mark.docker
 def test_before_all_gives_the_same_bytes_under_docker(project, engine, tmp_path):
     demo = installing(project)
     in_sandbox = demo.wheel().target["sha256"]

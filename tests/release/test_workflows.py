@@ -51,8 +51,7 @@ def with_a_mac(demo, folder, env=None):
     return GitHub(demo.folder, folder / "github", secrets=LOGIN, env=env, programs=programs)
 
 
-@pytest.mark.slow
-@pytest.mark.xdist_group("docker")
+@pytest.mark.docker
 def test_a_whole_night(project, engine, tmp_path):
     with package_index(tmp_path / "index") as (url, _):
         settings = f"""
