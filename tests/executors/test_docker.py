@@ -104,9 +104,9 @@ def test_plain_docker_build_works_on_the_context(project, engine, tmp_path):
     demo = project(settings='py = "3.11"')
     demo.tfbuild("generate", "containers")
     demo.tfbuild("image", "context", tmp_path / "context", umask=0o077)
-    assert (tmp_path / "context/Dockerfile").read_bytes() == demo.files("containers")[
-        "x86_64.Dockerfile"
-    ]
+    in_context = (tmp_path / "context/Dockerfile").read_bytes().splitlines()
+    generated = demo.files("containers")["x86_64.Dockerfile"].splitlines()
+    assert in_context[1:] == generated[1:]  # the generated one begins with its checksum
     env = environment(**engine, DOCKER_BUILDKIT=0)
     subprocess.run(
         ["docker", "build", "-qt", "plain", "--network=none", tmp_path / "context"],
