@@ -25,7 +25,7 @@ mkdir wheelhouse && cp "$MAC_WHEEL" wheelhouse
 """
 SETUPTOOLS = {
     "setup.py": "from setuptools import Extension, setup\nsetup(py_modules=['about'], ext_modules=[Extension('demo', ['demo.c'])])",
-    "about.py": "from importlib.metadata import version\ndef own(): return version('demo')",
+    "about.py": "import importlib.metadata as m\ndef own(): return m.version(m.packages_distributions()['about'][0])",
 }
 
 
@@ -79,7 +79,7 @@ def test_a_whole_night(project, engine, tmp_path):
         python = pip_install(
             tmp_path / "venv", "--pre", "--only-binary=:all:", "-i", f"{url}simple", "demo-nightly"
         )
-    code = "import demo, importlib.metadata as m; print(demo.answer(), m.version('demo-nightly'))"
+    code = "import about, demo; print(demo.answer(), about.own())"
     assert subprocess.check_output([python, "-c", code], text=True) == f"42 {version}\n"
     rebuilt = tfbuild(
         "wheel",
