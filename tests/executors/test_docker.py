@@ -168,7 +168,9 @@ def test_tfbuild_removes_its_own_containers_and_no_others(project, engine, clien
     wait_until(lambda: not client.api.containers(), 30)
     if ending == signal.SIGKILL:
         assert demo.tfbuild("image", "clean", env=engine).stdout == "removed 1 containers\n"
-    assert {each.id for each in client.containers.list(all=True)} == {each.id for each in others}
+    # tfbuild exits soon after Ctrl-C, and a busy engine may still be removing the container then.
+    kept = {container.id for container in others}
+    wait_until(lambda: {listed["Id"] for listed in client.api.containers(all=True)} == kept, 60)
     for each in others:
         each.remove()
 
