@@ -43,7 +43,9 @@ class ShimPlan:
         self._space, self._shim, self._policy, self._users = space, shim, policy, users
         self._runtime = runtime
         self._symbols = sorted({each.name for user in users for each in user.symbols})
-        inputs = digest(self._symbols, shim.arguments, runtime.layer.key, sha256_of(shim.script))
+        # Not the layer's key, which an edit of tfbuild's recipe changes, and with it the wheel.
+        packages = [package.sha256 for package in runtime.layer.packages]
+        inputs = digest(self._symbols, shim.arguments, packages, sha256_of(shim.script))
         self._name = f"{_STEM}-{inputs[:8]}.so"
         self.members: set[str] = set()
 
