@@ -10,8 +10,8 @@ import tomlkit
 
 from support import make_wheel, tfbuild, write
 from tfbuild.cache import Cache
+from tfbuild.driver.request import open_request
 from tfbuild.errors import Error
-from tfbuild.pipeline.request import open_request
 from tfbuild.settings.model import specs
 
 TAG = "cp311-cp311-manylinux_2_28_x86_64"

@@ -21,7 +21,7 @@ _SLOW_IMPORTS = (
     "installer.destinations",
     "pypi_simple",
     "pytest",  # each fork imports the main script
-    "tfbuild.pipeline.test",
+    "tfbuild.steps.test.run",
     "tfbuild.proxy.authority",
     "tfbuild.proxy.handler",
     "tfbuild.toolchain.solve",

@@ -9,8 +9,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
-from tfbuild.needs import Needs
 from tfbuild.platforms import CPUS, PYTHONS, Platform, Python
+from tfbuild.project.needs import Needs
 from tfbuild.settings.config import Config, matches
 from tfbuild.settings.model import Settings
 

@@ -19,8 +19,8 @@ with atheris.instrument_imports(include=["tfbuild", "elftools"]):
     from tfbuild.errors import Error
     from tfbuild.locks import lockfile
     from tfbuild.locks.inputs import Inputs
-    from tfbuild.locks.requirements import unmet
     from tfbuild.plan import plan
+    from tfbuild.resolve.requirements import unmet
     from tfbuild.settings.rc import read_rc
     from tfbuild.settings.readers import read_flags, read_table
     from tfbuild.settings.requirements_in import read_requirements

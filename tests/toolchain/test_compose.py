@@ -87,9 +87,9 @@ def test_a_part_is_added_as_the_architecture_page_shows(project, tmp_path):
     page = (REPOSITORY / "docs/architecture.md").read_text()
     (code,) = re.findall(r'```python\n("""NASM.*?)```', page, re.DOTALL)
     package = copy_of_tfbuild(tmp_path / "edited")
-    write(package, {"toolchain/parts/nasm/__init__.py": code})
+    write(package, {"parts/nasm/__init__.py": code})
     compose = package / "toolchain/compose.py"
-    text = compose.read_text() + "from tfbuild.toolchain.parts import nasm\n"
+    text = compose.read_text() + "from tfbuild.parts import nasm\n"
     compose.write_text(text.replace("parts = [\n", "parts = [nasm.part(target, catalog),\n"))
     script = "echo ret > a.asm; nasm a.asm; readelf -h a.o"
     run = project().tfbuild(

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import rattler
 
-from tfbuild.backend.diagnosis import cause
 from tfbuild.cache import Cache, default_root
 from tfbuild.network import Network
+from tfbuild.steps.workspace.diagnosis import cause
 from tfbuild.toolchain import distribution_packages
 from tfbuild.toolchain.channel import Channel
 from tfbuild.toolchain.repodata import repodata

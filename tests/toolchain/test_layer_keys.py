@@ -57,12 +57,12 @@ def remade_after_edit(package, unedited, file, edit):
 @pytest.mark.parametrize(
     ("file", "remade"),
     [
-        ("toolchain/parts/cpython/recipe.py", {"python"}),
+        ("parts/cpython/recipe.py", {"python"}),
         ("toolchain/python_files.py", {"python"}),
-        ("toolchain/parts/cuda/recipe.py", {"cuda", "driver"}),
+        ("parts/cuda/recipe.py", {"cuda", "driver"}),
         ("wheels/installing.py", {"cuda", "driver"}),
-        ("toolchain/parts/gcc/recipe.py", {"gcc"} | BUILT),
-        ("toolchain/parts/gcc/scripts/stub.awk", {"devtoolset"}),
+        ("parts/gcc/recipe.py", {"gcc"} | BUILT),
+        ("parts/gcc/scripts/stub.awk", {"devtoolset"}),
         ("toolchain/launcher/scripts/words.h", {"launcher"}),
         (
             "toolchain/provenance.py",
@@ -94,7 +94,7 @@ def test_an_edit_remakes_only_the_layers_that_the_file_helps_to_make(
     ],
 )
 def test_only_an_edit_that_can_change_behaviour_counts(package, unedited, old, new, remade):
-    file = "toolchain/parts/cpython/recipe.py"
+    file = "parts/cpython/recipe.py"
     assert (
         remade_after_edit(package, unedited, file, lambda text: text.replace(old, new, 1)) == remade
     )

@@ -7,8 +7,8 @@ import click
 
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
+from tfbuild.driver.request import open_request
 from tfbuild.errors import UsageError
-from tfbuild.pipeline.request import open_request
 from tfbuild.settings.readers import Flag
 from tfbuild.settings.reference import schema
 from tfbuild.util.redaction import redact

@@ -8,8 +8,8 @@ import click
 
 from tfbuild.cache import Cache
 from tfbuild.cli import options
+from tfbuild.engines.machine import network_of
 from tfbuild.errors import UsageError, abbreviate
-from tfbuild.machine import network_of
 from tfbuild.release.published import last_published
 from tfbuild.settings.readers import Flag
 from tfbuild.wheels.changes import Change, changes

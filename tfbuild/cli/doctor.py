@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
-from tfbuild.machine import Machine
-from tfbuild.pipeline.doctor import Check, run_checks
+from tfbuild.driver.doctor import Check, run_checks
+from tfbuild.engines.machine import Machine
 from tfbuild.settings.readers import Flag
 
 

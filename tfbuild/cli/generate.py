@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
+from tfbuild.driver.request import open_request
 from tfbuild.errors import Error
 from tfbuild.generate.files import apply, changes
-from tfbuild.pipeline.request import open_request
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import Flag
 from tfbuild.util import events

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from tfbuild.cli import options
+from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import UsageError
 from tfbuild.executors.docker import context
 from tfbuild.executors.docker.engine import LOCK, Engine, read_image_pins, render_image_pins
@@ -15,7 +16,6 @@ from tfbuild.executors.docker.executor import remove_abandoned
 from tfbuild.executors.docker.images import STAGE_OF_ROLE, Image
 from tfbuild.files import replacing_folder, write_atomically
 from tfbuild.network import Network
-from tfbuild.pipeline.request import Request, open_request
 from tfbuild.settings.model import Settings
 from tfbuild.settings.readers import Flag
 from tfbuild.toolchain.store import Store

@@ -8,15 +8,15 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
+from tfbuild.driver.lock.update import Updater
+from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import UsageError
 from tfbuild.generate.checklist import checklist
 from tfbuild.generate.files import apply, changes, is_generated
 from tfbuild.generate.init import add_table, ignore_outputs, suggested
 from tfbuild.generate.runners import HOSTED
-from tfbuild.locks.resolver import Upgrade
-from tfbuild.pipeline.lock import Updater
-from tfbuild.pipeline.request import Request, open_request
 from tfbuild.platforms import host_arch
+from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.settings.model import specs
 from tfbuild.settings.readers import Flag
 

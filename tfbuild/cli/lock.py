@@ -8,11 +8,11 @@ import click
 from tfbuild.cli import options
 from tfbuild.cli.console import show_table
 from tfbuild.cli.summary import show_summary
+from tfbuild.driver.lock import downloads
+from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import Error, UsageError
-from tfbuild.locks.moves import Move
-from tfbuild.locks.resolver import Upgrade
-from tfbuild.pipeline import lock_downloads
-from tfbuild.pipeline.request import Request, open_request
+from tfbuild.locks.lock_diff import Move
+from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.settings import values
 from tfbuild.settings.readers import Flag
 
@@ -52,9 +52,9 @@ def command(
             if check:
                 _check(request)
             else:
-                update = lock_downloads.record if record else lock_downloads.update
+                update = downloads.record if record else downloads.update
                 show_moves(update(request, wanted, whole), markdown)
-        except lock_downloads.TrialFailed as failure:
+        except downloads.TrialFailed as failure:
             show_summary(failure.manifest, failure.output, source, flags, as_json=False)
             raise
 
@@ -63,7 +63,7 @@ def _check(request: Request) -> None:
     targets = request.targets()
     if problems := request.lock_problems(targets):
         raise Error("\n".join(problems), "run `tfbuild lock`, and commit the result")
-    lock_downloads.check(request, targets)
+    downloads.check(request, targets)
     click.echo("the locks are up to date")
 
 

@@ -8,10 +8,10 @@ import click
 
 from tfbuild.cli import options
 from tfbuild.cli.console import show_error
+from tfbuild.driver.manifest import FOLDER, read_manifest
+from tfbuild.driver.rebuild import compare, rebuild
+from tfbuild.driver.request import open_request
 from tfbuild.errors import UsageError
-from tfbuild.pipeline.manifest import FOLDER, read_manifest
-from tfbuild.pipeline.rebuild import compare, rebuild
-from tfbuild.pipeline.request import open_request
 from tfbuild.settings.readers import Flag
 
 

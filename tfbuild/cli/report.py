@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
+from tfbuild.driver.manifest import FOLDER
 from tfbuild.errors import UsageError
-from tfbuild.pipeline.manifest import FOLDER
 from tfbuild.release.report import Report
 from tfbuild.release.runs import Problem, read_release
 

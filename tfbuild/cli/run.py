@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
+from tfbuild.driver.failed_shell import run_in_failed
+from tfbuild.driver.request import open_request
+from tfbuild.driver.retest import open_for_wheels
+from tfbuild.driver.shell import run_in_build_root, run_in_test_root
 from tfbuild.errors import UsageError
-from tfbuild.pipeline.failed_shell import run_in_failed
-from tfbuild.pipeline.request import open_request
-from tfbuild.pipeline.retest import open_for_wheels
-from tfbuild.pipeline.shell import run_in_build_root, run_in_test_root
 from tfbuild.settings.readers import Flag
 from tfbuild.util import events
 

@@ -9,7 +9,7 @@ import click
 from rich import filesize
 
 from tfbuild.cli.console import show_error, show_table
-from tfbuild.pipeline.manifest import Manifest, Result
+from tfbuild.driver.manifest import Manifest, Result
 from tfbuild.settings.readers import Flag
 from tfbuild.util.redaction import redact
 

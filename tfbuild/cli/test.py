@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tfbuild.cli import options
 from tfbuild.cli.summary import show_summary
-from tfbuild.pipeline.retest import open_for_wheels, test_wheels
+from tfbuild.driver.retest import open_for_wheels, test_wheels
 from tfbuild.settings.readers import Flag
 
 

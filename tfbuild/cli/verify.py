@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
-from tfbuild.machine import Machine
-from tfbuild.pipeline.request import check_waivers
-from tfbuild.pipeline.verify import check_wheels
+from tfbuild.driver.request import check_waivers
+from tfbuild.engines.machine import Machine
 from tfbuild.settings.readers import Flag
+from tfbuild.steps.build.verify import check_wheels
 from tfbuild.wheels.findings import Finding
 
 _COLOURS = {"error": "red", "warning": "yellow", "waived": "cyan"}

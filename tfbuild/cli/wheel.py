@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 import tfbuild
-from tfbuild.backend import failed_steps
 from tfbuild.cache.prune import prune_periodically
 from tfbuild.cli import options
 from tfbuild.cli.summary import show_summary
-from tfbuild.pipeline import preflight
-from tfbuild.pipeline.manifest import Manifest, Result
-from tfbuild.pipeline.matrix import Matrix
-from tfbuild.pipeline.request import Request, open_request
+from tfbuild.driver import failed_steps
+from tfbuild.driver.checks import preflight
+from tfbuild.driver.manifest import Manifest, Result
+from tfbuild.driver.matrix import Matrix
+from tfbuild.driver.request import Request, open_request
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.settings.readers import Flag

@@ -1,8 +1,8 @@
 """A .bazelrc for projects that build with Bazel in the runner image."""
 
-from tfbuild.backend.bazel.setup import Options, hermetic_python_version
+from tfbuild.driver.request import Request
 from tfbuild.executors.docker.images import Image
-from tfbuild.pipeline.request import Request
+from tfbuild.parts.bazel.step import Options, hermetic_python_version
 from tfbuild.plan import Target
 from tfbuild.settings.bazelrc import line
 from tfbuild.toolchain import paths

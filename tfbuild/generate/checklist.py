@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from tfbuild.driver.request import Request
 from tfbuild.generate.runners import Runners, is_hosted
 from tfbuild.generate.workflows import workflow_files
-from tfbuild.pipeline.request import Request
 
 
 def checklist(request: Request) -> Iterator[str]:

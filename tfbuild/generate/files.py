@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.executors.docker.images import builder_files
 from tfbuild.files import write_together
 from tfbuild.generate.bazel import PLATFORMS, bazel_files
 from tfbuild.generate.workflows import workflow_files, workflows
-from tfbuild.pipeline.request import Request
 from tfbuild.project.replaced import keep_copies
 from tfbuild.util.digests import digest
 from tfbuild.util.templating import MARK

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import tomlkit
 
+from tfbuild.driver.request import Request
 from tfbuild.files import write_atomically
 from tfbuild.generate.own_source import own_source
-from tfbuild.pipeline.request import Request
 from tfbuild.project.metadata import Project
 from tfbuild.settings.model import specs
 from tfbuild.settings.rc import USER_FILE

@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from tfbuild.driver.request import Request
 from tfbuild.generate.runners import HOSTED, Row
-from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.project.source import read_pyproject
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
-from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings

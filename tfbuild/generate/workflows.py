@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.generate import other_platforms
 from tfbuild.generate.runners import Runners, committed_settings
-from tfbuild.pipeline.request import Request
 from tfbuild.plan import Target
 from tfbuild.project.git import Git
 from tfbuild.settings.model import Settings

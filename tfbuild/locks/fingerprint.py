@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from tfbuild.locks import inputs, scripts_digest
+from tfbuild.locks import inputs, migration
 from tfbuild.locks.inputs import Declared, Kind
 from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.project_sources import sources_of
-from tfbuild.needs import Needs
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
+from tfbuild.project.needs import Needs
 from tfbuild.util.digests import digest
 
 SOURCE_INPUTS = ("index", "sources")  # they decide whose files a name stands for
@@ -36,7 +36,7 @@ def fingerprint(
 
 
 def _build_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
-    scripts = scripts_digest.scripts(project) if by_scripts else []
+    scripts = migration.scripts(project) if by_scripts else []
     backend = (project.backend, scripts, target.settings.config_settings)
     return {**inputs.build_inputs(project, target).parts, "backend": backend}
 
@@ -52,8 +52,8 @@ def _static_facts(project: Project, target: Target, declared: Declared) -> dict[
 
 def _dynamic_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
     settings = target.settings
-    scripts = scripts_digest.scripts(project) if by_scripts else []
-    files = scripts_digest.named_files(project) if by_scripts else []
+    scripts = migration.scripts(project) if by_scripts else []
+    files = migration.named_files(project) if by_scripts else []
     parts, listed = inputs.toolchain_requirements(target).values(), test_requires(project, settings)
     return {
         "dependencies": (scripts, project.dependencies, project.extras, files),

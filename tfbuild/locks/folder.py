@@ -11,10 +11,10 @@ from tfbuild.locks.inputs import Kind
 from tfbuild.locks.lockfile import Lock, read_lock
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.project_sources import sources_of
-from tfbuild.needs import Needs
 from tfbuild.plan import Target
 from tfbuild.platforms import PYTHONS
 from tfbuild.project.metadata import Project
+from tfbuild.project.needs import Needs
 from tfbuild.toolchain.pin_file import PinTable, read_pins
 from tfbuild.toolchain.sets import EXTRAS_ROLE
 from tfbuild.toolchain.toolchain import package_sets

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from tfbuild.errors import UsageError
-from tfbuild.needs import Needs
 from tfbuild.plan import Target
+from tfbuild.project.needs import Needs
 from tfbuild.settings.requirements_in import read_requirements_text
 from tfbuild.util.digests import digest
 from tfbuild.util.text import read_toml

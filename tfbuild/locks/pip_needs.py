@@ -11,9 +11,9 @@ from packaging.utils import canonicalize_name
 from tfbuild.client_settings.model import without_login
 from tfbuild.errors import UsageError
 from tfbuild.locks import direct
-from tfbuild.needs import Need
 from tfbuild.network import logins
 from tfbuild.project.metadata import Project, read_project
+from tfbuild.project.needs import Need
 from tfbuild.settings import pip_arguments
 from tfbuild.settings.model import Settings
 from tfbuild.settings.pip_arguments import Install

@@ -23,11 +23,11 @@ from tfbuild.locks.environment import ClientVariables, client_variables
 from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.sources import ALL, Sources, portable
 from tfbuild.locks.uv_sources import UvSources, uv_sources
-from tfbuild.needs import Need
 from tfbuild.network import logins
 from tfbuild.network.downloads import local_path
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
+from tfbuild.project.needs import Need
 from tfbuild.project.uv_project import UvTable
 from tfbuild.settings.kinds import Pairs
 from tfbuild.settings.model import Settings

@@ -17,7 +17,7 @@ from tfbuild.cache import Cache
 from tfbuild.cache.change_times import has_reliable_change_times
 from tfbuild.errors import Error, UsageError, abbreviate
 from tfbuild.files import LFS_HEADER, read_start
-from tfbuild.project import omissions, outdated, secrets, times
+from tfbuild.project import outdated, secrets, source_warnings, times
 from tfbuild.project.checkout import Checkout, read_checkout
 from tfbuild.project.copies import Copies, copy_files
 from tfbuild.project.git import Git
@@ -82,12 +82,12 @@ class Snapshot:
         self._recent = times.recent_changes(self._modified, committed)
         self.untracked = checkout.untracked & self.files.keys()
         self._outdated = self._outdated_in_checkout(committed)
-        self.omitted = omissions.Omitted(
-            omissions.report_ignored(checkout, self.files.keys(), skip),
-            omissions.report_links(checkout, self._links()),
+        self.omitted = source_warnings.Omitted(
+            source_warnings.report_ignored(checkout, self.files.keys(), skip),
+            source_warnings.report_links(checkout, self._links()),
             checkout.empty_submodules,
         )
-        omissions.report_lfs_pointers(checkout, self._beginning_with(LFS_HEADER))
+        source_warnings.report_lfs_pointers(checkout, self._beginning_with(LFS_HEADER))
 
     @property
     def commit(self) -> str | None:

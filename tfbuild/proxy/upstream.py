@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from tfbuild.cache import Cache
-from tfbuild.machine import network_of
+from tfbuild.engines.machine import network_of
 from tfbuild.network import Network, offline_error
 from tfbuild.network.http import Refused
 from tfbuild.network.retries import retrying

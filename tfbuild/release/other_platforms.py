@@ -7,9 +7,9 @@ from packaging.version import Version
 
 from tfbuild.archives import BadArchive, extract_zip
 from tfbuild.cache import Cache
-from tfbuild.pipeline import naming
 from tfbuild.release.runs import Problem, Release
 from tfbuild.settings.readers import read_table
+from tfbuild.steps import naming
 from tfbuild.util import events
 from tfbuild.util.digests import sha256_of
 from tfbuild.wheels import identity

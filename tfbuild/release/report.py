@@ -12,11 +12,11 @@ from rich import filesize
 
 from tfbuild.errors import UsageError
 from tfbuild.files import read_start, write_together
-from tfbuild.pipeline import junit
-from tfbuild.pipeline.junit import Case
 from tfbuild.plan import parse_target_id
 from tfbuild.platforms import PYTHONS, Python
 from tfbuild.release.runs import Entry, Problem, Release, Remark
+from tfbuild.steps.test import junit
+from tfbuild.steps.test.junit import Case
 from tfbuild.wheels.check_package import PYPI_LIMIT
 
 # How each file of a report begins.

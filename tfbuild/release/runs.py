@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
 from tfbuild.errors import UsageError, abbreviate
-from tfbuild.pipeline.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
 from tfbuild.util.digests import sha256_of
 
 # By how a platform tag begins.

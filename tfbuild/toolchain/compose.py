@@ -2,11 +2,7 @@
 
 from dataclasses import replace
 
-from tfbuild.plan import Target
-from tfbuild.toolchain.launcher import layers as launcher
-from tfbuild.toolchain.launcher.drivers import Driver
-from tfbuild.toolchain.part import Catalog, Part
-from tfbuild.toolchain.parts import (
+from tfbuild.parts import (
     bazel,
     clang,
     cpython,
@@ -21,7 +17,11 @@ from tfbuild.toolchain.parts import (
     rust,
     tools,
 )
-from tfbuild.toolchain.parts.tools.layers import PATCHELF_VERSION
+from tfbuild.parts.tools.layers import PATCHELF_VERSION
+from tfbuild.plan import Target
+from tfbuild.toolchain.launcher import layers as launcher
+from tfbuild.toolchain.launcher.drivers import Driver
+from tfbuild.toolchain.part import Catalog, Part
 
 
 def compose(target: Target, catalog: Catalog) -> list[Part]:

@@ -1,12 +1,12 @@
 """The layers that tfbuild itself uses, apart from any target's roots."""
 
+from tfbuild.parts.cpython.layers import python_layer
+from tfbuild.parts.desktop.layers import desktop_layers
+from tfbuild.parts.glibc.layers import system_layer
+from tfbuild.parts.tools.layers import tools_layer
 from tfbuild.platforms import GLIBCS, Platform, Python
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog
-from tfbuild.toolchain.parts.cpython.layers import python_layer
-from tfbuild.toolchain.parts.desktop.layers import desktop_layers
-from tfbuild.toolchain.parts.glibc.layers import system_layer
-from tfbuild.toolchain.parts.tools.layers import tools_layer
 from tfbuild.toolchain.sets import PackageSet
 
 

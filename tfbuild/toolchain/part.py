@@ -146,7 +146,7 @@ class Part:
     shims: tuple[Shim, ...] = ()
     gpu_architectures: tuple[str, ...] = ()
     # By soname: a layer that tests get if the wheel needs that library and there is no GPU.
-    stand_ins: Mapping[str, Layer] = field(default_factory=dict)
+    driver_stubs: Mapping[str, Layer] = field(default_factory=dict)
     # By soname: a layer whose `lib` tests get if the wheel needs that library. No image holds it.
     on_demand: Mapping[str, Layer] = field(default_factory=dict)
     # By the setting that asks for them: requirements that the wheel has when it is installed.

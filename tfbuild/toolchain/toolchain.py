@@ -70,9 +70,9 @@ class Toolchain:
 
     @property
     def test_image_root(self) -> Root:
-        """The test root, with every stand-in that a wheel could need."""
-        stand_ins = {layer.path: layer for layer in self.stand_ins.values()}
-        return replace(self.test_root, layers=(*self.test_root.layers, *stand_ins.values()))
+        """The test root, with every driver stub that a wheel could need."""
+        driver_stubs = {layer.path: layer for layer in self.driver_stubs.values()}
+        return replace(self.test_root, layers=(*self.test_root.layers, *driver_stubs.values()))
 
     @property
     def drivers(self) -> list[Driver]:
@@ -96,8 +96,8 @@ class Toolchain:
         return tuple(each for part in self.parts for each in part.gpu_architectures)
 
     @property
-    def stand_ins(self) -> dict[str, Layer]:
-        return {name: layer for part in self.parts for name, layer in part.stand_ins.items()}
+    def driver_stubs(self) -> dict[str, Layer]:
+        return {name: layer for part in self.parts for name, layer in part.driver_stubs.items()}
 
     @property
     def on_demand(self) -> dict[str, Layer]:

@@ -22,7 +22,7 @@ from tfbuild.wheels.policy import (
 )
 
 # It looks near itself first, then wherever Python would import from: a venv, --user, --target.
-_SCRIPT_STAND_IN = """#!python
+_WRAPPER_SCRIPT = """#!python
 import glob, os, signal, sys
 
 program = {!r}
@@ -248,7 +248,7 @@ class Bundler:
         (self._tree / edit.member).parent.mkdir(exist_ok=True)
         program.rename(self._tree / edit.member).chmod(0o755)
         script.parent.mkdir(exist_ok=True)
-        script.write_text(_SCRIPT_STAND_IN.format(edit.member), "utf-8")
+        script.write_text(_WRAPPER_SCRIPT.format(edit.member), "utf-8")
         script.chmod(0o755)
 
 

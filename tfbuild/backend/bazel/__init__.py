@@ -1,1 +1,0 @@
-"""What a step needs for builds that Bazel drives."""

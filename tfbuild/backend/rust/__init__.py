@@ -1,1 +1,0 @@
-"""Rust in a step: its crates, cargo's settings, and the launcher in front of rustc."""

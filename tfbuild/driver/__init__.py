@@ -1,0 +1,1 @@
+"""Takes a project from its settings to a wheelhouse. Start reading at produce.py."""

@@ -1,0 +1,1 @@
+"""`tfbuild lock`."""

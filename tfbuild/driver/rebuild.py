@@ -1,0 +1,185 @@
+"""Building a manifest's wheels again, from its pins and without the caches."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tfbuild
+from tfbuild.driver.job import Job
+from tfbuild.driver.manifest import Manifest, Result
+from tfbuild.driver.matrix import Matrix
+from tfbuild.driver.request import Request
+from tfbuild.driver.resolving import resolver_for
+from tfbuild.driver.run import Run
+from tfbuild.engines.machine import Machine
+from tfbuild.errors import UsageError
+from tfbuild.locks.inputs import Declared
+from tfbuild.locks.pin import Pin
+from tfbuild.plan import Target
+from tfbuild.project.metadata import read_project
+from tfbuild.proxy.replay import Replay
+from tfbuild.proxy.upstream import upstream_for
+from tfbuild.resolve.requirements import Requirements
+from tfbuild.settings.model import Settings
+from tfbuild.settings.readers import read_table
+from tfbuild.toolchain.pin_file import parse_pin
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
+from tfbuild.util.redaction import HIDDEN, MASK, redact, register, secret_hash
+from tfbuild.util.serialize import map_strings
+from tfbuild.wheels.compare import differences
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How a rebuilt wheel compares with the original."""
+
+    id: str
+    wheel: str
+    same: bool
+    differences: list[str]
+
+
+@dataclass(frozen=True)
+class _Recorded(Requirements):
+    result: Result
+
+    def for_build(self, dynamic: Sequence[str] = ()) -> tuple[Pin, ...]:
+        assert self.result.build is not None
+        return self.result.build.requirements
+
+    def recorded_cargo_locks(self) -> dict[str, str]:
+        assert self.result.build is not None
+        return self.result.build.cargo_locks
+
+    def for_tests(self, declared: Declared) -> tuple[Pin, ...]:
+        return self.result.tests.requirements if self.result.tests else super().for_tests(declared)
+
+
+def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
+    """Builds the manifest's wheels into `output`, with its pins, settings and variables."""
+    results = [each for each in original.targets if each.wheel and each.build and not each.shares]
+    if not results:
+        raise UsageError(
+            "the manifest records no wheel", "name the manifest of a run that made one"
+        )
+    pins = {
+        name: tuple(parse_pin(pin, "the manifest") for pin in each)
+        for name, each in original.toolchain.items()
+    }
+    settings = replace(
+        request.settings, no_cache=True, locked=False, sdist=False, output_dir=str(output)
+    )
+    project = read_project(request.project.source, str(results[0].settings.get("package", ".")))
+    targets = [
+        recorded_target(result, request.config.resolve((result.id,), (result.variant,)))
+        for result in results
+    ]
+    machine = Machine(settings, request.cache, pins, targets, project.source.home)
+    downloads = Replay(upstream_for(settings, request.cache), original.downloads)
+    with Run(machine, project, settings, downloads) as run:
+        run.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)
+        run.left_out += _original_output(request, original)
+        jobs = []
+        for result, target in zip(results, targets, strict=True):
+            restore_variables(run, result, target.settings)
+            jobs.append(Job(run, _Recorded(resolver_for(run), project, target, None, result)))
+        matrix = Matrix(run, jobs, [])
+        for change in _changed_inputs(original, matrix.manifest):
+            events.warn(change)
+        return matrix.run()
+
+
+def _original_output(request: Request, original: Manifest) -> list[Path]:
+    """The first build did not see its own output folder, so this one must not."""
+    inside = original.source.output if original.source else None
+    return [request.project.source.root / inside] if inside else []
+
+
+def recorded_target(result: Result, current: Settings) -> Target:
+    """With the settings that the manifest has, and today's indexes and credentials."""
+    recorded = {
+        name: value for name, value in result.settings.items() if name not in ("index", "index-for")
+    }
+    for name in ("action_env", "environment", "test-environment"):
+        entries = recorded.get(name, [])
+        if isinstance(entries, list):
+            recorded[name] = [_restore_hidden(str(entry), current) for entry in entries]
+    shown = current.show()
+    for name, value in recorded.items():
+        if MASK in str(value):
+            recorded[name] = _restore_masked(name, value, shown.get(name))
+    settings = read_table(recorded, "the manifest").resolve()
+    settings = replace(settings, no_test=True, index=current.index, index_for=current.index_for)
+    if current.find_links:
+        settings = replace(settings, find_links=current.find_links)
+    return result.target_with(settings)
+
+
+def _restore_masked(name: str, recorded: object, current: object) -> object:
+    """Takes each text that held a credential from today's settings, if all else in it agrees."""
+    originals: dict[str, str] = {}
+    map_strings(lambda text: originals.setdefault(redact(text), text), current)
+    restored = map_strings(lambda text: originals.get(text, text), recorded)
+    if MASK in str(restored):
+        events.warn(f"the manifest does not hold the credential in {name}; set {name} again")
+    return restored
+
+
+def _restore_hidden(entry: str, current: Settings) -> str:
+    """What the manifest hides must be given again: in the settings, a flag or a variable."""
+    name, _, recorded = entry.partition("=")
+    if not recorded.startswith(HIDDEN):
+        return entry
+    entries = (each.partition("=") for each in current.action_env)
+    flagged = ((key, value) for key, _, value in entries)
+    given = (*current.environment, *current.test_environment, *flagged, *os.environ.items())
+    for key, value in given:
+        if key == name and secret_hash(name, value) == recorded:
+            register(value)
+            return f"{name}={value}"
+    events.warn(f"{name} is not what it was; the manifest does not hold its value")
+    return f"{name}="
+
+
+def restore_variables(run: Run, result: Result, settings: Settings) -> None:
+    for name in (*settings.environment_pass, *settings.action_env):
+        recorded = result.variables.get(name)
+        if recorded and recorded.startswith(HIDDEN):
+            register(run.environ.get(name, ""))
+        if recorded is None:
+            run.environ.pop(name, None)
+        elif not recorded.startswith(HIDDEN):
+            run.environ[name] = recorded
+        elif secret_hash(name, run.environ.get(name, "")) != recorded:
+            events.warn(f"{name} is not what it was; the manifest does not hold its value")
+
+
+def _changed_inputs(old: Manifest, new: Manifest) -> Iterator[str]:
+    if old.source and new.source and old.source.digest != new.source.digest:
+        yield "the source differs from what the manifest records"
+    if old.source and new.source and old.source.commit != new.source.commit:
+        yield f"the manifest was made at commit {old.source.commit}, not {new.source.commit}"
+    if (old.tfbuild, old.host) != (tfbuild.__version__, new.host):
+        yield f"the manifest was made by tfbuild {old.tfbuild} on {old.host}"
+
+
+def compare(
+    original: Manifest, folder: Path, rebuilt: Manifest, output: Path, scratch: Path
+) -> Iterator[Comparison]:
+    """Names the files and sections that differ, where the original wheel is in `folder`."""
+    before = {each.id: each for each in original.targets}
+    for new in rebuilt.targets:
+        old = before[new.id]
+        kept = folder / str(old.wheel)
+        if new.sha256 == old.sha256:
+            found = []
+        elif new.wheel is None:
+            found = ["it did not build"]
+        elif kept.is_file() and sha256_of(kept) == old.sha256:
+            found = list(differences(kept, output / new.wheel, scratch))
+            found = found or ["the zip's own fields differ"]
+        else:
+            found = [f"the hash differs; put the original {old.wheel} in {folder} to see where"]
+        yield Comparison(new.id, str(old.wheel), not found, found)

@@ -1,0 +1,18 @@
+"""A run's resolver, which can build the requirements that have no wheel."""
+
+from tfbuild.driver.run import Run
+from tfbuild.locks.pin import Pin
+from tfbuild.locks.sources import Sources
+from tfbuild.plan import Target
+from tfbuild.resolve.python.resolver import Resolver, Upgrade
+from tfbuild.resolve.python.source_pins import BuiltRequirement
+
+
+def resolver_for(run: Run, upgrade: Upgrade | None = None) -> Resolver:
+    def build(resolver: Resolver, target: Target, pin: Pin, sources: Sources) -> BuiltRequirement:
+        # An unchanged run does not pay for importing the stages.
+        from tfbuild.driver.requirement_builds import build_requirement
+
+        return build_requirement(run, resolver, target, pin, sources)
+
+    return Resolver(run.machine, build, upgrade)

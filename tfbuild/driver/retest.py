@@ -1,0 +1,151 @@
+"""`tfbuild test`: testing wheels that were built earlier, or elsewhere."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import tfbuild
+from tfbuild.cache import Cache
+from tfbuild.driver.abi3 import serves
+from tfbuild.driver.job import Job
+from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
+from tfbuild.driver.matrix import side_by_side
+from tfbuild.driver.outcome import Outcome, report_failure, result_of
+from tfbuild.driver.request import Request, check_waivers, open_request
+from tfbuild.driver.resolving import resolver_for
+from tfbuild.driver.run import Run
+from tfbuild.engines.machine import Machine
+from tfbuild.errors import Error, UsageError
+from tfbuild.locks.inputs import declared_by
+from tfbuild.plan import Target, built_for
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch
+from tfbuild.resolve.hook_needs import meeting_needs, with_known_needs
+from tfbuild.resolve.requirements import Requirements
+from tfbuild.settings.config import Config
+from tfbuild.settings.load import load_config
+from tfbuild.settings.readers import Flag
+from tfbuild.steps.test.run import test
+from tfbuild.toolchain.system_symbols import covering_glibc
+from tfbuild.toolchain.toolchain import check_buildable
+from tfbuild.util import events
+from tfbuild.util.digests import sha256_of
+from tfbuild.wheels.verify import strictest_platform
+from tfbuild.wheels.wheel import parse_name
+
+
+def open_for_wheels(
+    command: str, wheels: Sequence[Path], source: Path | None, flags: list[Flag], cache: Cache
+) -> tuple[Run, dict[Job, Path]]:
+    """A job for each wheel on each Python that it is to be tested with."""
+    request = _request_for(command, wheels, source, flags, cache)
+    if request:
+        config = request.config
+    else:
+        config = load_config(cache.run_folder, {}, command, flags, os.environ)
+    settings = config.resolve()
+    check_waivers(settings)
+    pairs = [(path, target) for path in wheels for target in targets_of(path, config, host_arch())]
+    targets = [target for _, target in pairs]
+    if request:
+        run, locks = request.start(targets), request.locks
+    else:
+        run, locks = Run(Machine(settings, cache, targets=targets), None, settings), None
+    jobs = {}
+    for path, target in pairs:
+        requirements = Requirements(resolver_for(run), run.optional_project, target, locks)
+        jobs[Job(run, with_known_needs(run, requirements), f"{path.stem}-{target.python.abi}")] = (
+            path
+        )
+    return run, jobs
+
+
+def _request_for(
+    command: str, wheels: Sequence[Path], source: Path | None, flags: list[Flag], cache: Cache
+) -> Request | None:
+    """The project in the current folder lends its settings only to wheels of its own."""
+    if source:
+        return open_request(source, command, flags, cache)
+    if not any(map(os.path.isfile, ("pyproject.toml", "setup.py"))):
+        return None
+    request = open_request(Path(), command, flags, cache)
+    if all(request.project.name in parse_name(each.name).distribution for each in wheels):
+        return request
+    events.note(f"not using the settings of {request.project.name}; `--project .` would")
+    return None
+
+
+def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
+    """Where a wheel is to be tested, going by its name and the manifest beside it."""
+    name, platform = parse_name(wheel.name), _platform_of(wheel)
+    recorded = _recorded_results(wheel)
+    pythons = _pythons_for(wheel, config.resolve().py or [each.python for each in recorded])
+    if recorded:
+        targets = [recorded[0].target_for(config, python, platform) for python in pythons]
+    else:
+        label = f"{name.distribution}-{name.version.partition('+')[2]}"
+        targets = [built_for(config, python, platform, label) for python in pythons]
+    for target in targets:
+        check_buildable(target, host)
+    return targets
+
+
+def _platform_of(wheel: Path) -> Platform:
+    tagged = strictest_platform(parse_name(wheel.name))
+    if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.glibc)):
+        return Platform(tagged.arch, glibc)
+    hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"
+    raise UsageError(f"{wheel.name} cannot be tested here", hint)
+
+
+def _recorded_results(wheel: Path) -> list[Result]:
+    path = wheel.parent / FOLDER / "manifest.json"
+    if not path.is_file():
+        return []
+    return [each for each in read_manifest(path).targets if each.wheel == wheel.name]
+
+
+def _pythons_for(wheel: Path, wanted: Sequence[str]) -> list[Python]:
+    """The wanted ones that the wheel serves. Failing that, its oldest; with none wanted, all."""
+    fitting = [python for python in map(Python, PYTHONS) if serves(wheel.name, python)]
+    if not fitting:
+        raise UsageError(
+            f"{wheel.name} is for no Python that tfbuild knows", f"it knows {', '.join(PYTHONS)}"
+        )
+    if not wanted:
+        return fitting
+    return [python for python in fitting if python.name in wanted] or fitting[:1]
+
+
+def test_wheels(run: Run, jobs: dict[Job, Path]) -> Manifest:
+    """Tests each job's wheel, and writes the test manifest."""
+    manifest = Manifest(
+        tfbuild=tfbuild.__version__,
+        project=run.optional_project.name if run.optional_project else "",
+        host=run.machine.host,
+        targets=[result_of(job, None) for job in jobs],
+    )
+    manifest.write(run.output, TEST_MANIFEST)
+    manifest.targets = side_by_side(
+        run.machine, list(jobs), lambda job: result_of(job, _retest(job, jobs[job]))
+    )
+    manifest.executor = run.machine.executor_name
+    manifest.write(run.output, TEST_MANIFEST)
+    return manifest
+
+
+def _retest(job: Job, path: Path) -> Outcome:
+    outcome, start = Outcome(), time.time()
+    try:
+        job.start_log()
+        outcome.wheel, outcome.sha256 = path.name, sha256_of(path)
+        declared = declared_by(path, job.target)
+        tested = meeting_needs(job, lambda: test(job, path, job.requirements.for_tests(declared)))
+        outcome.tests = tested.record
+        if tested.error:
+            raise tested.error
+    except (Error, OSError) as error:
+        outcome.failure = report_failure(job, error)
+        outcome.failure.kept_wheel = str(path.resolve())
+    outcome.seconds = time.time() - start
+    return outcome

@@ -1,0 +1,74 @@
+"""Files of earlier runs that must not pass for the work of a target that has now failed."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from tfbuild.driver.abi3 import serves
+from tfbuild.driver.job import Job
+from tfbuild.driver.manifest import FOLDER, Manifest, Result, read_manifest
+from tfbuild.driver.run import Run
+from tfbuild.errors import Error
+from tfbuild.steps import naming
+from tfbuild.util import events
+from tfbuild.wheels.wheel import parse_name
+
+PREVIOUS = f"{FOLDER}/previous"
+
+
+def last_run(output: Path) -> Manifest | None:
+    """The manifest that the output folder has, if it can be read."""
+    try:
+        return read_manifest(output / FOLDER / "manifest.json")
+    except Error:
+        return None
+
+
+def set_aside(
+    run: Run, results: Mapping[Job, Result], now: Manifest, last: Manifest | None
+) -> None:
+    """Moves them out of the output folder, where a `*.whl` would pick them up."""
+    output = run.output
+    delivered = {result.wheel for result in results.values()}
+    stale = {
+        name
+        for job, result in results.items()
+        if result.failure
+        for name in _names_of(job, result, last)
+        if name not in delivered
+    }
+    if run.settings.sdist and not now.sdist and last and last.sdist:
+        stale.add(last.sdist.file)
+    for path in sorted(output.iterdir()):
+        if path.name in stale:
+            (output / PREVIOUS).mkdir(exist_ok=True)
+            path.replace(output / PREVIOUS / path.name)
+            events.warn(f"moved the {path.name} of an earlier run to {output / PREVIOUS}")
+
+
+def _names_of(job: Job, result: Result, last: Manifest | None) -> Iterator[str]:
+    """The wheel that the job made, or if it made none, those that it may have been making."""
+    if result.build:
+        yield result.build.wheel
+        return
+    if result.failure and result.failure.kept_wheel:
+        yield Path(result.failure.kept_wheel).name
+        return
+    project, output = job.run.project.name, job.run.output
+    if last and last.project == project:
+        yield from (each.wheel for each in last.targets if each.id == job.target.id and each.wheel)
+    if not project:
+        return
+    for path in output.glob(f"*-{job.target.platform.tag}.whl"):
+        try:
+            name = parse_name(path.name)
+            own, _ = naming.identity(job.target, project, name.version)
+        except Error:
+            continue
+        is_other_variant = job.target.mark == "local" and not name.version.endswith(
+            job.target.variant.replace("-", ".")
+        )
+        is_own = canonicalize_name(own) == name.distribution and not is_other_variant
+        if is_own and serves(path.name, job.target.python):
+            yield path.name

@@ -1,0 +1,177 @@
+"""Making the CUDA toolkit's minor version that of the runtime which the requirements pin."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from tfbuild.driver.job import Job
+from tfbuild.errors import UsageError, abbreviate
+from tfbuild.locks import inputs
+from tfbuild.locks.folder import KINDS, LockFolder
+from tfbuild.locks.inputs import Declared, Inputs
+from tfbuild.locks.pin import Pin
+from tfbuild.plan import Target
+from tfbuild.platforms import host_arch
+from tfbuild.resolve.requirements import Requirements
+from tfbuild.toolchain.part import RuntimeWheel
+from tfbuild.toolchain.toolchain import check_buildable, outline, package_sets
+from tfbuild.util import events
+from tfbuild.uv.failures import NoSolution
+
+T = TypeVar("T")
+_CHECK = "cuda-runtime"
+
+
+def as_locked(target: Target, locks: LockFolder) -> Target:
+    """With the minor of the locked runtime, if `tfbuild lock` pinned a toolkit for it."""
+    runtime = outline(target, host_arch()).runtime_wheel
+    if runtime is None or not _is_bare(target):
+        return target
+    for lock in filter(None, (locks.read(locks.path_of(kind, target)) for kind in KINDS)):
+        pin = _pin_of(runtime, lock.pins_for(target.platform.arch))
+        if pin and _minor(pin) != runtime.version:
+            with suppress(UsageError):  # no toolkit can have been pinned for it
+                candidate = replace(target, cuda_minor=_minor(pin))
+                own = _set_names(candidate) - _set_names(target)
+                # A toolkit stays in the lock after the requirements have let go of it.
+                fits = not locks.problem("requirements", candidate) or locks.problem(
+                    "requirements", target
+                )
+                if fits and own <= locks.toolchain.keys():
+                    return candidate
+    return target
+
+
+def following(job: Job, step: Callable[[], T], declared_in: Callable[[T], Declared]) -> T:
+    """Takes the step again if dependencies that only it could tell call for another minor."""
+    follow(job)
+    result, before = step(), job.target
+    if inputs.declared_statically(job.run.project) is None:
+        follow(job, declared_in(result))
+    return result if job.target == before else step()
+
+
+def follow(job: Job, declared: Declared | None = None) -> None:
+    """Gives a bare major the minor that is pinned, and refuses an explicit one that differs."""
+    if not job.target.cuda or _is_decided(job.requirements):
+        return
+    requirements = replace(job.requirements, target=replace(job.target, cuda_minor=""))
+    target, runtime = requirements.target, outline(requirements.target, host_arch()).runtime_wheel
+    assert runtime is not None
+    conflicts = _conflicts(
+        requirements, runtime, declared or inputs.declared_statically(job.run.project)
+    )
+    pin = next(conflicts, None)
+    if pin and _is_bare(target):
+        target = replace(target, cuda_minor=_minor(pin))
+        if target != job.target:
+            events.note(f"using CUDA {_minor(pin)}, as {_cause(pin)}", target.id)
+        check_buildable(target, host_arch())
+    elif pin and _CHECK not in target.settings.waive:
+        raise UsageError(
+            f"CUDA {target.cuda} conflicts with the requirements: {_cause(pin)} [{_CHECK}]",
+            f"pass --cuda {_minor(pin)}, or --cuda {Version(pin.version).major} to follow them",
+        )
+    job.requirements = replace(requirements, target=target)
+
+
+def _is_decided(requirements: Requirements) -> bool:
+    """By the manifest that is being rebuilt, or by current locks."""
+    locks, target = requirements.locks, requirements.target
+    if locks is None:
+        return True
+    is_locking = requirements.resolver.upgrade is not None
+    return _is_bare(target) and not is_locking and not locks.problems([target], host_arch())
+
+
+def _conflicts(
+    requirements: Requirements, runtime: RuntimeWheel, declared: Declared | None
+) -> Iterator[Pin]:
+    """The runtime as the build requirements and then the dependencies pin it, if it differs."""
+    project, target = requirements.project, requirements.target
+    assert project is not None
+    build = requirements.for_build()
+    _warn_of_other_major(target, runtime, build)
+    yield from _held(requirements, runtime, inputs.build_inputs(project, target), build)
+    if declared is None:
+        return
+    names = {canonicalize_name(Requirement(each).name) for each in declared.dependencies}
+    both = {pin.name: pin.version for pin in build if pin.name in names and not pin.url}
+    declared = replace(declared, built_against=both)
+    try:
+        pins = requirements.for_dependencies(declared)
+    except NoSolution:
+        if not target.settings.no_test:
+            raise
+        events.warn("cannot resolve the dependencies, to see which CUDA they pin", target.id)
+        return
+    yield from _held(
+        requirements, runtime, inputs.dependency_inputs(project, target, declared), pins
+    )
+
+
+def _held(
+    requirements: Requirements, runtime: RuntimeWheel, wanted: Inputs, pins: Sequence[Pin]
+) -> Iterator[Pin]:
+    """The runtime's pin, unless it could have the toolkit's minor with no other package moving."""
+    pin = _pin_of(runtime, pins)
+    if pin is None or _minor(pin) == runtime.version:
+        return
+    fixed = (each for each in pins if not each.url and not each.name.startswith(runtime.relatives))
+    preferred = (f"{runtime.name}=={runtime.version}.*", *(each.requirement for each in fixed))
+    trial = requirements.resolver.resolve(
+        requirements.target, replace(wanted, preferred=preferred), pins
+    )
+    moved = _pin_of(runtime, trial)
+    if moved and _minor(moved) != runtime.version:
+        yield _blamed(pin, pins, runtime)
+
+
+def _warn_of_other_major(target: Target, runtime: RuntimeWheel, pins: Sequence[Pin]) -> None:
+    other = next((pin for pin in pins if pin.name in runtime.other_majors and not pin.url), None)
+    if other and not _pin_of(runtime, pins) and _CHECK not in target.settings.waive:
+        cause = _cause(_blamed(other, pins, runtime))
+        events.warn(
+            f"building with CUDA {target.cuda}, but {cause} [{_CHECK}]\n  hint: pass "
+            f"--cuda {Version(other.version).major}, or require releases for CUDA {target.cuda}",
+            target.id,
+        )
+
+
+def _is_bare(target: Target) -> bool:
+    return "." not in target.cuda
+
+
+def _pin_of(runtime: RuntimeWheel, pins: Sequence[Pin]) -> Pin | None:
+    """The same name also has releases that are no runtime, such as 0.0.1."""
+    major = runtime.version.partition(".")[0]
+    own = (pin for pin in pins if pin.name == runtime.name)
+    return next((pin for pin in own if pin.version.startswith(f"{major}.")), None)
+
+
+def _minor(pin: Pin) -> str:
+    version = Version(pin.version)
+    return f"{version.major}.{version.minor}"
+
+
+def _blamed(pin: Pin, pins: Sequence[Pin], runtime: RuntimeWheel) -> Pin:
+    """With what asks for it in `via`, in place of the toolkit's own wheels that lie between."""
+    relatives = {each.name: each for each in pins if each.name.startswith(runtime.relatives)}
+    names = list(pin.via)
+    for name in names:  # grows
+        if name in relatives:
+            names += [each for each in relatives[name].via if each not in names]
+    return replace(pin, via=tuple(name for name in names if name not in relatives))
+
+
+def _cause(pin: Pin) -> str:
+    return f"{pin.requirement} is required" + (f" by {abbreviate(pin.via)}" if pin.via else "")
+
+
+def _set_names(target: Target) -> set[str]:
+    return {each.name for each in package_sets(target, host_arch())}

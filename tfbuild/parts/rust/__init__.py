@@ -1,0 +1,62 @@
+"""Rust: cargo, rustc and the standard libraries. It links with the root's own GCC."""
+
+from tfbuild.parts.rust import recipe
+from tfbuild.plan import Target
+from tfbuild.platforms import TOOLS_GLIBC
+from tfbuild.toolchain import paths
+from tfbuild.toolchain.part import Catalog, Fragment, Part, Rust
+from tfbuild.toolchain.sets import PackageSet
+
+_HOME = "/opt/rust"
+
+
+def part(target: Target, catalog: Catalog, compilers: Fragment) -> Part:
+    """Empty for a target without Rust. `compilers` are the plain ones that builders get."""
+    if not target.has_rust:
+        return Part()
+    arch, version = target.platform.arch, target.settings.rust
+    is_cross = arch != catalog.host
+    layer = catalog.layer("rust", _HOME, _packages(version, arch, catalog.host), recipe=recipe.rust)
+    common = Fragment(
+        layers=(layer,),
+        # Hooks name the home of a container's user. A step's is /tmp.
+        links={"/root/.cargo": "/tmp/.cargo"},
+        path=(f"{paths.CARGO}/bin", f"{_HOME}/bin"),
+    )
+    for_python = Fragment()
+    if is_cross:
+        common += _cross_compiling(arch, catalog.host, compilers)
+        libraries = f"{paths.python(target.python, arch)}/lib"
+        for_python = Fragment(target_env={"PYO3_CROSS_LIB_DIR": libraries})
+    return Part(
+        build=common + for_python,
+        before_all=common,
+        image_label=f"rust{version}",
+        rust=Rust(layer, _triple(arch), is_cross),
+    )
+
+
+def _triple(arch: str) -> str:
+    return f"{arch}-unknown-linux-gnu"
+
+
+def _packages(version: str, arch: str, host: str) -> PackageSet:
+    """Without dependencies, which are a GCC and a sysroot of their own."""
+    names = ("rust", *(f"rust-std-{_triple(each)}" for each in sorted({arch, host})))
+    specs = tuple(f"{name} {version}.*" if version else name for name in names)
+    name = " ".join(filter(None, ("rust", version, arch, "on", host)))
+    return PackageSet(name, host, specs, TOOLS_GLIBC, in_step=True)
+
+
+def _cross_compiling(arch: str, host: str, compilers: Fragment) -> Fragment:
+    """`cc` is the target's, so build scripts and macros need to be told of the host's."""
+    gcc, suffix = compilers.env["HOST_CC"], _triple(host).replace("-", "_")
+    env = {
+        "CARGO_BUILD_TARGET": _triple(arch),
+        f"CARGO_TARGET_{suffix.upper()}_LINKER": gcc,
+        f"CC_{suffix}": gcc,
+        f"CXX_{suffix}": compilers.env["HOST_CXX"],
+        f"AR_{suffix}": f"{gcc}-ar",
+        "PKG_CONFIG_ALLOW_CROSS": "1",  # it finds only the target's libraries here
+    }
+    return Fragment(layers=compilers.layers, env=env)

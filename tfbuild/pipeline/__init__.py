@@ -1,1 +1,0 @@
-"""From a target to a tested wheel: a file per stage, and what drives them."""

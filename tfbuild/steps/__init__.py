@@ -1,0 +1,1 @@
+"""The steps. Each gets one action, and returns a result."""

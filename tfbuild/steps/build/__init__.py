@@ -1,0 +1,1 @@
+"""The step that builds a wheel, and its checks against the source."""

@@ -1,0 +1,60 @@
+"""The verify stage, for a build's wheel or anyone's."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from tfbuild.archives import BadArchive
+from tfbuild.engines.machine import Machine
+from tfbuild.settings.model import Settings
+from tfbuild.steps.workspace.installed_wheels import InstalledWheels
+from tfbuild.toolchain.system_symbols import exports_if_at_hand
+from tfbuild.wheels.agreement import check_agreement
+from tfbuild.wheels.findings import Expectations, Finding, error, waived
+from tfbuild.wheels.verify import verify
+from tfbuild.wheels.wheel import Wheel, read_wheel
+
+
+def check_wheel(
+    machine: Machine,
+    settings: Settings,
+    path: Path,
+    outside: Sequence[str] = (),
+    gpus: tuple[str, ...] = (),
+    suppliers: Sequence[InstalledWheels] = (),
+) -> tuple[Wheel, list[Finding]]:
+    """Reads and verifies a wheel. `outside` names libraries that it need not hold."""
+
+    def supplied_exports(soname: str) -> Iterator[frozenset[str]]:
+        return (table for wheels in suppliers for table in wheels.exports_through(soname))
+
+    with machine.cache.scratch() as scratch:
+        wheel = read_wheel(path, scratch)
+    expected = Expectations(
+        exports_of=partial(exports_if_at_hand, machine),
+        outside=(*settings.exclude, *outside),
+        waive=settings.waive,
+        max_size=settings.max_size,
+        gpu_architectures=gpus,
+        supplied_exports=supplied_exports,
+        cpu_level=max(
+            (level for level in settings.cpu_level if level.startswith("x86")), default=""
+        ),
+    )
+    return wheel, verify(wheel, expected)
+
+
+def check_wheels(
+    machine: Machine, settings: Settings, paths: Sequence[Path], gpus: tuple[str, ...]
+) -> dict[Path, list[Finding]]:
+    """`tfbuild verify`: each wheel's findings, and those of comparing them."""
+    found, requirements = {}, {}
+    for path in paths:
+        try:
+            wheel, found[path] = check_wheel(machine, settings, path, gpus=gpus)
+            requirements[path] = wheel.requirements
+        except BadArchive as fault:
+            found[path] = [error("archive", fault.message, fault.hint)]
+    for path, finding in check_agreement(requirements):
+        found[path] += waived([finding], settings.waive)
+    return found

@@ -1,0 +1,1 @@
+"""The step that asks the backend for its requirements, and builds nothing."""

@@ -1,0 +1,1 @@
+"""Turning a backend's wheel into one that stands alone."""

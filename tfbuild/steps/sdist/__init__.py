@@ -1,0 +1,1 @@
+"""The steps that make an sdist, and prove it."""

@@ -1,0 +1,1 @@
+"""A step's private folders in a root, and running commands there."""
