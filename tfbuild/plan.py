@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
-from tfbuild.platforms import CPUS, PYTHONS, Platform, Python
+from tfbuild.platforms import CPUS, PYTHONS, Platform, Python, family_name, manylinux, target_id
 from tfbuild.project.needs import Needs
 from tfbuild.settings.config import Config, matches
 from tfbuild.settings.model import Settings
@@ -41,7 +41,7 @@ class Target:
 
     @property
     def id(self) -> str:
-        return target_id(self.python, self.platform.arch, self.variant)
+        return target_id(self.python.abi, self.family_name, self.platform.libc.name)
 
     @property
     def family(self) -> tuple[Platform, str]:
@@ -135,7 +135,7 @@ class Target:
 
     def without_variant(self) -> "Target":
         """The plain target of the same Python and architecture."""
-        platform = Platform(self.platform.arch, self.plain_settings.glibc)
+        platform = manylinux(self.platform.arch, self.plain_settings.glibc)
         plain = replace(self, variant="", cuda="", cuda_minor="")
         return replace(plain, platform=platform, settings=self.plain_settings)
 
@@ -143,20 +143,6 @@ class Target:
 def brings(tools: Iterable[str], program: str) -> bool:
     """Whether the `tool` setting has a rust, fortran, clang or bazel."""
     return any(re.match(_PACKAGES[program], spec) for spec in tools)
-
-
-def family_name(arch: str, variant: str) -> str:
-    return f"{arch}-{variant}" if variant else arch
-
-
-def target_id(python: Python, arch: str, variant: str = "") -> str:
-    return f"{python.abi}-manylinux_{family_name(arch, variant)}"
-
-
-def parse_target_id(text: str) -> tuple[str, str]:
-    """The ABI tag and the family's name, for a target that a manifest knows only by its id."""
-    abi, _, family = text.partition("-manylinux_")
-    return abi, family
 
 
 def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Target]:
@@ -233,20 +219,24 @@ def _make_target(
 ) -> Target:
     """Given only an architecture, the target's settings choose the glibc."""
     arch, variant = platform if isinstance(platform, str) else platform.arch, _label(name, cuda)
-    # A pattern written for plain ids also reaches their variants.
-    ids = (target_id(python, arch), target_id(python, arch, variant))
+    ids = _ids(python, arch, variant)
     settings, plain = config.resolve(ids, (name, _label("", cuda))), config.resolve(ids[:1])
     _check_downloads(settings)
     if isinstance(platform, str):
-        platform = Platform(arch, settings.glibc)
+        platform = manylinux(arch, settings.glibc)
     return Target(python, platform, variant, cuda, settings.variant_mark, settings, plain)
+
+
+def _ids(python: Python, arch: str, variant: str) -> tuple[str, str]:
+    """The plain id and the variant's, as a pattern for the first also reaches the second."""
+    return target_id(python.abi, arch), target_id(python.abi, family_name(arch, variant))
 
 
 def _targets(config: Config, requires_python: SpecifierSet, host: str) -> Iterator[Target]:
     for name, cuda in _variants(config):
         matrix = config.resolve(variants=(name, _label("", cuda)))
         for arch, python in product(matrix.arch or (host,), _pythons(matrix.py, requires_python)):
-            ids = (target_id(python, arch), target_id(python, arch, _label(name, cuda)))
+            ids = _ids(python, arch, _label(name, cuda))
             selected = any(matches(matrix.select or "*", each) for each in ids)
             if selected and not any(matches(matrix.skip, each) for each in ids):
                 yield _make_target(config, python, arch, name, cuda)

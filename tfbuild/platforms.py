@@ -1,6 +1,7 @@
-"""The Pythons, architectures and glibc versions that tfbuild knows."""
+"""The Pythons, architectures and C libraries that tfbuild knows. Tags and ids are made here."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 
@@ -78,30 +79,93 @@ class Python:
 BEFORE_ALL_PYTHON = Python("3.11")
 
 
+# By libc: how its wheels' tags begin, and how its GNU triples end.
+_POLICIES = {"glibc": "manylinux"}
+_ABIS = {"glibc": "gnu"}
+# The names that manylinux had before PEP 600, each with its glibc.
+LEGACY_POLICIES = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
+
+
+@dataclass(frozen=True)
+class Libc:
+    """A C library, and the oldest release of it that a wheel runs on."""
+
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    @property
+    def policy(self) -> str:
+        """Such as manylinux_2_28."""
+        return f"{_POLICIES[self.name]}_{self.version.replace('.', '_')}"
+
+    @property
+    def legacy_policy(self) -> str | None:
+        """Such as manylinux2014, for the three releases that have such a name."""
+        names = (name for name, version in LEGACY_POLICIES.items() if version == self.version)
+        return next(names, None)
+
+
 @dataclass(frozen=True)
 class Platform:
-    """What a manylinux tag says: an architecture and the oldest glibc."""
+    """What a wheel's platform tag says: an architecture and a C library."""
 
     arch: str
-    glibc: str
-
-    @property
-    def tag(self) -> str:
-        return f"manylinux_{self.glibc.replace('.', '_')}_{self.arch}"
-
-    @property
-    def triple(self) -> str:
-        """The GNU triple of conda-forge's compilers."""
-        return f"{self.arch}-conda-linux-gnu"
+    libc: Libc
 
     @property
     def cpu(self) -> Cpu:
         return CPUS[self.arch]
 
+    @property
+    def tag(self) -> str:
+        return f"{self.libc.policy}_{self.arch}"
 
-def tools_platform(arch: str, glibc: str) -> Platform:
-    """The platform that build tools run on, when they build for `glibc`."""
-    return Platform(arch, max(glibc, TOOLS_GLIBC, key=version_tuple))
+    def triple(self, vendor: str = "conda") -> str:
+        """The GNU triple. conda-forge's compilers have the default vendor."""
+        return f"{self.arch}-{vendor}-linux-{_ABIS[self.libc.name]}"
+
+    def is_cross(self, host: str) -> bool:
+        """Whether the build tools of such a host, which run on glibc, are for another platform."""
+        return self.arch != host or self.libc.name != "glibc"
+
+    def is_emulated(self, host: str) -> bool:
+        """Whether its programs need an emulator on such a host."""
+        return self.arch != host
+
+    def for_tools(self, arch: str) -> "Platform":
+        """The platform that build tools run on, on this architecture, to build for this one."""
+        return manylinux(arch, max(self.libc.version, TOOLS_GLIBC, key=version_tuple))
+
+
+def manylinux(arch: str, glibc: str) -> Platform:
+    return Platform(arch, Libc("glibc", glibc))
+
+
+def platform_of(tag: str) -> Platform | None:
+    """None for a platform tag that is not manylinux."""
+    if modern := re.fullmatch(r"manylinux_(\d+)_(\d+)_(\w+)", tag):
+        return manylinux(modern[3], f"{modern[1]}.{modern[2]}")
+    name, _, arch = tag.partition("_")
+    return manylinux(arch, LEGACY_POLICIES[name]) if name in LEGACY_POLICIES else None
+
+
+def family_name(arch: str, variant: str = "") -> str:
+    """What ends the ids of targets that differ only in their Python, such as x86_64-cu12."""
+    return f"{arch}-{variant}" if variant else arch
+
+
+def target_id(abi: str, family: str, libc: str = "glibc") -> str:
+    """As cibuildwheel's identifiers are, such as cp311-manylinux_x86_64."""
+    return f"{abi}-{_POLICIES[libc]}_{family}"
+
+
+def parse_target_id(text: str) -> tuple[str, str]:
+    """The ABI tag and the family's name, for a target that a manifest knows only by its id."""
+    abi, _, rest = text.partition("-")
+    return abi, rest.partition("_")[2]
 
 
 def host_arch() -> str:

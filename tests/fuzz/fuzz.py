@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["tfbuild", "elftools"]):
 
     from tfbuild.errors import Error
     from tfbuild.locks import lockfile
-    from tfbuild.locks.inputs import Inputs
+    from tfbuild.locks.inputs import LockInputs
     from tfbuild.plan import plan
     from tfbuild.resolve.requirements import unmet
     from tfbuild.settings.rc import read_rc
@@ -49,7 +49,7 @@ def bazelrc(path):
 
 def requirement_lock(path):
     lock = lockfile.parse(read_text(path), "the lock")
-    wanted = Inputs({"all": tuple(f"{pin.name}>=1" for pin in lock.pins)})
+    wanted = LockInputs({"all": tuple(f"{pin.name}>=1" for pin in lock.pins)})
     unmet(wanted, lock.pins_for("x86_64"), TARGET)
     lockfile.render(lock)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tfbuild.platforms import Platform
+from tfbuild.platforms import manylinux
 from tfbuild.wheels.policy import policy_for
 
 pytestmark = pytest.mark.quick
@@ -21,4 +21,4 @@ pytestmark = pytest.mark.quick
 def test_a_glibc_version_is_allowed_as_auditwheel_says_for_the_architecture(
     arch, glibc, version, allowed
 ):
-    assert policy_for(Platform(arch, glibc)).allows_version("libc.so.6", version) == allowed
+    assert policy_for(manylinux(arch, glibc)).allows_version("libc.so.6", version) == allowed

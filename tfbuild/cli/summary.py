@@ -9,7 +9,7 @@ import click
 from rich import filesize
 
 from tfbuild.cli.console import show_error, show_table
-from tfbuild.driver.manifest import Manifest, Result
+from tfbuild.driver.manifest import Manifest, TargetResult
 from tfbuild.settings.readers import Flag
 from tfbuild.util.redaction import redact
 
@@ -46,7 +46,7 @@ def _shown(path: Path) -> str:
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
 
 
-def _row(result: Result) -> tuple[str, ...]:
+def _row(result: TargetResult) -> tuple[str, ...]:
     size = filesize.decimal(result.build.size) if result.build and result.wheel else "-"
     cached = result.build and result.build.reused
     time = f"{result.seconds:.1f} s" + (" (cached)" if cached else "")
@@ -54,7 +54,9 @@ def _row(result: Result) -> tuple[str, ...]:
     return result.id, result.wheel or "-", size, time, click.style(result.verdict(), fg=colour)
 
 
-def _shell_command(result: Result, output: Path, source: Path | None, flags: Sequence[Flag]) -> str:
+def _shell_command(
+    result: TargetResult, output: Path, source: Path | None, flags: Sequence[Flag]
+) -> str:
     words = ["tfbuild", "run", *(["--project", str(source)] if source and source != Path() else [])]
     if result.failure and result.failure.kept_wheel:
         words += ["--wheel", _shown(output / result.failure.kept_wheel)]

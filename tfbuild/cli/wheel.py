@@ -10,7 +10,7 @@ from tfbuild.cli import options
 from tfbuild.cli.summary import show_summary
 from tfbuild.driver import failed_steps
 from tfbuild.driver.checks import preflight
-from tfbuild.driver.manifest import Manifest, Result
+from tfbuild.driver.manifest import Manifest, TargetResult
 from tfbuild.driver.matrix import Matrix
 from tfbuild.driver.request import Request, open_request
 from tfbuild.plan import Target
@@ -62,7 +62,7 @@ def _list(request: Request, targets: list[Target]) -> None:
 
 
 def _plan(request: Request, targets: list[Target]) -> Manifest:
-    results = [Result.planned(target) for target in targets]
+    results = [TargetResult.planned(target) for target in targets]
     for result, target in zip(results, targets, strict=True):
         sets = package_sets(request.locks.with_needs(target), host_arch())
         result.toolchain = sorted(each.name for each in sets)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tfbuild.driver import failed_steps
 from tfbuild.driver.job import Job
-from tfbuild.driver.manifest import FOLDER, Result, read_manifest
+from tfbuild.driver.manifest import FOLDER, TargetResult, read_manifest
 from tfbuild.driver.rebuild import recorded_target, restore_variables
 from tfbuild.driver.request import Request
 from tfbuild.driver.resolving import resolver_for
@@ -36,7 +36,9 @@ def run_in_failed(
         return run_in_failed_step(job, argv, folder / result.id)
 
 
-def _choose(failed: list[Result], only: Sequence[str], pythons: Sequence[str]) -> Result:
+def _choose(
+    failed: list[TargetResult], only: Sequence[str], pythons: Sequence[str]
+) -> TargetResult:
     if not failed:
         raise UsageError(
             "no step failed in the last `tfbuild wheel` of this project, or the cache was pruned",

@@ -12,9 +12,9 @@ from tfbuild.cache import Cache
 from tfbuild.driver.run import Run
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
-from tfbuild.project.needs import Step
+from tfbuild.project.needs import RootKind
 from tfbuild.project.source import Source
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.workspace import ENTRY, Call, Workspace
 from tfbuild.util.digests import digest
 from tfbuild.util.serialize import to_json
@@ -27,7 +27,7 @@ _RECORD, _TREE = "step.json", "tree"
 class FailedStep:
     """What it takes to set the step's workspace up again."""
 
-    kind: Step
+    kind: RootKind
     call: Call
     pins: tuple[Pin, ...]
     adjustments: Adjustments = Adjustments()
@@ -43,7 +43,7 @@ def keeping_failure(space: Workspace) -> Iterator[None]:
     """If the run keeps failed steps, and the block fails in a command of this workspace."""
     try:
         yield
-    except StepFailed:
+    except CommandFailed:
         if space.run.failed_steps and space.last_call:
             kept = space.run.failed_steps / space.target.id
             remove(kept)

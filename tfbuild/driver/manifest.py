@@ -12,7 +12,7 @@ from tfbuild.files import write_atomically
 from tfbuild.locks.downloads_lock import DownloadPins, Fetched
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target, built_for
-from tfbuild.platforms import Platform, Python
+from tfbuild.platforms import Platform, Python, manylinux
 from tfbuild.project.needs import Needs
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
@@ -33,7 +33,7 @@ class Stage(Struct):
     seconds: float
 
 
-class Build(Struct):
+class BuildRecord(Struct):
     """How a wheel came to be. It is cached with the wheel."""
 
     wheel: str
@@ -54,7 +54,7 @@ class Build(Struct):
     compiled_against: list[str] = field(default_factory=list)  # build requirements with headers
 
 
-class Tests(Struct):
+class TestRecord(Struct):
     """How a wheel was tested, and what came of it."""
 
     status: Literal["passed", "flaky", "failed"]
@@ -68,7 +68,7 @@ class Tests(Struct):
     reused: bool = False
 
 
-class Failure(Struct):
+class TargetFailure(Struct):
     """Why a target failed."""
 
     stage: str
@@ -80,7 +80,7 @@ class Failure(Struct):
     kept_step: bool = False  # whether `run --failed` can open it
 
 
-class Result(Struct, kw_only=True):
+class TargetResult(Struct, kw_only=True):
     """One target's entry."""
 
     id: Annotated[str, Meta(pattern=r"\A[\w.-]+\Z")]  # it names the log
@@ -101,22 +101,22 @@ class Result(Struct, kw_only=True):
     variables: dict[str, str] = field(default_factory=dict)
     toolchain: list[str] = field(default_factory=list)
     needs: Needs | None = None  # what its hooks asked for
-    build: Build | None = None
-    tests: Tests | None = None
-    failure: Failure | None = None
+    build: BuildRecord | None = None
+    tests: TestRecord | None = None
+    failure: TargetFailure | None = None
     stages: list[Stage] = field(default_factory=list)
     log: str | None = None  # these two are relative to the output folder
     junit: str | None = None
 
     @classmethod
-    def planned(cls, target: Target) -> "Result":
+    def planned(cls, target: Target) -> "TargetResult":
         """A target on which no work has begun."""
         return cls(
             id=target.id,
             status="planned",
             python=target.python.name,
             arch=target.platform.arch,
-            glibc=target.platform.glibc,
+            glibc=target.platform.libc.version,
             variant=target.variant,
             cuda=target.cuda_version,
             mark=target.mark,
@@ -127,7 +127,7 @@ class Result(Struct, kw_only=True):
 
     def target_with(self, settings: Settings) -> Target:
         """The recorded target, with these settings."""
-        python, platform = Python(self.python), Platform(self.arch, self.glibc)
+        python, platform = Python(self.python), manylinux(self.arch, self.glibc)
         return Target(
             python,
             platform,
@@ -203,7 +203,7 @@ class Manifest(Struct, kw_only=True):
     matrix: list[str] = field(default_factory=list)
     gpu_tests: str | None = None  # the architecture whose CUDA wheels must pass on a GPU
     other_platforms: tuple[str, ...] = ()  # whose wheels a release needs
-    targets: list[Result]
+    targets: list[TargetResult]
     sdist: Sdist | None = None
     toolchain: dict[str, list[str]] = field(default_factory=dict)
     downloads: DownloadPins = DownloadPins()

@@ -9,9 +9,16 @@ from tfbuild.backend import variables
 from tfbuild.cache.disk import from_os_error
 from tfbuild.driver.job import Job
 from tfbuild.driver.lock.backend_answers import Answers
-from tfbuild.driver.manifest import Build, Failure, Result, Sdist, Tests, recorded_variables
+from tfbuild.driver.manifest import (
+    BuildRecord,
+    Sdist,
+    TargetFailure,
+    TargetResult,
+    TestRecord,
+    recorded_variables,
+)
 from tfbuild.errors import Error
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.toolchain.pin_file import PinTable
 from tfbuild.util import events
 from tfbuild.util.redaction import redact
@@ -23,7 +30,7 @@ class Built:
     """A verified wheel in the cache."""
 
     path: Path
-    record: Build
+    record: BuildRecord
     answers: Answers  # the backend's, while it built
     shares: str | None = None  # the id of the target that built it, if that is another
 
@@ -36,7 +43,7 @@ class Built:
 class Tested:
     """What the tests found, and the error that ended them if they failed."""
 
-    record: Tests | None  # None if the wheel could not be read
+    record: TestRecord | None  # None if the wheel could not be read
     error: Error | None = None
     warnings: list[str] = field(default_factory=list)  # of its hooks
 
@@ -56,14 +63,14 @@ class Outcome:
     toolchain: PinTable = field(default_factory=dict)
     built: Built | None = None
     sdist: Sdist | None = None
-    tests: Tests | None = None
-    failure: Failure | None = None
+    tests: TestRecord | None = None
+    failure: TargetFailure | None = None
     wheel: str | None = None  # these two are set once the wheel is the user's
     sha256: str | None = None
     seconds: float = 0
 
 
-def report_failure(job: Job, raised: Error | OSError) -> Failure:
+def report_failure(job: Job, raised: Error | OSError) -> TargetFailure:
     """Says that the job failed at its latest stage, and returns the record of that."""
     error = from_os_error(raised) if isinstance(raised, OSError) else raised
     kept_wheel = ""
@@ -72,15 +79,17 @@ def report_failure(job: Job, raised: Error | OSError) -> Failure:
         error = error.cause
     stage = job.stages[-1].name if job.stages else "prepare"
     events.note(f"failed at {stage}", job.target.id)
-    excerpt = error.log_excerpt if isinstance(error, StepFailed) else ""
+    excerpt = error.log_excerpt if isinstance(error, CommandFailed) else ""
     message, hint = redact(error.message), redact(error.hint)
     kept_step = bool(job.run.failed_steps and (job.run.failed_steps / job.target.id).is_dir())
-    return Failure(stage, message, hint, error.exit_status, redact(excerpt), kept_wheel, kept_step)
+    return TargetFailure(
+        stage, message, hint, error.exit_status, redact(excerpt), kept_wheel, kept_step
+    )
 
 
-def result_of(job: Job, outcome: Outcome | None) -> Result:
+def result_of(job: Job, outcome: Outcome | None) -> TargetResult:
     """The job's entry in the manifest. Without an outcome it is pending."""
-    result, output = Result.planned(job.target), job.run.output
+    result, output = TargetResult.planned(job.target), job.run.output
     result.status, result.log = "pending", str(job.log.relative_to(output))
     if outcome is None:
         return result

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tfbuild
 from tfbuild.driver.job import Job
-from tfbuild.driver.manifest import Manifest, Result
+from tfbuild.driver.manifest import Manifest, TargetResult
 from tfbuild.driver.matrix import Matrix
 from tfbuild.driver.request import Request
 from tfbuild.driver.resolving import resolver_for
@@ -43,7 +43,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Recorded(Requirements):
-    result: Result
+    result: TargetResult
 
     def for_build(self, dynamic: Sequence[str] = ()) -> tuple[Pin, ...]:
         assert self.result.build is not None
@@ -97,7 +97,7 @@ def _original_output(request: Request, original: Manifest) -> list[Path]:
     return [request.project.source.root / inside] if inside else []
 
 
-def recorded_target(result: Result, current: Settings) -> Target:
+def recorded_target(result: TargetResult, current: Settings) -> Target:
     """With the settings that the manifest has, and today's indexes and credentials."""
     recorded = {
         name: value for name, value in result.settings.items() if name not in ("index", "index-for")
@@ -143,7 +143,7 @@ def _restore_hidden(entry: str, current: Settings) -> str:
     return f"{name}="
 
 
-def restore_variables(run: Run, result: Result, settings: Settings) -> None:
+def restore_variables(run: Run, result: TargetResult, settings: Settings) -> None:
     for name in (*settings.environment_pass, *settings.action_env):
         recorded = result.variables.get(name)
         if recorded and recorded.startswith(HIDDEN):

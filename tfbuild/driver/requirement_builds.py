@@ -23,7 +23,7 @@ from tfbuild.project.metadata import Project, read_project
 from tfbuild.project.needs import Needs
 from tfbuild.project.source import open_source
 from tfbuild.resolve.python import source_pins
-from tfbuild.resolve.python.resolver import Resolver
+from tfbuild.resolve.python.resolver import PythonResolver
 from tfbuild.resolve.python.source_pins import BuiltRequirement, RequirementFailed
 from tfbuild.resolve.requirements import SourceRequirements
 from tfbuild.settings.model import Settings
@@ -31,7 +31,7 @@ from tfbuild.settings.values import inner_path
 from tfbuild.steps.build.compile_failures import build
 from tfbuild.steps.build_space import BuildSpace, in_build_space
 from tfbuild.steps.repair.repair import repair
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.util import events
 from tfbuild.util.digests import digest, sha256_of
 from tfbuild.util.own_code import own_code
@@ -47,7 +47,7 @@ _KIND, _DYNAMIC = "requirements", "dynamic.json"
 
 
 def build_requirement(
-    run: Run, resolver: Resolver, target: Target, pin: Pin, sources: Sources
+    run: Run, resolver: PythonResolver, target: Target, pin: Pin, sources: Sources
 ) -> BuiltRequirement:
     """`run` is the project's. A source that is a wheel already is returned as it is."""
     if pin.is_path:
@@ -64,7 +64,7 @@ def build_requirement(
         return _cached_or_new_wheel(
             Job(own_run, requirements), _key(run, own_run, own_target, path, pin), pin
         )
-    except StepFailed as failure:
+    except CommandFailed as failure:
         message = f"cannot build {pin.requirement}, which has no wheel for {target.id}"
         hint = failure.hint or "require a release that has a wheel, or pass one with --find-links"
         raise RequirementFailed(

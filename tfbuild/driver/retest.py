@@ -9,7 +9,7 @@ import tfbuild
 from tfbuild.cache import Cache
 from tfbuild.driver.abi3 import serves
 from tfbuild.driver.job import Job
-from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
+from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, TargetResult, read_manifest
 from tfbuild.driver.matrix import side_by_side
 from tfbuild.driver.outcome import Outcome, report_failure, result_of
 from tfbuild.driver.request import Request, check_waivers, open_request
@@ -19,7 +19,7 @@ from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks.inputs import declared_by
 from tfbuild.plan import Target, built_for
-from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch, manylinux
 from tfbuild.resolve.hook_needs import meeting_needs, with_known_needs
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.settings.config import Config
@@ -92,13 +92,13 @@ def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
 
 def _platform_of(wheel: Path) -> Platform:
     tagged = strictest_platform(parse_name(wheel.name))
-    if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.glibc)):
-        return Platform(tagged.arch, glibc)
+    if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.libc.version)):
+        return manylinux(tagged.arch, glibc)
     hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"
     raise UsageError(f"{wheel.name} cannot be tested here", hint)
 
 
-def _recorded_results(wheel: Path) -> list[Result]:
+def _recorded_results(wheel: Path) -> list[TargetResult]:
     path = wheel.parent / FOLDER / "manifest.json"
     if not path.is_file():
         return []

@@ -50,7 +50,7 @@ def run_in_build_root(job: Job, argv: Sequence[str], output: Path | None) -> int
 def _explaining(job: Job, attempt: Callable[[], int]) -> int:
     try:
         return meeting_needs(job, attempt)
-    except diagnosis.StepFailed as failure:
+    except diagnosis.CommandFailed as failure:
         raise diagnosis.explained(failure, job.target) from None
 
 

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from tfbuild.driver.abi3 import serves
 from tfbuild.driver.job import Job
-from tfbuild.driver.manifest import FOLDER, Manifest, Result, read_manifest
+from tfbuild.driver.manifest import FOLDER, Manifest, TargetResult, read_manifest
 from tfbuild.driver.run import Run
 from tfbuild.errors import Error
 from tfbuild.steps import naming
@@ -26,7 +26,7 @@ def last_run(output: Path) -> Manifest | None:
 
 
 def set_aside(
-    run: Run, results: Mapping[Job, Result], now: Manifest, last: Manifest | None
+    run: Run, results: Mapping[Job, TargetResult], now: Manifest, last: Manifest | None
 ) -> None:
     """Moves them out of the output folder, where a `*.whl` would pick them up."""
     output = run.output
@@ -47,7 +47,7 @@ def set_aside(
             events.warn(f"moved the {path.name} of an earlier run to {output / PREVIOUS}")
 
 
-def _names_of(job: Job, result: Result, last: Manifest | None) -> Iterator[str]:
+def _names_of(job: Job, result: TargetResult, last: Manifest | None) -> Iterator[str]:
     """The wheel that the job made, or if it made none, those that it may have been making."""
     if result.build:
         yield result.build.wheel

@@ -9,7 +9,7 @@ import msgspec
 from tfbuild.backend import kept_warnings, variables
 from tfbuild.driver.job import Job
 from tfbuild.driver.lock.backend_answers import Answers
-from tfbuild.driver.manifest import Build, Tests
+from tfbuild.driver.manifest import BuildRecord, TestRecord
 from tfbuild.driver.outcome import Built
 from tfbuild.engines import objects
 from tfbuild.files import replacing, write_atomically, writing_to
@@ -29,7 +29,7 @@ _RECORD, _LOG, _JUNIT = "record.json", "log", "junit.xml"
 
 
 class _KeptWheel(msgspec.Struct):
-    build: Build
+    build: BuildRecord
     answers: Answers  # only the build could tell them, so they are in no key
 
 
@@ -115,7 +115,7 @@ def keep_wheel(
     job: Job,
     inputs: Inputs,
     made: dict[str, Path],
-    record: Build,
+    record: BuildRecord,
     answers: Answers,
     warnings: list[str],
 ) -> Built:
@@ -163,9 +163,9 @@ def test_inputs(job: Job, built: Built, pins: tuple[Pin, ...]) -> Inputs:
     return {name: digest(value) for name, value in inputs.items()}
 
 
-def find_tests(job: Job, inputs: Inputs) -> Tests | None:
+def find_tests(job: Job, inputs: Inputs) -> TestRecord | None:
     """The cached pass for these inputs. Its log and JUnit file become the job's."""
-    found = _read_record(job, "tests", digest(inputs), Tests)
+    found = _read_record(job, "tests", digest(inputs), TestRecord)
     if found is None:
         return None
     folder, tests = found
@@ -177,7 +177,9 @@ def find_tests(job: Job, inputs: Inputs) -> Tests | None:
     return msgspec.structs.replace(tests, reused=True)
 
 
-def keep_tests(job: Job, inputs: Inputs, tests: Tests, warnings: list[str], log_start: int) -> None:
+def keep_tests(
+    job: Job, inputs: Inputs, tests: TestRecord, warnings: list[str], log_start: int
+) -> None:
     """Caches a pass, with the log from `log_start` on."""
     checks = {finding.check for finding in tests.findings}
     if step.CHECK in checks:

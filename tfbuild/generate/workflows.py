@@ -15,6 +15,7 @@ from tfbuild.errors import UsageError
 from tfbuild.generate import other_platforms
 from tfbuild.generate.runners import Runners, committed_settings
 from tfbuild.plan import Target
+from tfbuild.platforms import target_id
 from tfbuild.project.git import Git
 from tfbuild.settings.model import Settings
 from tfbuild.util import events
@@ -97,7 +98,8 @@ def _values(request: Request, folder: str) -> dict[str, Any]:
             "variables": other_platforms.variables(request),
         },
         "matrix": shlex.join(_matrix_flags(request, targets)),
-        "presubmit_target": _presubmit_target(targets).id,
+        "presubmit_target": _presubmit_target(targets),
+        "family_pattern": target_id("*", "$NAME"),
         "action": _action,
         "text": _text,
         "place": place,

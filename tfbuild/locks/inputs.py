@@ -30,7 +30,7 @@ _MAX_MARKER_CHECKS = 10**6
 
 
 @dataclass(frozen=True)
-class Inputs:
+class LockInputs:
     """What a resolver is asked for."""
 
     parts: Mapping[str, tuple[str, ...]]  # requirements, by where they were asked for
@@ -87,7 +87,7 @@ def declared_statically(project: Project) -> Declared | None:
 
 def build_inputs(
     project: Project, target: Target, dynamic: Sequence[str] = (), sources: Sources | None = None
-) -> Inputs:
+) -> LockInputs:
     """The inputs of the build lock. A requirement's own build gets the project's `sources`."""
     parts = {
         "build-system.requires": project.build_requires,
@@ -97,20 +97,20 @@ def build_inputs(
     return _with_hooks(project, target, parts, sources)
 
 
-def hook_inputs(project: Project, target: Target) -> Inputs:
+def hook_inputs(project: Project, target: Target) -> LockInputs:
     """Only what the build's hooks ask for."""
     return _with_hooks(project, target, {}, None)
 
 
 def _with_hooks(
     project: Project, target: Target, parts: Mapping[str, tuple[str, ...]], sources: Sources | None
-) -> Inputs:
+) -> LockInputs:
     need = target.needs.build
     sources = sources or sources_of(project, target, for_tests=False)
     return _inputs(
         project,
         target,
-        Inputs(
+        LockInputs(
             {**parts, "hooks": need.requirements + target.needs.before_all.programs},
             need.constraints,
             "",
@@ -120,7 +120,7 @@ def _with_hooks(
     )
 
 
-def test_inputs(project: Project | None, target: Target, declared: Declared) -> Inputs:
+def test_inputs(project: Project | None, target: Target, declared: Declared) -> LockInputs:
     """The inputs of the requirements lock: the dependencies, and what the tests need."""
     settings = target.settings
     file, listed = requirements_file(project, settings), test_requires(project, settings)
@@ -138,11 +138,13 @@ def test_inputs(project: Project | None, target: Target, declared: Declared) -> 
     expanded = {name: tuple(_expand(part, declared, target, set())) for name, part in parts.items()}
     sources = sources_of(project, target, for_tests=True)
     constraints = (*file.constraints, *both.constraints)
-    given = Inputs(expanded, constraints, declared.name, sources, both.no_deps, _same_as(declared))
+    given = LockInputs(
+        expanded, constraints, declared.name, sources, both.no_deps, _same_as(declared)
+    )
     return _inputs(project, target, given)
 
 
-def dependency_inputs(project: Project | None, target: Target, declared: Declared) -> Inputs:
+def dependency_inputs(project: Project | None, target: Target, declared: Declared) -> LockInputs:
     """Only what the wheel depends on, with the extras that are tested."""
     tested = (
         each for each in target.settings.test_extras if canonicalize_name(each) in declared.extras
@@ -151,7 +153,7 @@ def dependency_inputs(project: Project | None, target: Target, declared: Declare
     parts = {declared.name or "dependencies": tuple(_expand(wanted, declared, target, set()))}
     sources = sources_of(project, target, for_tests=True)
     return _inputs(
-        project, target, Inputs(parts, (), declared.name, sources, (), _same_as(declared))
+        project, target, LockInputs(parts, (), declared.name, sources, (), _same_as(declared))
     )
 
 
@@ -159,7 +161,7 @@ def _same_as(declared: Declared) -> tuple[str, ...]:
     return tuple(f"{name}=={version}" for name, version in sorted(declared.built_against.items()))
 
 
-def _inputs(project: Project | None, target: Target, given: Inputs) -> Inputs:
+def _inputs(project: Project | None, target: Target, given: LockInputs) -> LockInputs:
     """With only what holds for the target, and with the URL of each package that has one."""
     sources, folder = given.sources, project.folder if project else None
     urls = dict(sources.urls)

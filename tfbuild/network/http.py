@@ -40,7 +40,7 @@ class Refused(Error):
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     url: str
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -70,12 +70,15 @@ def get(url: str, connection: Connection, headers: Mapping[str, str]) -> Iterato
     """One GET, on a connection of its own; see `send`."""
     from requests import Session
 
-    with Session() as session, send(session, Request("GET", url, headers), connection) as response:
+    with (
+        Session() as session,
+        send(session, HttpRequest("GET", url, headers), connection) as response,
+    ):
         yield response
 
 
 @contextmanager
-def send(session: "Session", request: Request, connection: Connection) -> Iterator["Response"]:
+def send(session: "Session", request: HttpRequest, connection: Connection) -> Iterator["Response"]:
     """A successful answer, whose body is still to be read. Raises TransientError or Error."""
     import requests
     from urllib3.exceptions import HTTPError
@@ -97,7 +100,7 @@ def send(session: "Session", request: Request, connection: Connection) -> Iterat
 
 
 def _send_once(
-    session: "Session", request: Request, connection: Connection, login: Login | None
+    session: "Session", request: HttpRequest, connection: Connection, login: Login | None
 ) -> "Response":
     from urllib3.exceptions import InsecureRequestWarning
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-Step = Literal["before_all", "build", "test"]
+RootKind = Literal["before_all", "build", "test"]
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Needs:
     # Under a lock of tfbuild 0.1, which has pins for pip's requirements and none for yum's.
     from_old_lock: bool = False
 
-    def of(self, step: Step) -> Need:
+    def of(self, step: RootKind) -> Need:
         need: Need = getattr(self, step)
         return need
 
-    def adding(self, step: Step, need: Need) -> "Needs":
+    def adding(self, step: RootKind, need: Need) -> "Needs":
         return replace(self, **{step: self.of(step) + need})  # type: ignore[arg-type]
 
     def packages(self, chosen: tuple[str, ...], asked: tuple[str, ...]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from tfbuild.network.http import NotFound, Refused
 from tfbuild.proxy import repositories
 from tfbuild.proxy.files import pin_file
 from tfbuild.proxy.replay import Failed, Replay
-from tfbuild.proxy.repositories import ADVERTISEMENT, Repository
+from tfbuild.proxy.repositories import ADVERTISEMENT, BareRepository
 from tfbuild.proxy.upstream import Address, Upstream
 
 UNREACHABLE = 502
@@ -45,7 +45,7 @@ class Recorder(Replay):
 
     def repository(
         self, address: Address, wanted: Collection[str]
-    ) -> tuple[PinnedRepository, Repository]:
+    ) -> tuple[PinnedRepository, BareRepository]:
         advertisement = Address(address.url + ADVERTISEMENT)
         with self._pinning_failure(advertisement):
             clone = self._clone(address)

@@ -7,7 +7,7 @@ from tfbuild.errors import Error
 from tfbuild.locks.downloads_lock import DownloadPins, PinnedFile, PinnedRepository
 from tfbuild.proxy import repositories
 from tfbuild.proxy.files import fetch_file
-from tfbuild.proxy.repositories import ADVERTISEMENT, Clone, Repository
+from tfbuild.proxy.repositories import ADVERTISEMENT, BareRepository, Clone
 from tfbuild.proxy.upstream import Address, Upstream
 from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
@@ -55,7 +55,7 @@ class Replay:
 
     def repository(
         self, address: Address, wanted: Collection[str]
-    ) -> tuple[PinnedRepository, Repository]:
+    ) -> tuple[PinnedRepository, BareRepository]:
         """The same for a repository, of which a client wants these objects."""
         pin = self._pin_of_repository(address)
         if pin is None:
@@ -76,14 +76,14 @@ class Replay:
     def _clone(self, address: Address) -> Clone:
         return self._once(("clone", address.url), lambda: Clone(self._upstream, address))
 
-    def _mirror(self, address: Address, pin: PinnedRepository) -> Repository:
+    def _mirror(self, address: Address, pin: PinnedRepository) -> BareRepository:
         key = repositories.mirror_key(pin)
 
         def make(folder: Path) -> None:
             self._clone(address).copy_pinned(pin, folder)
 
-        def find() -> Repository:
-            mirror = Repository(self._upstream.cache.get("sources", key, make), address.url)
+        def find() -> BareRepository:
+            mirror = BareRepository(self._upstream.cache.get("sources", key, make), address.url)
             repositories.warn_of_lost_refs(mirror, pin)
             return mirror
 

@@ -30,7 +30,7 @@ _SETTINGS = (
 )
 
 
-class Repository:
+class BareRepository:
     """A bare repository on the host. git runs there without the user's settings and logins."""
 
     def __init__(self, folder: Path, url: str) -> None:
@@ -72,7 +72,7 @@ class Repository:
         return run_git(self.url, arguments, env=own, cwd=self.folder, **options)
 
 
-class Clone(Repository):
+class Clone(BareRepository):
     """All that a server has now. It lasts for the run."""
 
     def __init__(self, upstream: Upstream, address: Address) -> None:
@@ -111,7 +111,7 @@ class Clone(Repository):
                 f"{pin.url} no longer has {pin.refs[pin.head]}, the pinned {pin.head}",
                 "its history was rewritten; if you trust it, run `tfbuild lock --upgrade`",
             )
-        mirror = Repository(folder, self.url)
+        mirror = BareRepository(folder, self.url)
         mirror.output("init", "--bare", "--template=")
         refspecs = "".join(f"{each}:{ref}\n" for ref, each in pin.refs.items() if each not in gone)
         if refspecs:
@@ -140,7 +140,7 @@ def mirror_key(pin: PinnedRepository) -> str:
     return digest("mirror", pin.key, pin.head, pin.refs)
 
 
-def warn_of_lost_refs(mirror: Repository, pin: PinnedRepository) -> None:
+def warn_of_lost_refs(mirror: BareRepository, pin: PinnedRepository) -> None:
     """Branches are deleted all the time, and a build that needs one of those fails."""
     if lost := sorted(pin.refs.keys() - mirror.refs().keys()):
         events.warn(f"{pin.url} no longer has the pinned commits of {abbreviate(lost)}")

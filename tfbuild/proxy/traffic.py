@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tfbuild.errors import Error
 from tfbuild.locks.downloads_lock import PinnedFile, PinnedRepository, is_outage
 from tfbuild.proxy.files import name_of
-from tfbuild.proxy.repositories import Repository
+from tfbuild.proxy.repositories import BareRepository
 
 
 @dataclass
@@ -13,7 +13,7 @@ class Traffic:
     """The tables are by address, without credentials."""
 
     files: dict[str, PinnedFile] = field(default_factory=dict)
-    repositories: dict[str, tuple[PinnedRepository, Repository]] = field(default_factory=dict)
+    repositories: dict[str, tuple[PinnedRepository, BareRepository]] = field(default_factory=dict)
     unpinned: list[str] = field(default_factory=list)
     failures: dict[str, Error] = field(default_factory=dict)  # a command may go on after these
     statuses: dict[str, int] = field(default_factory=dict)  # of failures, now or when recorded

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from twine import exceptions, utils
 
 from tfbuild.errors import UsageError
-from tfbuild.release.upload import Repository
+from tfbuild.release.upload import UploadIndex
 from tfbuild.util.redaction import register
 
 _HINT = "name the index with --repository-url"
@@ -17,14 +17,14 @@ _HINT = "name the index with --repository-url"
 
 def choose_repository(
     url: str | None, check_url: str, configured: str, pyproject: Mapping[str, Any]
-) -> Repository:
+) -> UploadIndex:
     """`url` is the flag's or twine's, and `configured` the project's own for such a release."""
     if url == "":
         raise UsageError("--repository-url is empty", "give it a URL, or leave it out for PyPI")
     name = os.environ.get("TWINE_REPOSITORY", "")
     if url or (configured and not name):
-        return Repository.at(url or configured, check_url)
-    repository = Repository.at(_in_pypirc(name or "pypi"), check_url)
+        return UploadIndex.at(url or configured, check_url)
+    repository = UploadIndex.at(_in_pypirc(name or "pypi"), check_url)
     if repository.is_pypi and not name:
         _require_no_other_index(repository, pyproject)
     return repository
@@ -49,7 +49,7 @@ def _in_pypirc(name: str) -> str:
     return url.replace("://", f"://{quote(username, '')}:{quote(password, '')}@", 1)
 
 
-def _require_no_other_index(repository: Repository, pyproject: Mapping[str, Any]) -> None:
+def _require_no_other_index(repository: UploadIndex, pyproject: Mapping[str, Any]) -> None:
     """Whoever has set up another uploader for an index does not expect PyPI."""
     names = ("UV_PUBLISH_URL", "UV_PUBLISH_INDEX", "MATURIN_REPOSITORY", "MATURIN_REPOSITORY_URL")
     named = {name: os.environ.get(name) for name in names}

@@ -11,7 +11,7 @@ from tfbuild.errors import Error, UsageError
 from tfbuild.release import pypi
 from tfbuild.release.other_platforms import OtherWheels
 from tfbuild.release.runs import Problem, Release
-from tfbuild.release.upload import Repository
+from tfbuild.release.upload import UploadIndex
 from tfbuild.settings import values
 from tfbuild.util import events
 from tfbuild.wheels.agreement import check_agreement
@@ -22,7 +22,7 @@ _MEND = "mend that, and build again"
 
 
 def publishable_files(
-    release: Release, repository: Repository, tag: str, cache: Cache
+    release: Release, repository: UploadIndex, tag: str, cache: Cache
 ) -> list[Path]:
     """In the order of upload. Refuses a release that is incomplete, failed or inconsistent."""
     _refuse(release.problems() or _disagreements(release), _RERUN)
@@ -46,7 +46,7 @@ def publishable_files(
 
 def require_room(
     release: Release,
-    repository: Repository,
+    repository: UploadIndex,
     files: Sequence[Path],
     listing: pypi.Listing,
     *,

@@ -12,8 +12,7 @@ from rich import filesize
 
 from tfbuild.errors import UsageError
 from tfbuild.files import read_start, write_together
-from tfbuild.plan import parse_target_id
-from tfbuild.platforms import PYTHONS, Python
+from tfbuild.platforms import PYTHONS, Python, parse_target_id
 from tfbuild.release.runs import Entry, Problem, Release, Remark
 from tfbuild.steps.test import junit
 from tfbuild.steps.test.junit import Case

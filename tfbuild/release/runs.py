@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, Result, read_manifest
+from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, TargetResult, read_manifest
 from tfbuild.errors import UsageError, abbreviate
 from tfbuild.util.digests import sha256_of
 
@@ -23,7 +23,7 @@ class Entry:
 
     folder: Path
     manifest: Manifest
-    result: Result
+    result: TargetResult
     is_retest: bool
 
     @property

@@ -32,7 +32,7 @@ _LOGIN_HINT = "check TWINE_USERNAME and TWINE_PASSWORD, or trusted publishing"
 
 
 @dataclass(frozen=True)
-class Repository:
+class UploadIndex:
     """An index to upload to, and the login for it."""
 
     url: str  # without credentials
@@ -41,7 +41,7 @@ class Repository:
     simple_url: str = ""
 
     @classmethod
-    def at(cls, url: str, simple_url: str = "") -> "Repository":
+    def at(cls, url: str, simple_url: str = "") -> "UploadIndex":
         parts = urlsplit(url or DEFAULT_REPOSITORY)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise UsageError(
@@ -83,7 +83,7 @@ class Repository:
 class Uploader:
     """It can go on where an earlier run stopped."""
 
-    def __init__(self, repository: Repository, cache: Cache) -> None:
+    def __init__(self, repository: UploadIndex, cache: Cache) -> None:
         self._repository, self._cache, self._index = repository, cache, repository.index()
         self._attestations: dict[Path, Path] = {}
 

@@ -70,10 +70,10 @@ class Transfer:
 
     def _request(
         self, method: str, path: str, headers: Mapping[str, str], body: IO[bytes] | None = None
-    ) -> http.Request:
+    ) -> http.HttpRequest:
         self.check()
         self._extend(_SECONDS_PER_REQUEST)
-        return http.Request(method, f"{self._url}/{path}", headers, body)
+        return http.HttpRequest(method, f"{self._url}/{path}", headers, body)
 
     def _extend(self, seconds: float) -> None:
         with self._lock:

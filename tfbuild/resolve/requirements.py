@@ -11,8 +11,8 @@ from tfbuild.errors import Error
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.inputs import (
     Declared,
-    Inputs,
     Kind,
+    LockInputs,
     build_inputs,
     dependency_inputs,
     test_inputs,
@@ -25,7 +25,7 @@ from tfbuild.plan import Target
 from tfbuild.platforms import Platform
 from tfbuild.project.metadata import Project
 from tfbuild.resolve.python.install import install
-from tfbuild.resolve.python.resolver import Resolver
+from tfbuild.resolve.python.resolver import PythonResolver
 from tfbuild.util import events
 
 
@@ -37,7 +37,7 @@ class StaleLock(Error):
 class Requirements:
     """Where one target's pins come from."""
 
-    resolver: Resolver
+    resolver: PythonResolver
     project: Project | None
     target: Target
     locks: LockFolder | None
@@ -89,7 +89,7 @@ class Requirements:
         # A cross build runs its requirements on this machine.
         return self.resolver.build(replace(self.target, platform=platform), sources, pin).wheel
 
-    def _pins(self, kind: Kind, inputs: Inputs) -> tuple[Pin, ...]:
+    def _pins(self, kind: Kind, inputs: LockInputs) -> tuple[Pin, ...]:
         """The lock's if it is current and meets the inputs; else resolved, starting from it."""
         locks, target = self.locks, self.target
         if locks is None:
@@ -131,7 +131,7 @@ class SourceRequirements(Requirements):
         return self.resolver.resolve(self.target, inputs, pins)
 
 
-def unmet(inputs: Inputs, pins: Sequence[Pin], target: Target) -> list[str]:
+def unmet(inputs: LockInputs, pins: Sequence[Pin], target: Target) -> list[str]:
     """The requirements that these pins do not satisfy."""
     by_name = {pin.name: pin for pin in pins}
     overridden = {

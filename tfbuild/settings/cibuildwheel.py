@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild.errors import UsageError
-from tfbuild.platforms import ARCH_ALIASES, CPUS, PYTHONS, Python, host_arch
+from tfbuild.platforms import ARCH_ALIASES, CPUS, PYTHONS, Python, host_arch, target_id
 from tfbuild.settings import cibuildwheel_shell as shell
-from tfbuild.settings.cibuildwheel_sources import Sources
+from tfbuild.settings.cibuildwheel_sources import OptionLevels
 from tfbuild.settings.config import Assignment, Config, assign, matches
 from tfbuild.settings.model import specs
 
@@ -37,16 +37,16 @@ _MARKERS = ("CIBUILDWHEEL=1", "CIBUILDWHEEL_BUILD_IDENTIFIER=$TFBUILD_TARGET")
 
 def read_cibuildwheel(root: Path, own: Config, environ: Mapping[str, str]) -> Config:
     """cibuildwheel's table and variables as our settings. `own` are those that will win."""
-    sources = Sources([root / own.resolve().package, root], environ)
+    sources = OptionLevels([root / own.resolve().package, root], environ)
     return _Reader(sources, own).read() if sources else Config()
 
 
 def _identifier(python: str, arch: str) -> str:
-    return f"{Python(python).abi}-manylinux_{arch}"
+    return target_id(Python(python).abi, arch)
 
 
 class _Reader:
-    def __init__(self, sources: Sources, own: Config) -> None:
+    def __init__(self, sources: OptionLevels, own: Config) -> None:
         self._sources, self._own = sources, own
         self._ours = own.resolve()
         self._notes: list[str] = []

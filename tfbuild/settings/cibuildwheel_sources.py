@@ -26,7 +26,7 @@ class _Level:
     select: tuple[str, ...] = ()
 
 
-class Sources:
+class OptionLevels:
     """cibuildwheel's tables, overrides and variables, lowest precedence first."""
 
     def __init__(self, folders: list[Path], environ: Mapping[str, str]) -> None:

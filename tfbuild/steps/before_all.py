@@ -23,12 +23,12 @@ from tfbuild.parts.bazel import step as bazel
 from tfbuild.parts.rust import step as rust
 from tfbuild.parts.rust.cargo_pins import CargoPins
 from tfbuild.plan import Target
-from tfbuild.platforms import BEFORE_ALL_PYTHON, tools_platform
+from tfbuild.platforms import BEFORE_ALL_PYTHON
 from tfbuild.project.needs import Needs
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.steps.workspace import compilers, system_folders
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.stand_ins import MoreNeeded
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
@@ -102,7 +102,7 @@ def fetched(folder: Path) -> set[Fetched]:
 def own_requirements(requirements: Requirements) -> Requirements:
     """For before-all's own Python, on this machine."""
     target, host = requirements.target, requirements.resolver.machine.host
-    platform = tools_platform(host, target.platform.glibc)
+    platform = target.platform.for_tools(host)
     needs = Needs(build=target.needs.before_all)
     own = replace(target, python=BEFORE_ALL_PYTHON, platform=platform, needs=needs)
     return Requirements(requirements.resolver, requirements.project, own, None)
@@ -139,7 +139,7 @@ def _run_hook(space: Workspace) -> None:
     target, snapshot = space.target, space.run.snapshot(space.target)
     try:
         space.hook("before-all", target.settings.before_all)
-    except StepFailed as failure:
+    except CommandFailed as failure:
         if _misses_a_project_file(failure, snapshot, _input_files(target, snapshot)):
             failure.hint = _HINT
         raise
@@ -173,7 +173,7 @@ def _make_plain(folder: Path) -> None:
             path.unlink()
 
 
-def _misses_a_project_file(failure: StepFailed, snapshot: Snapshot, given: list[str]) -> bool:
+def _misses_a_project_file(failure: CommandFailed, snapshot: Snapshot, given: list[str]) -> bool:
     """Whether it complained of a file or folder that the project has and it was not given."""
     complaints = re.findall(
         r".*(?:No such file|not found|No rule|does not (?:exist|appear)|No module).*",

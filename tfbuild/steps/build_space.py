@@ -23,13 +23,13 @@ from tfbuild.locks.pin import Pin
 from tfbuild.parts.bazel import step as bazel
 from tfbuild.parts.cuda import toolkit_wheels
 from tfbuild.parts.rust import step as rust
-from tfbuild.platforms import Platform, Python, tools_platform
+from tfbuild.platforms import Platform, Python
 from tfbuild.project.times import FILE_TIME
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.settings.kinds import Table
 from tfbuild.steps import before_all
 from tfbuild.steps.workspace import compilers, excerpt, pkg_config, system_folders
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.layers import Layers
@@ -62,7 +62,7 @@ class BuildSpace(Workspace):
     def is_cross_build(self) -> bool:
         """Whether a native Python stands in for the target's."""
         emulates = self.target.settings.emulate_build or self.adjustments.emulates
-        return self.toolchain.emulated and not emulates
+        return self.toolchain.is_cross and not emulates
 
     @property
     def target_requirements(self) -> str:
@@ -72,7 +72,7 @@ class BuildSpace(Workspace):
     @property
     def _venv_platform(self) -> Platform:
         if self.is_cross_build:
-            return tools_platform(self.machine.host, self.target.platform.glibc)
+            return self.target.platform.for_tools(self.machine.host)
         return self.target.platform
 
     def fetched(self) -> set[Fetched]:
@@ -194,7 +194,7 @@ class BuildSpace(Workspace):
         argv = (INTERPRETER, "-u", self.provide(_INSIDE / "call_backend.py"))
         try:
             self.check_call("the build backend", argv, self.places["package"])
-        except StepFailed as failure:
+        except CommandFailed as failure:
             if older := self.adjustments.headers:
                 failure.message += f", with the headers of Python {older}"
                 failure.hint = (
@@ -215,7 +215,7 @@ class BuildSpace(Workspace):
         start = self.log_size()
         try:
             yield
-        except StepFailed:
+        except CommandFailed:
             self._require_no_foreign_import(start)
             raise
         self._require_no_foreign_import(start)

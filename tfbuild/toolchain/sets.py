@@ -49,4 +49,4 @@ PinsOf = Callable[[PackageSet], tuple[Package, ...]]
 def chosen(role: str, specs: tuple[str, ...], platform: Platform) -> PackageSet:
     """The libraries or programs that one of the CHOSEN_ROLES settings names."""
     name = f"{role} {platform.tag}: {', '.join(sorted(specs))}"
-    return PackageSet(name, platform.arch, specs, platform.glibc)
+    return PackageSet(name, platform.arch, specs, platform.libc.version)

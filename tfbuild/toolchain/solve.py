@@ -17,7 +17,7 @@ from tfbuild.errors import UsageError, abbreviate
 from tfbuild.network import Network
 from tfbuild.network.downloads import fetch_unpinned, file_name
 from tfbuild.network.http import NotFound
-from tfbuild.platforms import CPUS, GLIBCS, Platform, version_tuple
+from tfbuild.platforms import CPUS, GLIBCS, manylinux, version_tuple
 from tfbuild.toolchain.channel import Channel, OtherChannel
 from tfbuild.toolchain.packages import CHANNEL, PYPI, Package
 from tfbuild.toolchain.pin_file import shipped_pins
@@ -209,7 +209,7 @@ def _solve_wheels(wanted: PackageSet, cache: Cache, network: Network) -> tuple[P
     with cache.scratch() as folder:
         (folder / "in.txt").write_text("\n".join(wanted.specs))
         arguments = ["compile", "in.txt", "--format=pylock.toml", "--python", sys.executable]
-        arguments.append(uv.platform_option(Platform(wanted.arch, wanted.glibc)))
+        arguments.append(uv.platform_option(manylinux(wanted.arch, wanted.glibc)))
         text = uv.pip(
             arguments, cache=cache, network=network, cwd=folder, what=f"solve {wanted.name}"
         )

@@ -12,7 +12,7 @@ from tfbuild.errors import Error
 from tfbuild.indexes.defaults import default_indexes
 from tfbuild.indexes.simple_api import files_of
 from tfbuild.network import Network, fetch
-from tfbuild.platforms import TOOLS_GLIBC, Platform
+from tfbuild.platforms import TOOLS_GLIBC, manylinux
 from tfbuild.toolchain.channel import VANISHED, Channel
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.packages import Package
@@ -49,7 +49,7 @@ class Store:
             for package in packages["sdist"]:
                 sdist.unpack(self._fetch_sdist(package), folder)
             if wheels := packages["wheel"]:
-                option = uv.platform_option(Platform(wheels[0].subdir, TOOLS_GLIBC))
+                option = uv.platform_option(manylinux(wheels[0].subdir, TOOLS_GLIBC))
                 wheel.unpack(wheels, folder, option, self.cache, self.network)
             if layer.recipe:
                 layer.recipe(folder, *layer.options, *needs)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tfbuild.engines.machine import Machine
-from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, version_tuple
+from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, manylinux, version_tuple
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.wheels.elf import read_elf
@@ -35,19 +35,19 @@ def exports_if_at_hand(machine: Machine, platform: Platform, name: str) -> froze
 
 def _desktop_layer(machine: Machine, platform: Platform, name: str) -> Layer | None:
     """They export the same names on both architectures, and x86_64 has the older releases."""
-    glibc = covering_glibc(platform.glibc)
-    return machine.layers.desktop(Platform("x86_64", glibc)).get(name) if glibc else None
+    glibc = covering_glibc(platform.libc.version)
+    return machine.layers.desktop(manylinux("x86_64", glibc)).get(name) if glibc else None
 
 
 def _file_of(machine: Machine, platform: Platform, name: str) -> Path | None:
-    glibc = covering_glibc(platform.glibc)
+    glibc = covering_glibc(platform.libc.version)
     if platform.arch not in CPUS or glibc is None:
         return None
     if layer := _desktop_layer(machine, platform, name):
         return machine.store.folder_of(layer) / "lib" / name
     if ".so" in name:
         return (
-            machine.store.folder_of(machine.layers.system(Platform(platform.arch, glibc)))
+            machine.store.folder_of(machine.layers.system(manylinux(platform.arch, glibc)))
             / "lib64"
             / name
         )

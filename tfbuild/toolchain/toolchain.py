@@ -27,8 +27,12 @@ class Toolchain:
         self.parts = compose(target, layers)
 
     @property
-    def emulated(self) -> bool:
-        return self.target.platform.arch != self._layers.host
+    def is_cross(self) -> bool:
+        return self.target.platform.is_cross(self._layers.host)
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.target.platform.is_emulated(self._layers.host)
 
     @cached_property
     def native_python(self) -> Layer:

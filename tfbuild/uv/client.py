@@ -47,7 +47,7 @@ def _program() -> str:
 
 def platform_option(platform: Platform) -> str:
     """The flag that has uv choose wheels for this platform."""
-    return f"--python-platform={platform.arch}-manylinux_{platform.glibc.replace('.', '_')}"
+    return f"--python-platform={platform.arch}-{platform.libc.policy}"
 
 
 def client_environment(connection: Connection) -> dict[str, str]:

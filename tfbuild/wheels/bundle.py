@@ -57,7 +57,7 @@ class Loader(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sources:
+class LibrarySources:
     """Where the libraries that a wheel needs can come from."""
 
     # It gets a soname, then the file that needs it, followed by those that load that file.
@@ -111,7 +111,9 @@ class _Visit:
 class Bundler:
     """Copies the libraries that an unpacked wheel needs into it, and collects `edits`."""
 
-    def __init__(self, tree: Path, distribution: str, policy: Policy, sources: Sources) -> None:
+    def __init__(
+        self, tree: Path, distribution: str, policy: Policy, sources: LibrarySources
+    ) -> None:
         self._tree, self._distribution = tree, distribution
         self._policy, self._sources = policy, sources
         elves = ((member, read_if_sound(tree / member)) for member in sorted(walk(tree)))

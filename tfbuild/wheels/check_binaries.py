@@ -129,7 +129,7 @@ def symbol_versions(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:
         uses += [version for _, version in too_new if version not in named]
         yield error(
             "symbol-version",
-            f"{member} needs {abbreviate(uses)}; the target is glibc {policy.platform.glibc}",
+            f"{member} needs {abbreviate(uses)}; the target is {policy.platform.libc}",
             f"avoid those symbols, or declare a newer glibc: {glibc_advice(elf.arch, too_new)}",
         )
     for library in elf.needed:

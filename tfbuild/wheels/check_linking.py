@@ -103,7 +103,7 @@ class Linking:
         if undefined := abbreviate(sorted(names - elsewhere)):
             if certain:
                 message = f"{member} uses {undefined}, which nothing that it loads defines"
-                hint = f"link the library that has it; glibc {self._policy.platform.glibc} does not"
+                hint = f"link the library that has it; {self._policy.platform.libc} does not"
                 yield error("undefined-symbol", message, hint)
             else:
                 message = f"{member} uses {undefined}, which an outside library must define"

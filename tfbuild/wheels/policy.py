@@ -8,10 +8,9 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
-from tfbuild.platforms import GLIBCS, Platform, version_tuple
+from tfbuild.platforms import GLIBCS, Platform, manylinux, version_tuple
 from tfbuild.wheels.elf import Elf, Import
 
-_LEGACY_TAGS = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _LOADER = re.compile(r"ld-linux.*|ld64\.so\.\d")
 _DRIVER = re.compile(r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+)\.so(\.[\d.]+)?")
 _DRIVER_SYMBOLS = {"libcuda.so.1": r"cu[A-Z]", "libnvidia-ml.so.1": r"nvml[A-Z]"}
@@ -78,7 +77,7 @@ class Policy:
             return True
         # auditwheel has no policy for some releases of glibc.
         if family == "GLIBC" and re.fullmatch(r"\d{1,9}(\.\d{1,9})*", number):
-            return version_tuple(number)[:2] <= version_tuple(self.platform.glibc)
+            return version_tuple(number)[:2] <= version_tuple(self.platform.libc.version)
         return False
 
     def too_new_versions(self, elf: Elf) -> list[tuple[str, str]]:
@@ -96,14 +95,6 @@ class Policy:
         return [each.name for each in elf.imports if each.name in forbidden]
 
 
-def platform_of(tag: str) -> Platform | None:
-    """None for a tag that is not manylinux."""
-    if modern := re.fullmatch(r"manylinux_(\d+)_(\d+)_(\w+)", tag):
-        return Platform(modern[3], f"{modern[1]}.{modern[2]}")
-    name, _, arch = tag.partition("_")
-    return Platform(arch, _LEGACY_TAGS[name]) if name in _LEGACY_TAGS else None
-
-
 @cache
 def _policies() -> list[tuple[tuple[int, ...], Any]]:
     entries = json.loads(
@@ -119,7 +110,8 @@ def policy_for(platform: Platform) -> Policy | None:
     fitting = [
         (glibc, entry)
         for glibc, entry in _policies()
-        if glibc <= version_tuple(platform.glibc) and platform.arch in entry["symbol_versions"]
+        if glibc <= version_tuple(platform.libc.version)
+        and platform.arch in entry["symbol_versions"]
     ]
     if not fitting:
         return None
@@ -140,7 +132,7 @@ def build_policy(platform: Platform) -> Policy:
 def glibc_advice(arch: str, versions: list[tuple[str, str]]) -> str:
     """How to get a tag that allows these (library, version) pairs."""
     for glibc in GLIBCS:
-        policy = policy_for(Platform(arch, glibc))
+        policy = policy_for(manylinux(arch, glibc))
         if policy and all(policy.allows_version(*pair) for pair in versions):
             return f"build with --glibc {glibc}"
     return f"not even --glibc {GLIBCS[-1]} allows that"

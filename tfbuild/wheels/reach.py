@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from packaging.tags import Tag
 
-_ALIASES = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
+from tfbuild.platforms import LEGACY_POLICIES, manylinux
 
 
 class System(NamedTuple):
@@ -18,8 +18,8 @@ class System(NamedTuple):
 
 def system_of(platform: str) -> System:
     head, _, cpu = platform.partition("_")
-    if head in _ALIASES:
-        platform = f"manylinux_{_ALIASES[head]}_{cpu}"
+    if head in LEGACY_POLICIES:
+        platform = manylinux(cpu, LEGACY_POLICIES[head]).tag
     if found := re.fullmatch(r"([a-z]+)_(\d{1,4})_(\d{1,4})_(.+)", platform):
         return System(found[1], found[4], (int(found[2]), int(found[3])))
     return System(head, cpu)

@@ -1,11 +1,11 @@
 """Every check of a wheel, with all findings reported at once."""
 
-from tfbuild.platforms import Platform, version_tuple
+from tfbuild.platforms import Platform, platform_of, version_tuple
 from tfbuild.wheels.check_binaries import check_binaries
 from tfbuild.wheels.check_linking import Linking
 from tfbuild.wheels.check_package import check_package
 from tfbuild.wheels.findings import Expectations, Finding, waived, warning
-from tfbuild.wheels.policy import platform_of, policy_for
+from tfbuild.wheels.policy import policy_for
 from tfbuild.wheels.wheel import Name, Wheel
 
 
@@ -23,4 +23,6 @@ def verify(wheel: Wheel, expected: Expectations) -> list[Finding]:
 def strictest_platform(name: Name) -> Platform | None:
     """Of the wheel's manylinux tags, the one with the oldest glibc."""
     platforms = filter(None, (platform_of(tag.platform) for tag in name.tags))
-    return min(platforms, key=lambda each: (version_tuple(each.glibc), each.arch), default=None)
+    return min(
+        platforms, key=lambda each: (version_tuple(each.libc.version), each.arch), default=None
+    )

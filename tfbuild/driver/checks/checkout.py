@@ -17,7 +17,7 @@ from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 from tfbuild.project.source_warnings import is_artifact
 from tfbuild.steps.build.lost_modules import CHECK, WAIVE, imported_by, module_of
-from tfbuild.steps.build.packages import Tree, source_folders, source_tree, wheel_tree
+from tfbuild.steps.build.packages import NamedFiles, source_folders, source_tree, wheel_tree
 from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.findings import Finding, error, warning
@@ -54,7 +54,7 @@ def _place(name: str, folders: Mapping[str, str]) -> str:
 
 
 def _ignored(
-    snapshot: Snapshot, wheel: Tree, folders: Mapping[str, str], globs: set[str]
+    snapshot: Snapshot, wheel: NamedFiles, folders: Mapping[str, str], globs: set[str]
 ) -> Iterator[Finding]:
     """Those that the build files name or the code imports, and that the build did not make anew."""
     file_names = set(map(posixpath.basename, wheel.names))
@@ -94,7 +94,9 @@ def _files_of(snapshot: Snapshot, entry: str) -> list[str]:
     return [name for name in unseen if not (name.endswith(_NO_DATA) or layout.is_for_tests(name))]
 
 
-def _unfilled(snapshot: Snapshot, wheel: Tree, folders: Mapping[str, str]) -> Iterator[Finding]:
+def _unfilled(
+    snapshot: Snapshot, wheel: NamedFiles, folders: Mapping[str, str]
+) -> Iterator[Finding]:
     """Links and submodules within a package, of which the wheel has nothing."""
     omitted = snapshot.omitted
     for names, cause, hint in (

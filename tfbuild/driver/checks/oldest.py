@@ -17,7 +17,7 @@ from tfbuild.driver.abi3 import older_python
 from tfbuild.driver.job import Job
 from tfbuild.driver.outcome import Built
 from tfbuild.errors import Error
-from tfbuild.locks.inputs import Declared, Inputs, declared_by, dependency_inputs
+from tfbuild.locks.inputs import Declared, LockInputs, declared_by, dependency_inputs
 from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
@@ -28,7 +28,7 @@ from tfbuild.steps.test.run import WORKING_FOLDER, test_space
 from tfbuild.steps.test.space import libraries_at_hand
 from tfbuild.steps.test.undeclared import CHECK
 from tfbuild.steps.workspace import excerpt
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.util import events
 from tfbuild.uv.failures import NoSolution
 from tfbuild.wheels.findings import Finding, error, warning
@@ -140,7 +140,7 @@ class _Trial:
         while Version(floor) <= Version(tested.version):
             wanted = (*allowed, f"{tested.name}>={floor},<={Version(tested.version).public}")
             found = resolver.resolve(
-                with_uv, Inputs({"the oldest release": wanted}, sources=lowest)
+                with_uv, LockInputs({"the oldest release": wanted}, sources=lowest)
             )
             version = Version(next(pin.version for pin in found if pin.name == tested.name))
             if version == Version(tested.version):
@@ -161,7 +161,7 @@ class _Trial:
             try:
                 with job.machine.core():
                     notes = import_each(space, self._wheel, names, WORKING_FOLDER)
-            except StepFailed as failure:
+            except CommandFailed as failure:
                 lines = excerpt.read_lines(job.log, start)
                 return next(filter(_CAUSE.match, lines), failure.message)
             findings = findings_of(space, self._wheel, names, notes)

@@ -22,7 +22,7 @@ from tfbuild.project.needs import Needs
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.steps.build_space import BuildSpace, in_build_space
 from tfbuild.steps.query.reads import files_read
-from tfbuild.steps.workspace.diagnosis import StepFailed, explained
+from tfbuild.steps.workspace.diagnosis import CommandFailed, explained
 from tfbuild.util import events
 from tfbuild.util.digests import digest
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, headers, read_metadata
@@ -59,7 +59,7 @@ def ask_backend(run: Run, requirements: Requirements) -> tuple[Answers, set[str]
 
     try:
         return in_build_space(run, requirements, run.machine.cache.folder() / "log", ask)
-    except StepFailed as failure:
+    except CommandFailed as failure:
         raise explained(failure, target) from None
 
 

@@ -13,7 +13,7 @@ from tfbuild.locks.inputs import Declared
 from tfbuild.parts.cuda import resolving
 from tfbuild.resolve.hook_needs import meeting_needs
 from tfbuild.resolve.requirements import Requirements, StaleLock
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.util import events
 
 
@@ -46,9 +46,9 @@ def _ask_tests(job: Job, declared: Declared) -> None:
         ):
             space.hook("before-test", job.target.settings.before_test)
             if test_command_installs(job.target):
-                with suppress(StepFailed):
+                with suppress(CommandFailed):
                     run_test_command(space)
-    except StepFailed as failure:
+    except CommandFailed as failure:
         events.warn(
             f"without the wheel, {failure.message}; list what it installs after that in "
             "`test-requires`"

@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from tfbuild.executors.docker.images import Image, Stage, builder_files
+from tfbuild.executors.docker.images import Image, ImageStage, builder_files
 from tfbuild.toolchain.store import Store
 from tfbuild.util.trees import walk
 
@@ -16,7 +16,7 @@ from tfbuild.util.trees import walk
 Entry = tuple[str, str | Path]
 
 
-def entries(images: Sequence[Image], stages: Sequence[Stage], store: Store) -> Iterator[Entry]:
+def entries(images: Sequence[Image], stages: Sequence[ImageStage], store: Store) -> Iterator[Entry]:
     """Every file of the context that these stages need, by its name there."""
     yield "Dockerfile", images[0].dockerfile
     yield from ((f"{image.name}.Dockerfile", image.dockerfile) for image in images)

@@ -16,7 +16,7 @@ STAGE_OF_ROLE = {"build": "runner", "test": "test"}
 
 
 @dataclass(frozen=True)
-class Stage:
+class ImageStage:
     """A stage of a Dockerfile. One with a builder is named after the layer that it fills."""
 
     name: str
@@ -34,12 +34,12 @@ class Image:
     """One Dockerfile. Its `runner` and `test` stages become the two images."""
 
     name: str
-    stages: tuple[Stage, ...]
+    stages: tuple[ImageStage, ...]
 
-    def stage(self, name: str) -> Stage:
+    def stage(self, name: str) -> ImageStage:
         return next(each for each in self.stages if each.name == name)
 
-    def stages_up_to(self, name: str) -> tuple[Stage, ...]:
+    def stages_up_to(self, name: str) -> tuple[ImageStage, ...]:
         return self.stages[: self.stages.index(self.stage(name)) + 1]
 
     def tag(self, stage: str) -> str:
@@ -60,11 +60,16 @@ def _template() -> str:
 
 def image_of(build_roots: Sequence[Root], test_roots: Sequence[Root]) -> Image:
     """The image that serves all of these roots, which differ in their Python."""
-    stages: dict[str, Stage] = {}
-    for final in (Stage("test", _union(test_roots)), Stage("runner", _union(build_roots))):
+    stages: dict[str, ImageStage] = {}
+    for final in (
+        ImageStage("test", _union(test_roots)),
+        ImageStage("runner", _union(build_roots)),
+    ):
         for layer in (each for top in final.root.layers for each in top.with_inputs()):
             if layer.builder:
-                stages.setdefault(layer.name, Stage(layer.name, layer.builder.root, layer.builder))
+                stages.setdefault(
+                    layer.name, ImageStage(layer.name, layer.builder.root, layer.builder)
+                )
         stages[final.name] = final
     return Image(build_roots[0].image, tuple(stages.values()))
 

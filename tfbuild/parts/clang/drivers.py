@@ -51,7 +51,7 @@ def drivers(
 
 
 def _gcc_installation(home: str, platform: Platform) -> Iterator[Flags]:
-    triple = platform.triple
+    triple = platform.triple()
     yield Flags(("--no-default-config", f"--target={triple}", f"--sysroot={home}/{triple}/sysroot"))
     yield Flags(("--gcc-install-dir={folder}",), if_exists=f"{home}/lib/gcc/{triple}/*/libgcc.a")
 

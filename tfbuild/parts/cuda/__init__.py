@@ -64,6 +64,7 @@ def _runtime_wheel(version: str) -> RuntimeWheel:
 
 def _layer(target: Target, catalog: Catalog, version: str) -> Layer:
     arch, components = target.platform.arch, target.settings.cuda_library
+    is_native = not target.platform.is_cross(catalog.host)
     launcher = f"{paths.LAUNCHER}/launcher"
     return catalog.layer(
         f"cuda-{arch}",
@@ -71,7 +72,7 @@ def _layer(target: Target, catalog: Catalog, version: str) -> Layer:
         _compiler_packages(version, catalog.host),
         _library_packages(version, components, arch),
         recipe=recipe.toolkit,
-        options=(_HOME, arch, arch == catalog.host, components, launcher, paths.DRIVER),
+        options=(_HOME, arch, is_native, components, launcher, paths.DRIVER),
     )
 
 

@@ -13,7 +13,7 @@ from tfbuild.driver.job import Job
 from tfbuild.errors import UsageError, abbreviate
 from tfbuild.locks import inputs
 from tfbuild.locks.folder import KINDS, LockFolder
-from tfbuild.locks.inputs import Declared, Inputs
+from tfbuild.locks.inputs import Declared, LockInputs
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
@@ -116,7 +116,7 @@ def _conflicts(
 
 
 def _held(
-    requirements: Requirements, runtime: RuntimeWheel, wanted: Inputs, pins: Sequence[Pin]
+    requirements: Requirements, runtime: RuntimeWheel, wanted: LockInputs, pins: Sequence[Pin]
 ) -> Iterator[Pin]:
     """The runtime's pin, unless it could have the toolkit's minor with no other package moving."""
     pin = _pin_of(runtime, pins)

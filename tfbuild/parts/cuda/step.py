@@ -11,7 +11,7 @@ from tfbuild.executors.gpu import (
     lacks_unified_memory,
     ready_gpu,
 )
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.wheels.findings import Finding, warning
@@ -23,7 +23,7 @@ _REASON = "driver-failed"
 
 def gpu_for(job: Job) -> Gpu | None:
     """None for a target without CUDA, and under emulation."""
-    if not job.toolchain.gpu_architectures or job.toolchain.emulated:
+    if not job.toolchain.gpu_architectures or job.toolchain.is_emulated:
         return None
     return job.machine.once("gpu", ready_gpu)
 
@@ -33,7 +33,7 @@ def driver_problem(space: Workspace, gpu: Gpu) -> Finding | None:
     argv = (paths.INTERPRETER, "-IS", space.provide(_SCRIPT), f"{paths.STEP}/{_REASON}")
     try:
         space.check_call("starting the GPU driver", argv)
-    except StepFailed as failure:
+    except CommandFailed as failure:
         hint = "see whether nvidia-smi works here, and what CUDA_VISIBLE_DEVICES is in the tests"
         if lacks_unified_memory(gpu):
             hint = f"{UNIFIED_MEMORY} is missing; run `sudo {shlex.join(LOAD_UNIFIED_MEMORY)}`"

@@ -29,6 +29,6 @@ def _graphics(catalog: Catalog, arch: str) -> Layer:
 
 def _glib(catalog: Catalog, platform: Platform) -> Layer:
     arch = platform.arch
-    spec = _X86_GLIBS[platform.glibc] if arch == "x86_64" else "libglib"
+    spec = _X86_GLIBS[platform.libc.version] if arch == "x86_64" else "libglib"
     wanted = PackageSet(f"glib {arch}: {spec}", arch, (spec,), GLIBCS[0])
     return catalog.layer(f"glib-{arch}", "/opt/glib", wanted, recipe=recipe.shared_only)

@@ -16,7 +16,7 @@ _SCRIPT = Path(__file__).with_name("scripts") / "foreign.sh"
 def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
     """Empty for a native target."""
     arch, host = target.platform.arch, catalog.host
-    if arch == host:
+    if not target.platform.is_emulated(host):
         return Part()
     if host == "aarch64":
         raise UsageError(f"{target.id} cannot be built on an ARM64 machine", "use an x86_64 one")

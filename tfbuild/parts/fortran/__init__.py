@@ -32,7 +32,7 @@ def part(target: Target, catalog: Catalog, gcc: Driver, bootstrap: Fragment) -> 
         return Part()
     platform, version = target.platform, gcc.version
     is_older = version_tuple(version)[0] < version_tuple(_OLDEST_CROSS_COMPILER)[0]
-    if platform.arch != catalog.host and is_older:
+    if platform.is_cross(catalog.host) and is_older:
         version = _OLDEST_CROSS_COMPILER
     layer = _layer(catalog, version, platform, gcc.layers[0])
     cache = bootstrap.build("fortran-cache", _CACHE, _SCRIPT)
@@ -51,7 +51,7 @@ def part(target: Target, catalog: Catalog, gcc: Driver, bootstrap: Fragment) -> 
 
 def _layer(catalog: Catalog, version: str, platform: Platform, gcc: Layer) -> Layer:
     """Without dependencies, which are a second GCC and a second sysroot."""
-    arch, host, glibc = platform.arch, catalog.host, platform.glibc
+    arch, host, glibc = platform.arch, catalog.host, platform.libc.version
     compiler = (f"gfortran_impl_{platform.cpu.conda_subdir} {version}.*",)
     runtime = (f"libgfortran5 {version}.*",)
     return catalog.layer(
@@ -62,7 +62,7 @@ def _layer(catalog: Catalog, version: str, platform: Platform, gcc: Layer) -> La
         ),
         PackageSet(f"libgfortran {version} {arch}", arch, runtime, glibc, with_dependencies=False),
         recipe=recipe.gfortran,
-        options=(arch, platform.triple, gcc.path, f"{paths.LAUNCHER}/launcher"),
+        options=(arch, platform.triple(), gcc.path, f"{paths.LAUNCHER}/launcher"),
         needs=(gcc,),
     )
 
@@ -75,13 +75,13 @@ def _driver(gcc: Driver, layer: Layer, cache: Layer, platform: Platform, version
     if version != gcc.version:
         # One GCC cannot read another's intermediate code.
         after.append(Flags(("-fno-lto",), if_given=_SOURCE_PATTERNS))
-    sysroot = Flags((f"--sysroot={gcc.layers[0].path}/{platform.triple}/sysroot",))
+    sysroot = Flags((f"--sysroot={gcc.layers[0].path}/{platform.triple()}/sysroot",))
     return replace(
         gcc,
         name="gfortran",
         called="*fortran",
         version=version,
-        program=f"{_HOME}/real/{platform.triple}-gfortran",
+        program=f"{_HOME}/real/{platform.triple()}-gfortran",
         layers=(*gcc.layers, layer, cache),
         cache=f"{_CACHE}/compile",
         before=(sysroot, *gcc.before),

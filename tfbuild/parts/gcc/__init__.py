@@ -6,7 +6,7 @@ from tfbuild.parts.gcc import recipe
 from tfbuild.parts.gcc.drivers import drivers
 from tfbuild.parts.gcc.shims import shims
 from tfbuild.plan import Target
-from tfbuild.platforms import TOOLS_GLIBC, Platform, tools_platform
+from tfbuild.platforms import TOOLS_GLIBC, Platform, manylinux
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.layer import Layer
@@ -26,9 +26,9 @@ def part(target: Target, catalog: Catalog, shell: Fragment) -> Part:
     bootstrap = _bootstrap(catalog, version, platform)
     allowed = sorted(build_policy(platform).versions)
     devtoolset = (shell + bootstrap).build(
-        "devtoolset", paths.DEVTOOLSET, _SCRIPT, platform.arch, platform.glibc, *allowed
+        "devtoolset", paths.DEVTOOLSET, _SCRIPT, platform.arch, platform.libc.version, *allowed
     )
-    sysroot = f"{compiler.path}/{platform.triple}/sysroot"
+    sysroot = f"{compiler.path}/{platform.triple()}/sysroot"
     return Part(
         build=Fragment(
             layers=(compiler, devtoolset),
@@ -52,25 +52,25 @@ def _layer(catalog: Catalog, version: str, platform: Platform) -> Layer:
     subdir, host = platform.cpu.conda_subdir, catalog.host
     specs = (
         f"gxx_impl_{subdir} {_RELEASES.get(version, version)}.*",
-        f"sysroot_{subdir} {platform.glibc}.*",
+        f"sysroot_{subdir} {platform.libc.version}.*",
     )
     name = f"gcc {version} {platform.tag} on {host}"
     return catalog.layer(
         f"gcc-{platform.arch}",
         f"/opt/gcc/{platform.arch}",
-        PackageSet(name, host, specs, tools_platform(host, platform.glibc).glibc),
+        PackageSet(name, host, specs, platform.for_tools(host).libc.version),
         recipe=recipe.gcc,
-        options=(platform.triple,),
+        options=(platform.triple(),),
         is_common=True,
     )
 
 
 def _bootstrap(catalog: Catalog, version: str, platform: Platform) -> Fragment:
     """Plain compilers for the host and the target, which builders find by these variables."""
-    native = platform if platform.arch == catalog.host else Platform(catalog.host, TOOLS_GLIBC)
+    native = manylinux(catalog.host, TOOLS_GLIBC) if platform.is_cross(catalog.host) else platform
     for_target, for_host = _layer(catalog, version, platform), _layer(catalog, version, native)
-    target_prefix = f"{for_target.path}/bin/{platform.triple}-"
-    host_prefix = f"{for_host.path}/bin/{native.triple}-"
+    target_prefix = f"{for_target.path}/bin/{platform.triple()}-"
+    host_prefix = f"{for_host.path}/bin/{native.triple()}-"
     env = {
         "HOST_CC": f"{host_prefix}gcc",
         "HOST_CXX": f"{host_prefix}g++",

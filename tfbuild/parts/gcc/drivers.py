@@ -11,7 +11,7 @@ from tfbuild.toolchain.layer import Layer
 
 def drivers(compiler: Layer, platform: Platform, release: str) -> tuple[Driver, Driver]:
     """Any name with ++ in it leads to g++, and any other to gcc."""
-    prefix = f"{compiler.path}/bin/{platform.triple}-"
+    prefix = f"{compiler.path}/bin/{platform.triple()}-"
     gcc = Driver(
         name="gcc",
         called="*",
@@ -19,7 +19,7 @@ def drivers(compiler: Layer, platform: Platform, release: str) -> tuple[Driver, 
         layers=(compiler,),
         version=release,
         before=tuple(_before(platform)),
-        after=tuple(_after(f"{compiler.path}/lib/gcc/{platform.triple}/*")),
+        after=tuple(_after(f"{compiler.path}/lib/gcc/{platform.triple()}/*")),
         sources=(".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".S"),
         compile_flags=("-c",),
         hidden_variables=("COMPILER_PATH", "GCC_EXEC_PREFIX"),
@@ -32,7 +32,7 @@ def drivers(compiler: Layer, platform: Platform, release: str) -> tuple[Driver, 
 
 
 def _before(platform: Platform) -> Iterator[Flags]:
-    if platform.glibc == "2.17":
+    if platform.libc.version == "2.17":
         yield Flags(("-D_GLIBCXX_USE_CXX11_ABI=0",))
     yield from _default_optimisation()
     # First, or another prefix's libstdc++ wins in silence.

@@ -21,7 +21,7 @@ _NEW_STREAM_SETUP = "_ZSt21ios_base_library_initv"
 
 def shims(compiler: Layer, platform: Platform, version: str) -> tuple[Shim, Shim]:
     refusal = partial(_refusal, compiler, platform, version)
-    prefix = f"{compiler.path}/bin/{platform.triple}-"
+    prefix = f"{compiler.path}/bin/{platform.triple()}-"
     cxx, gcc = "libstdc++.so.6", "libgcc_s.so.1"
     return (
         Shim(cxx, _SCRIPT, (prefix, cxx), "lib/gcc/*/*/libstdc++.a", refusal, _stream_setup),
@@ -43,7 +43,7 @@ def _stream_setup(elf: Elf) -> tuple[str, ...]:
 def _refusal(
     compiler: Layer, platform: Platform, version: str, folder_of: FolderOf, symbol: Import
 ) -> Error | None:
-    if platform.glibc == "2.17" and "cxx11" in symbol.name:
+    if platform.libc.version == "2.17" and "cxx11" in symbol.name:
         return Error("that system lacks C++11's string ABI", "build with --glibc 2.28")
     if symbol.name not in _exports(folder_of(compiler), symbol.library):
         advice = glibc_advice(platform.arch, [(symbol.library, symbol.version)])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tfbuild.parts.glibc import recipe
 from tfbuild.parts.glibc.layers import system_layer
 from tfbuild.plan import Target
-from tfbuild.platforms import Platform, tools_platform
+from tfbuild.platforms import Platform, manylinux
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog, Fragment, Part
@@ -17,15 +17,17 @@ _DISTRIBUTIONS = {"2.17": ("centos", "7"), "2.28": ("almalinux", "8"), "2.34": (
 def part(target: Target, catalog: Catalog) -> Part:
     """Builds run on a glibc that the tools accept, and tests on the tag's own."""
     platform = target.platform
-    emulated = platform.arch != catalog.host
-    native = tools_platform(catalog.host, platform.glibc)
-    foreign = tools_platform(platform.arch, platform.glibc)
+    emulated = platform.is_emulated(catalog.host)
+    native = platform.for_tools(catalog.host)
+    foreign = platform.for_tools(platform.arch)
     test_native = native if emulated else platform
     # glibc 2.17 cannot read later locale files, and only a native localedef makes its own.
-    test_locale = Platform(catalog.host, "2.17") if platform.glibc == "2.17" else test_native
+    test_locale = (
+        manylinux(catalog.host, "2.17") if platform.libc.version == "2.17" else test_native
+    )
     etc_name, etc_options = (
         "etc-foreign" if emulated else "etc",
-        (emulated, *_DISTRIBUTIONS[platform.glibc]),
+        (emulated, *_DISTRIBUTIONS[platform.libc.version]),
     )
     etc = Layer(etc_name, "/etc", recipe=recipe.etc, options=etc_options)
     cpu = platform.cpu.ldconfig_name
@@ -35,16 +37,14 @@ def part(target: Target, catalog: Catalog) -> Part:
         build=settings + _systems(catalog, native, foreign, native),
         test=settings + _systems(catalog, test_native, platform, test_locale),
         bootstrap=replace(_systems(catalog, native, native, native), fallback_path=()),
-        image_label="" if platform.glibc == Settings.glibc else f"glibc{platform.glibc}",
+        image_label=""
+        if platform.libc.version == Settings.glibc
+        else f"glibc{platform.libc.version}",
     )
 
 
 def _auditwheel_variables(platform: Platform) -> dict[str, str]:
-    policy = (
-        "manylinux2014"
-        if platform.glibc == "2.17"
-        else platform.tag.removesuffix(f"_{platform.arch}")
-    )
+    policy = platform.libc.legacy_policy or platform.libc.policy
     return {
         "AUDITWHEEL_ARCH": platform.arch,
         "AUDITWHEEL_POLICY": policy,

@@ -18,7 +18,7 @@ def system_layer(catalog: Catalog, platform: Platform) -> Layer:
         f"/opt/system/{platform.tag}",
         _packages(platform),
         recipe=recipe.system,
-        options=(platform.triple, foreign_library, platform.arch == catalog.host),
+        options=(platform.triple(), foreign_library, platform.arch == catalog.host),
         is_common=True,
     )
 
@@ -26,9 +26,9 @@ def system_layer(catalog: Catalog, platform: Platform) -> Layer:
 def _packages(platform: Platform) -> PackageSet:
     runtime = ("libstdcxx", "libgcc")
     if platform.arch == "x86_64":
-        version = _X86_RUNTIMES[platform.glibc]
+        version = _X86_RUNTIMES[platform.libc.version]
         runtime = (f"libstdcxx-ng {version}.*", f"libgcc-ng {version}.*")
-    sysroot = f"sysroot_{platform.cpu.conda_subdir} {platform.glibc}.*"
+    sysroot = f"sysroot_{platform.cpu.conda_subdir} {platform.libc.version}.*"
     specs = (sysroot, *runtime, "libzlib", "libexpat", "tzdata")
     name = f"system {platform.tag}"
-    return PackageSet(name, platform.arch, specs, platform.glibc, with_dependencies=False)
+    return PackageSet(name, platform.arch, specs, platform.libc.version, with_dependencies=False)

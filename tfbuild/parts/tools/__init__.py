@@ -2,7 +2,7 @@
 
 from tfbuild.parts.tools.layers import extras_layer, shell_layer, tools_layer
 from tfbuild.plan import Target
-from tfbuild.platforms import Platform, tools_platform
+from tfbuild.platforms import Platform
 from tfbuild.toolchain import paths, sets
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog, Fragment, Part
@@ -11,8 +11,8 @@ from tfbuild.toolchain.part import Catalog, Fragment, Part
 def part(target: Target, catalog: Catalog) -> Part:
     """All of them are the host's programs, also in a cross build."""
     platform = target.platform
-    native = tools_platform(catalog.host, platform.glibc)
-    test_native = platform if platform.arch == catalog.host else native
+    native = platform.for_tools(catalog.host)
+    test_native = native if platform.is_emulated(catalog.host) else platform
     tools, shell = _as_usr_bin(tools_layer(catalog)), _as_usr_bin(shell_layer(catalog))
     return Part(
         build=_chosen(catalog, "tool", target.packages("tool"), native) + tools + _extras(catalog),

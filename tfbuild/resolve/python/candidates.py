@@ -14,7 +14,7 @@ from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
 from tfbuild.indexes.simple_api import File
 from tfbuild.locks import direct
-from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import FIND_LINKS, STRONG_HASHES, Pin
 from tfbuild.locks.sources import ALL
@@ -34,7 +34,7 @@ class Candidates:
         self,
         machine: Machine,
         target: Target,
-        inputs: Inputs,
+        inputs: LockInputs,
         keep: Sequence[Pin],
         build: Callable[[Pin], BuiltRequirement],
     ) -> None:

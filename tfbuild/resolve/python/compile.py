@@ -14,7 +14,7 @@ from tfbuild.client_settings import python
 from tfbuild.client_settings.model import Index
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error
-from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
 from tfbuild.locks.pin import Pin
 from tfbuild.network import logins
@@ -33,7 +33,7 @@ class Compilation:
 
     machine: Machine
     target: Target
-    inputs: Inputs
+    inputs: LockInputs
     keep: Sequence[Pin]
     indexes: Sequence[Index]  # in the order of search
     only_for: Mapping[str, Index]  # by package
@@ -190,7 +190,7 @@ def _run_pip_tools(call: Compilation, site_packages: Path) -> tuple[Pin, ...]:
 
     request = {
         "arch": target.platform.arch,
-        "glibc": target.platform.glibc,
+        "glibc": target.platform.libc.version,
         "indexes": [described(index) for index in call.indexes if not index.explicit],
         "only_for": {package: described(index) for package, index in call.only_for.items()},
         "excludes": call.excludes,

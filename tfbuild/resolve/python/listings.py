@@ -1,7 +1,8 @@
 """The files that a target's sources have for a package, and their hashes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -20,11 +21,12 @@ from tfbuild.locks.sources import Sources
 from tfbuild.network import fetch, offline_error
 from tfbuild.network.downloads import OtherBytes, fetch_unpinned, local_path
 from tfbuild.plan import Target
-from tfbuild.platforms import Platform, Python, tools_platform, version_tuple
+from tfbuild.platforms import Platform, Python, version_tuple
 from tfbuild.util.digests import sha256_of
 
 VANISHED = "if a pinned file has left the index, run `tfbuild lock --upgrade-package NAME`"
-_OLD_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+_Selector = Callable[[Iterable[tuple[File, frozenset[tags.Tag]]]], Iterator[File]]
 
 
 class Listings:
@@ -72,7 +74,7 @@ class Listings:
     def wheels_in_use(self, files: Iterable[File]) -> list[File]:
         """Those for the target, and those for this machine, which a cross build installs too."""
         target = self._target
-        platforms = (target.platform, tools_platform(self._machine.host, target.platform.glibc))
+        platforms = (target.platform, target.platform.for_tools(self._machine.host))
         return [
             file
             for file in files
@@ -133,18 +135,19 @@ def best_wheel(files: Iterable[File], python: Python, platform: Platform) -> Fil
     for file in files:
         with suppress(InvalidWheelFilename, InvalidVersion):
             wheels.append((file, parse_wheel_filename(file.name)[3]))
-    select = tags.create_compatible_tags_selector(_supported_tags(python, platform))
-    return next(select(wheels), None)
+    return next(_selector(python, platform)(wheels), None)
 
 
 @cache
-def _supported_tags(python: Python, platform: Platform) -> tuple[tags.Tag, ...]:
+def _selector(python: Python, platform: Platform) -> _Selector:
     names: list[str] = []
-    for minor in range(version_tuple(platform.glibc)[1], 4, -1):
-        names += filter(None, (f"manylinux_2_{minor}", _OLD_TAGS.get(minor)))
+    for minor in range(version_tuple(platform.libc.version)[1], 4, -1):
+        libc = replace(platform.libc, version=f"2.{minor}")
+        names += filter(None, (libc.policy, libc.legacy_policy))
     platforms = [f"{name}_{platform.arch}" for name in (*names, "linux")]
-    version, interpreter = version_tuple(python.version), python.abi.removesuffix("t")
-    return (
+    version = version_tuple(python.version)
+    supported = (
         *tags.cpython_tags(version, [python.abi], platforms),
-        *tags.compatible_tags(version, interpreter, platforms),
+        *tags.compatible_tags(version, python.abi.removesuffix("t"), platforms),
     )
+    return tags.create_compatible_tags_selector(supported)

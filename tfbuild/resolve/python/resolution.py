@@ -7,7 +7,7 @@ from tfbuild.client_settings.model import Index
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, abbreviate
 from tfbuild.indexes.defaults import unused_settings
-from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.pin import FIND_LINKS, STRONG_HASHES, Pin
 from tfbuild.locks.sources import Sources
 from tfbuild.network import Network
@@ -25,7 +25,7 @@ MAX_ROUNDS = 50  # each may build an sdist
 def resolve(
     machine: Machine,
     target: Target,
-    inputs: Inputs,
+    inputs: LockInputs,
     keep: Sequence[Pin],
     compiler: Callable[[Compilation], tuple[Pin, ...]],
     build: Callable[[Pin], BuiltRequirement],

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from tfbuild.client_settings import python
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
-from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.sources import Sources
@@ -21,7 +21,7 @@ from tfbuild.network import offline_error
 from tfbuild.network.downloads import local_path
 from tfbuild.network.http import proxy_variables
 from tfbuild.plan import Target
-from tfbuild.platforms import TOOLS_GLIBC, Platform
+from tfbuild.platforms import TOOLS_GLIBC, manylinux
 from tfbuild.resolve.python import source_pins
 from tfbuild.resolve.python.install import install
 from tfbuild.resolve.python.source_pins import BuiltRequirement
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _ANSWER = "lock.txt"
 # Building a requirement takes a backend, which takes requirements of its own.
-Builder = Callable[["Resolver", Target, Pin, Sources], BuiltRequirement]
+Builder = Callable[["PythonResolver", Target, Pin, Sources], BuiltRequirement]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Upgrade:
 
 
 @dataclass(frozen=True)
-class Resolver:
+class PythonResolver:
     """With an `upgrade`, even an empty one, no lock or earlier answer is taken on trust."""
 
     machine: Machine
@@ -61,7 +61,9 @@ class Resolver:
     upgrade: Upgrade | None = None
     building: tuple[str, ...] = ()  # the requirements whose builds are waiting for this one
 
-    def resolve(self, target: Target, inputs: Inputs, keep: Sequence[Pin] = ()) -> tuple[Pin, ...]:
+    def resolve(
+        self, target: Target, inputs: LockInputs, keep: Sequence[Pin] = ()
+    ) -> tuple[Pin, ...]:
         """The pins in `keep` stay where they still fit."""
         if not inputs.requirements:
             return ()
@@ -90,7 +92,9 @@ class Resolver:
 
         return [pin.name for pin in pins if pin.is_path and declares(pin) != pin.declares]
 
-    def _remembered(self, target: Target, inputs: Inputs, keep: Sequence[Pin]) -> tuple[Pin, ...]:
+    def _remembered(
+        self, target: Target, inputs: LockInputs, keep: Sequence[Pin]
+    ) -> tuple[Pin, ...]:
         def make(folder: Path) -> None:
             if self.machine.network.offline and not self._is_all_local(inputs.sources):
                 raise offline_error(f"{', '.join(inputs.requirements)} for {target.id}")
@@ -110,7 +114,7 @@ class Resolver:
         indexes = sources.all_indexes(self.machine.network)
         return all(map(local_path, (*sources.find_links, *(index.url for index in indexes))))
 
-    def _key(self, target: Target, inputs: Inputs, keep: Sequence[Pin]) -> str:
+    def _key(self, target: Target, inputs: LockInputs, keep: Sequence[Pin]) -> str:
         settings = target.settings
         return digest(
             (
@@ -124,7 +128,7 @@ class Resolver:
             (keep, self.building),
         )
 
-    def _resolve(self, target: Target, inputs: Inputs, keep: Sequence[Pin]) -> tuple[Pin, ...]:
+    def _resolve(self, target: Target, inputs: LockInputs, keep: Sequence[Pin]) -> tuple[Pin, ...]:
         # An unchanged run does not pay for importing these.
         from tfbuild.resolve.python.compile import with_uv
         from tfbuild.resolve.python.resolution import resolve
@@ -153,13 +157,13 @@ class Resolver:
         }.items():
             if value:
                 events.warn(f"not following uv's {name}, as the resolver is pip-tools")
-        native = Platform(self.machine.host, TOOLS_GLIBC)
+        native = manylinux(self.machine.host, TOOLS_GLIBC)
         tool = replace(call.target, platform=native, settings=Settings())
         wanted = [f"{name}<={version(name)}" for name in ("pip-tools", "pip")]
         plain = Sources(default=sources.default or None)
         if any(url.startswith("socks") for url in proxy_variables(python.connection()).values()):
             wanted.append("pysocks")
-        inputs = Inputs({"tfbuild": tuple(wanted)}, sources=plain)
-        pins = Resolver(self.machine, self.builder).resolve(tool, inputs)
+        inputs = LockInputs({"tfbuild": tuple(wanted)}, sources=plain)
+        pins = PythonResolver(self.machine, self.builder).resolve(tool, inputs)
         prefix = install(self.machine, tool, pins, native, plain)
         return with_pip_tools(call, prefix / tool.python.site_packages)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Set
 from fnmatch import fnmatchcase
 
 from tfbuild.errors import abbreviate
-from tfbuild.steps.build.packages import Tree
+from tfbuild.steps.build.packages import NamedFiles
 from tfbuild.wheels import layout, python_source
 from tfbuild.wheels.findings import Finding, error
 
@@ -25,7 +25,9 @@ _NOT_FOR_USERS = re.compile(
 _EXCLUSION = re.compile(r"(?i:exclude|prune)[^\])]{0,1000}")
 
 
-def check_modules(source: Tree, wheel: Tree, folders: Mapping[str, str]) -> Iterator[Finding]:
+def check_modules(
+    source: NamedFiles, wheel: NamedFiles, folders: Mapping[str, str]
+) -> Iterator[Finding]:
     """`folders` has the source's folder of each package."""
     shipped = {module_of(name) for name in wheel.names if name.endswith((".py", ".pyc", ".so"))}
     absent = {
@@ -71,7 +73,7 @@ def _is_importable(module: str) -> bool:
     return all(map(str.isidentifier, module.split(".")))
 
 
-def imported_by(wheel: Tree, modules: Set[str]) -> set[str]:
+def imported_by(wheel: NamedFiles, modules: Set[str]) -> set[str]:
     """Those of `modules` that the wheel's code, tests aside, cannot do without."""
     words = "|".join({re.escape(each.rpartition(".")[2]) for each in modules})
     mention = re.compile(rf"\b({words})\b".encode())
@@ -84,7 +86,7 @@ def imported_by(wheel: Tree, modules: Set[str]) -> set[str]:
     return found & modules
 
 
-def _looks_forgotten(module: str, name: str, source: Tree, shipped: Set[str]) -> bool:
+def _looks_forgotten(module: str, name: str, source: NamedFiles, shipped: Set[str]) -> bool:
     is_package = name.endswith("/__init__.py")
     parent = module.rpartition(".")[0]
     if is_package and any(each.startswith(f"{module}.") for each in shipped):
@@ -109,7 +111,7 @@ def _looks_forgotten(module: str, name: str, source: Tree, shipped: Set[str]) ->
     return not is_named and "__main__" not in source.text(name)
 
 
-def _is_excluded(module: str, source: Tree) -> bool:
+def _is_excluded(module: str, source: NamedFiles) -> bool:
     """Whether a list of exclusions in the build's files seems to name it."""
     lists = " ".join(_EXCLUSION.findall(source.build_scripts))
     words = {word.replace("/", ".").removesuffix(".py") for word in re.findall(r"[\w.*/]+", lists)}

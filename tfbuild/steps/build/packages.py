@@ -20,7 +20,7 @@ _MAX_BUILD_FILES = 1000
 
 
 @dataclass(frozen=True)
-class Tree:
+class NamedFiles:
     """Files by name: those of a source, or those that a wheel installs."""
 
     names: Collection[str]
@@ -37,25 +37,25 @@ class Tree:
         return "\n".join(map(self.text, islice(sorted(found, key=len), _MAX_BUILD_FILES)))
 
 
-def source_tree(snapshot: Snapshot) -> Tree:
+def source_tree(snapshot: Snapshot) -> NamedFiles:
     def read(name: str) -> bytes:
         is_regular = snapshot.files[name].is_regular
         return read_start(snapshot.top / name, MAX_TEXT_BYTES) if is_regular else b""
 
-    return Tree(snapshot.files.keys(), read)
+    return NamedFiles(snapshot.files.keys(), read)
 
 
-def wheel_tree(archive: ZipFile) -> Tree:
+def wheel_tree(archive: ZipFile) -> NamedFiles:
     members = {layout.installed_path(name): name for name in archive.namelist()}
 
     def read(name: str) -> bytes:
         with archive.open(members[name]) as file:
             return file.read(MAX_TEXT_BYTES)
 
-    return Tree(members.keys(), read)
+    return NamedFiles(members.keys(), read)
 
 
-def source_folders(source: Tree, wheel: Tree, home: str) -> dict[str, str]:
+def source_folders(source: NamedFiles, wheel: NamedFiles, home: str) -> dict[str, str]:
     """The source's folder of each outermost package in the wheel. `home` is the project's."""
     candidates = [name.removesuffix("/__init__.py") for name in source.names if _is_init(name)]
     candidates = [folder for folder in candidates if f"{folder}/__init__.py" in source.names]
@@ -71,7 +71,7 @@ def _is_init(name: str) -> bool:
     return name.endswith("/__init__.py")
 
 
-def _folders_with_code(wheel: Tree) -> list[str]:
+def _folders_with_code(wheel: NamedFiles) -> list[str]:
     """With their ancestors, outermost first."""
     folders: set[str] = set()
     for name in wheel.names:
@@ -81,7 +81,9 @@ def _folders_with_code(wheel: Tree) -> list[str]:
     return sorted(folders, key=lambda folder: (folder.count("/"), folder))
 
 
-def _folder_of(package: str, candidates: list[str], source: Tree, wheel: Tree, home: str) -> str:
+def _folder_of(
+    package: str, candidates: list[str], source: NamedFiles, wheel: NamedFiles, home: str
+) -> str:
     """Empty for a namespace, and for a package that the build made."""
     init = f"{package}/__init__.py"
     if init not in wheel.names:
@@ -100,7 +102,7 @@ def _folder_of(package: str, candidates: list[str], source: Tree, wheel: Tree, h
     return max(named, key=likeness, default="")
 
 
-def _is_namespace(source: Tree, folder: str) -> bool:
+def _is_namespace(source: NamedFiles, folder: str) -> bool:
     """One of the old kind, whose __init__.py is not to be shipped."""
     text = source.text(f"{folder}/__init__.py")
     return "declare_namespace" in text or "extend_path" in text

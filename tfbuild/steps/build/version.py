@@ -9,7 +9,7 @@ from packaging.version import Version
 from tfbuild.project.metadata import Project
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
-from tfbuild.steps.build.packages import Tree
+from tfbuild.steps.build.packages import NamedFiles
 from tfbuild.wheels.findings import Finding, error
 
 _ASKS_GIT = re.compile(
@@ -26,7 +26,7 @@ _WAIVE = 'if the version is right, set waive = "version"'
 
 
 def check_version(
-    project: Project, snapshot: Snapshot, source: Tree, version: str, variables: str
+    project: Project, snapshot: Snapshot, source: NamedFiles, version: str, variables: str
 ) -> Iterator[Finding]:
     """`variables` is the text of those that the build was given, where a version may be set."""
     is_static = "version" in read_pyproject(project.folder).get("project", {})
@@ -55,7 +55,7 @@ def check_version(
     yield error("version", message, f"{remedy}; {_WAIVE}")
 
 
-def _is_written(version: Version, source: Tree) -> bool:
+def _is_written(version: Version, source: NamedFiles) -> bool:
     """Whether the source spells the release, to which the build only adds a commit."""
     literal = re.compile(rf"(?<![\w.]){re.escape(version.base_version)}(?!\.?\d)")
     names = (name for name in source.names if _HOLDS_VERSION.fullmatch(posixpath.basename(name)))

@@ -13,7 +13,7 @@ from tfbuild.backend.adjustments import BuildAgain
 from tfbuild.driver.abi3 import older_python
 from tfbuild.driver.job import Job
 from tfbuild.driver.lock.backend_answers import Answers
-from tfbuild.driver.manifest import Build
+from tfbuild.driver.manifest import BuildRecord
 from tfbuild.driver.outcome import Built, WheelFailed
 from tfbuild.engines import cached, objects
 from tfbuild.errors import Error
@@ -96,7 +96,7 @@ def _check_against_build(
         yield from check_modules(source, shipped, folders)
 
 
-def _verify(job: Job, space: BuildSpace, repaired: Repaired, version: str) -> Build:
+def _verify(job: Job, space: BuildSpace, repaired: Repaired, version: str) -> BuildRecord:
     settings, path = job.target.settings, repaired.path
     outside, gpus = sorted(repaired.left_outside), repaired.gpu_architectures
     wheel, findings = check_wheel(job.machine, settings, path, outside, gpus, repaired.suppliers)
@@ -108,7 +108,7 @@ def _verify(job: Job, space: BuildSpace, repaired: Repaired, version: str) -> Bu
     except Error as error:
         raise WheelFailed(error, job.keep_for_debugging(path)) from None
     reused, compiled = compilers.cache_use(space)
-    return Build(
+    return BuildRecord(
         wheel=path.name,
         sha256=sha256_of(path),
         size=path.stat().st_size,

@@ -34,7 +34,7 @@ from tfbuild.toolchain.system_symbols import exports_of
 from tfbuild.util import events
 from tfbuild.util.trees import remove
 from tfbuild.wheels import identity, layout, licenses, own_name, pack, payload, sbom
-from tfbuild.wheels.bundle import Bundler, Sources
+from tfbuild.wheels.bundle import Bundler, LibrarySources
 from tfbuild.wheels.findings import Finding, waived, warning
 from tfbuild.wheels.modes import make_programs_executable
 from tfbuild.wheels.policy import build_policy, pattern_matches
@@ -119,7 +119,7 @@ def _bundle(
     chosen = suppliers.supplied_by_wheels(job.target, installed)
     supplied = {library: folder for library, (folder, _) in from_toolchain.items()} | chosen
     system_exports = partial(exports_of, job.machine, platform)
-    sources = Sources(search.find, system_exports, supplied, job.target.settings.exclude)
+    sources = LibrarySources(search.find, system_exports, supplied, job.target.settings.exclude)
     bundler = Bundler(tree, escape(declared.name), build_policy(platform), sources)
     if not bundler.has_code:
         if space.read("failed-extensions"):

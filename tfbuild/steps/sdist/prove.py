@@ -13,7 +13,7 @@ from tfbuild.engines import cached
 from tfbuild.errors import Error, abbreviate
 from tfbuild.steps.build.compile_failures import build
 from tfbuild.steps.build_space import BuildSpace, in_build_space
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.util.digests import digest, sha256_of
 from tfbuild.wheels.layout import installed_path
 from tfbuild.wheels.wheel import parse_name
@@ -42,9 +42,9 @@ def _prove(job: Job, sdist: Path, built: Built, space: BuildSpace) -> None:
     with job.stage("build from the sdist"), job.machine.cache.scratch() as scratch:
         try:
             wheel = build(space, archives.extract(sdist, scratch))
-        except StepFailed as failure:
+        except CommandFailed as failure:
             message = f"{sdist.name} cannot be built: {failure.message} [sdist]"
-            raise StepFailed(message, hint, failure.log_excerpt) from None
+            raise CommandFailed(message, hint, failure.log_excerpt) from None
         made, (name, version) = parse_name(wheel.name), parse_sdist_filename(sdist.name)
         if (made.distribution, made.version) != (name, str(version)):
             hint = (

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild.driver.manifest import Tests
+from tfbuild.driver.manifest import TestRecord
 from tfbuild.errors import abbreviate
 from tfbuild.locks.inputs import toolchain_requirements
 from tfbuild.settings.config import matches
 from tfbuild.settings.model import Settings
 from tfbuild.steps.test.undeclared import CHECK, Lack, check_lacking
 from tfbuild.steps.workspace import environments
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.installed_wheels import InstalledWheels
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
@@ -47,7 +47,7 @@ class _Note(msgspec.Struct):
     failed: str = ""
 
 
-def import_test(space: Workspace, wheel: Wheel, tests: Tests, cwd: str) -> None:
+def import_test(space: Workspace, wheel: Wheel, tests: TestRecord, cwd: str) -> None:
     """Raises if users could not import the wheel. Adds its modules and findings to `tests`."""
     settings = space.target.settings
     names = names_to_import(wheel, settings)
@@ -57,7 +57,7 @@ def import_test(space: Workspace, wheel: Wheel, tests: Tests, cwd: str) -> None:
             notes = import_each(space, wheel, names, cwd)
             findings = list(findings_of(space, wheel, names, notes))
             unproven = [note.name for note in notes if note.kind == "lacking"]
-        except StepFailed:
+        except CommandFailed:
             if not (has_hidden and CHECK in settings.waive):
                 raise
             findings = [
@@ -95,14 +95,14 @@ def _is_within(module: str, package: str) -> bool:
 
 
 def import_each(space: Workspace, wheel: Wheel, names: Mapping[str, str], cwd: str) -> list[_Note]:
-    """Raises StepFailed, unless all that fails is for lack of a package."""
+    """Raises CommandFailed, unless all that fails is for lack of a package."""
     before = space.target.settings.before_import
     request = {"names": names, "own": sorted(wheel.top_level_names), "before": before}
     space.write("imports.json", json.dumps(request))
     space.write(_NOTES, "")
     try:
         space.check_call("the import test", (paths.INTERPRETER, space.provide(_SCRIPT)), cwd)
-    except StepFailed as failure:
+    except CommandFailed as failure:
         has_numpy_2 = any(pin.name == "numpy" and pin.version >= "2" for pin in space.pins)
         if has_numpy_2 and _BUILT_WITH_NUMPY_1.search(failure.log_excerpt):
             failure.hint = _NUMPY_HINT

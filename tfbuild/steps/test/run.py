@@ -13,7 +13,7 @@ from tfbuild.driver import failed_steps
 from tfbuild.driver.checks import preflight
 from tfbuild.driver.failed_steps import keeping_failure
 from tfbuild.driver.job import Job
-from tfbuild.driver.manifest import Tests
+from tfbuild.driver.manifest import TestRecord
 from tfbuild.driver.outcome import Tested
 from tfbuild.errors import Error
 from tfbuild.locks.hooks_lock import test_command_installs
@@ -25,7 +25,7 @@ from tfbuild.steps.test import junit
 from tfbuild.steps.test.imports import import_test
 from tfbuild.steps.test.space import libraries_missed, root_for
 from tfbuild.steps.workspace import system_folders
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.paths import INTERPRETER
@@ -77,8 +77,10 @@ def _attempt(job: Job, path: Path, pins: tuple[Pin, ...], libraries: Set[str]) -
     return Tested(record, warnings=warnings)
 
 
-def _new_record(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Tests:
-    record = Tests("failed", "emulated" if job.toolchain.emulated else "native", "none", pins)
+def _new_record(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> TestRecord:
+    record = TestRecord(
+        "failed", "emulated" if job.toolchain.is_emulated else "native", "none", pins
+    )
     if job.toolchain.gpu_architectures or wheel.gpu_code:
         record.gpu = "not run"
     built_against = sbom.built_against(wheel.metadata_files.get(sbom.FILE_NAME))
@@ -88,7 +90,7 @@ def _new_record(job: Job, wheel: Wheel, pins: tuple[Pin, ...]) -> Tests:
     return record
 
 
-def _run_tests(job: Job, wheel: Wheel, record: Tests, libraries: Set[str]) -> list[str]:
+def _run_tests(job: Job, wheel: Wheel, record: TestRecord, libraries: Set[str]) -> list[str]:
     """Returns the warnings of the hooks."""
     # No import would notice a module that cannot be recognised, or a byte that has changed.
     damage = (*check_intact(wheel), *check_unaltered(wheel))
@@ -104,7 +106,7 @@ def _run_tests(job: Job, wheel: Wheel, record: Tests, libraries: Set[str]) -> li
         return space.warnings
 
 
-def _try_gpu(job: Job, space: Workspace, record: Tests) -> None:
+def _try_gpu(job: Job, space: Workspace, record: TestRecord) -> None:
     if gpu := gpu_for(job):
         if problem := driver_problem(space, gpu):
             record.findings += waived([problem], job.target.settings.waive)
@@ -208,7 +210,7 @@ def _install(wheel: Wheel, space: Workspace) -> None:
     )
 
 
-def _names_what_the_sdist_lacks(job: Job, failure: StepFailed) -> bool:
+def _names_what_the_sdist_lacks(job: Job, failure: CommandFailed) -> bool:
     project = job.run.optional_project
     if project is None or not project.source.comes_from_sdist:
         return False
@@ -217,7 +219,7 @@ def _names_what_the_sdist_lacks(job: Job, failure: StepFailed) -> bool:
     return any(name in failure.log_excerpt for name in missing)
 
 
-def _run_command(job: Job, space: Workspace, record: Tests) -> None:
+def _run_command(job: Job, space: Workspace, record: TestRecord) -> None:
     settings, reports = job.target.settings, []
     try:
         while True:
@@ -225,7 +227,7 @@ def _run_command(job: Job, space: Workspace, record: Tests) -> None:
             try:
                 run_test_command(space)
                 return
-            except StepFailed as failure:
+            except CommandFailed as failure:
                 if record.attempts >= settings.test_attempts:
                     if _names_what_the_sdist_lacks(job, failure):
                         failure.hint = preflight.SDIST_HINT

@@ -123,7 +123,7 @@ _ECHO = re.compile(
 )
 
 
-class StepFailed(Error):
+class CommandFailed(Error):
     """A command in the root failed. `log_excerpt` has the lines that tell why."""
 
     def __init__(self, message: str, hint: str = "", log_excerpt: str = "") -> None:
@@ -133,7 +133,7 @@ class StepFailed(Error):
 
 def failed(
     what: str, status: int, log: Path, start: int = 0, *, killed_for_memory: bool = False
-) -> StepFailed:
+) -> CommandFailed:
     """For a command whose output begins at `start` in the log."""
     lines = excerpt.read_lines(log, start)
     message = f"{what} failed with exit status {status}"
@@ -147,11 +147,11 @@ def failed(
         tail = last[-_TAIL_LINES:]
         of_a_tool = rust_hints.cause(tail) or bazel_hints.cause(tail)
         hint = _full_disk(last, log) or of_a_tool or cause(last)
-    return StepFailed(message, hint, excerpt.excerpt(lines))
+    return CommandFailed(message, hint, excerpt.excerpt(lines))
 
 
-def timed_out(what: str, seconds: float, log: Path | None = None, start: int = 0) -> StepFailed:
-    return StepFailed(
+def timed_out(what: str, seconds: float, log: Path | None = None, start: int = 0) -> CommandFailed:
+    return CommandFailed(
         f"{what} timed out after {seconds:g} s",
         "raise --timeout if it needs longer",
         excerpt.excerpt(excerpt.read_lines(log, start)) if log else "",
@@ -192,7 +192,9 @@ def _naming_package(hint: str, subject: str) -> str:
     return hint.format(subject)
 
 
-def hook_failed(name: str, last_command: str, failure: StepFailed, is_sdist: bool) -> StepFailed:
+def hook_failed(
+    name: str, last_command: str, failure: CommandFailed, is_sdist: bool
+) -> CommandFailed:
     """With the command that it ended at, and a way around it."""
     command = " ".join(last_command.split())[:200]
     is_telling = command not in ("", "exit")
@@ -203,9 +205,9 @@ def hook_failed(name: str, last_command: str, failure: StepFailed, is_sdist: boo
     )
     if is_sdist and re.search("No such file|not a git repository", failure.log_excerpt):
         remedy = f"an sdist lacks much that a checkout has; build from one, or set `{name}` anew"
-    return StepFailed(message, failure.hint or remedy, failure.log_excerpt)
+    return CommandFailed(message, failure.hint or remedy, failure.log_excerpt)
 
 
-def explained(failure: StepFailed, target: Target) -> Error:
+def explained(failure: CommandFailed, target: Target) -> Error:
     """For commands that keep no log of their own."""
     return Error(f"{target.id}: {failure.message}\n{failure.log_excerpt}".strip(), failure.hint)

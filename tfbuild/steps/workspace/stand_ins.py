@@ -15,7 +15,7 @@ from tfbuild.locks import pip_needs
 from tfbuild.plan import Target
 from tfbuild.platforms import Python
 from tfbuild.project.metadata import Project
-from tfbuild.project.needs import Need, Step
+from tfbuild.project.needs import Need, RootKind
 from tfbuild.settings import pip_arguments
 from tfbuild.settings.pip_arguments import Install
 from tfbuild.toolchain import distribution_packages, paths
@@ -65,7 +65,7 @@ PROGRAMS = (*_MANAGERS, "sudo", "ldconfig")
 class MoreNeeded(Exception):
     """A step asked for what its root lacks. It is to start again with that."""
 
-    def __init__(self, step: Step, need: Need) -> None:
+    def __init__(self, step: RootKind, need: Need) -> None:
         super().__init__(step)
         self.step, self.need = step, need
 
@@ -106,11 +106,11 @@ def add_to_venv(venv: Path, python: Python) -> None:
         (venv / "bin" / name).symlink_to(f"{paths.STAND_INS}/bin/pip")
 
 
-class Asked:
+class HookCalls:
     """What one command wrote down. The project's code could have written anything."""
 
     def __init__(
-        self, text: str, what: str, step: Step, target: Target, project: Project | None
+        self, text: str, what: str, step: RootKind, target: Target, project: Project | None
     ) -> None:
         self._what, self._step, self._target, self._project = what, step, target, project
         try:

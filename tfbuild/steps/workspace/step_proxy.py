@@ -16,7 +16,7 @@ from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.server import serving
 from tfbuild.proxy.traffic import Traffic
 from tfbuild.resolve.requirements import StaleLock
-from tfbuild.steps.workspace.diagnosis import StepFailed
+from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipe_steps import write
 from tfbuild.util.redaction import redact
@@ -118,7 +118,7 @@ class StepProxy:
             found.insert(0, Error(f"{NAME} has no pin for {unpinned}", _RECORD_HINT))
         return found
 
-    def explained(self, failure: StepFailed) -> StepFailed:
+    def explained(self, failure: CommandFailed) -> CommandFailed:
         """With the downloads that may be why the last command failed."""
         problems = self.problems()[:3]
         cloned = [url for traffic in self._commands for url in traffic.repositories]

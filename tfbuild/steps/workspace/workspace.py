@@ -16,12 +16,12 @@ from tfbuild.errors import Error
 from tfbuild.executors.base import Command
 from tfbuild.files import read_start, writing_to
 from tfbuild.locks.downloads_lock import Fetched
-from tfbuild.locks.inputs import Inputs
+from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import Pin
 from tfbuild.network import fetch
 from tfbuild.plan import Target
-from tfbuild.project.needs import Step
+from tfbuild.project.needs import RootKind
 from tfbuild.resolve.requirements import unmet
 from tfbuild.settings.values import Download
 from tfbuild.steps.workspace import diagnosis, environments, stand_ins, step_proxy
@@ -60,7 +60,7 @@ class Workspace:
         self.machine = run.machine
         self.toolchain = run.machine.toolchain(target)
         self.gpu = False
-        self.kind: Step = "test" if root.role == "test" else "build"
+        self.kind: RootKind = "test" if root.role == "test" else "build"
         self.python = target.python  # the venv's
         self.pins: tuple[Pin, ...] = ()
         self.adjustments = Adjustments()
@@ -211,7 +211,7 @@ class Workspace:
                 redact_file(command.log, log.st_size)
 
     def check_call(self, what: str, argv: Sequence[str], cwd: str = "") -> None:
-        """Raises diagnosis.StepFailed unless it succeeds. It starts in the project, by default."""
+        """Raises diagnosis.CommandFailed unless it succeeds. It starts in the project, by default."""
         start, kills = self.log_size(), resources.out_of_memory_kills()
         self.write_log(f"--- {what}")
         self.last_call = Call(what, tuple(argv), cwd or self.places["project"])
@@ -244,9 +244,9 @@ class Workspace:
         """Raises MoreNeeded if the command asked a stand-in for what the root lacks."""
         text = self.read(stand_ins.ASKED)
         remove(self.step / stand_ins.ASKED)
-        asked = stand_ins.Asked(text, what, self.kind, self.target, self.run.optional_project)
+        asked = stand_ins.HookCalls(text, what, self.kind, self.target, self.run.optional_project)
         need, needs = asked.need(), self.target.needs
-        wanted = Inputs({what: tuple(map(str, applying(need.requirements, self.target)))})
+        wanted = LockInputs({what: tuple(map(str, applying(need.requirements, self.target)))})
         is_met = needs.from_old_lock and not unmet(wanted, self.pins, self.target)
         if need.beyond(needs.of(self.kind)) and not is_met:
             raise stand_ins.MoreNeeded(self.kind, need)
@@ -271,7 +271,7 @@ class Workspace:
             self.write(stand_ins.OFFLINE, "")
         try:
             self.shell(name, script, prelude=_HOOK_START)
-        except diagnosis.StepFailed as failure:
+        except diagnosis.CommandFailed as failure:
             project = self.run.optional_project
             is_sdist = project is not None and project.source.comes_from_sdist
             raise diagnosis.hook_failed(name, self.read(_LAST_COMMAND), failure, is_sdist) from None
