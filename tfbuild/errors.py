@@ -20,6 +20,18 @@ class UsageError(Error):
     exit_status = 2
 
 
+class CommandFailed(Error):
+    """A command in a root failed. `log_excerpt` has the lines that tell why."""
+
+    def __init__(self, message: str, hint: str = "", log_excerpt: str = "") -> None:
+        super().__init__(message, hint)
+        self.log_excerpt = log_excerpt
+
+
+class StaleLock(Error):
+    """--locked is set, and a lock does not hold what is needed."""
+
+
 class Cancelled(BaseException):
     """Unwinds worker threads after Ctrl-C."""
 

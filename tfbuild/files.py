@@ -1,4 +1,4 @@
-"""Paths, bounded reads and atomic writes."""
+"""Paths and atomic writes."""
 
 import os
 import shutil
@@ -18,12 +18,6 @@ def user_path(text: str) -> Path:
         return Path(text).expanduser().resolve()
     except RuntimeError as error:
         raise UsageError(f"{text}: {error}", "write the path in full") from None
-
-
-def read_start(path: Path, size: int) -> bytes:
-    """At most `size` bytes, for files that someone else decided the length of."""
-    with path.open("rb") as file:
-        return file.read(size)
 
 
 @contextmanager

@@ -71,8 +71,8 @@ class Target:
         return bool(self.settings.before_all) and "." in self.settings.before_all_files
 
     @property
-    def has_rust(self) -> bool:
-        return "rust" in self.settings.language
+    def is_for_gpu(self) -> bool:
+        return bool(self.cuda)
 
     @property
     def has_fortran(self) -> bool:
@@ -93,7 +93,7 @@ class Target:
             f"{name}={value}" for name, value in settings.environment + settings.config_settings
         ]
         texts += settings.action_env
-        if not self.needs.from_old_lock:  # there, it can only be a branch for another system
+        if "clang" not in self.needs.unlocked:  # then it can only be a branch for another system
             texts += (settings.before_all, settings.before_build)
         return any(map(_CHOOSES_CLANG.search, texts)) and not self._brings("clang")
 

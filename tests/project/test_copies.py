@@ -39,10 +39,10 @@ def one_run(source, step=lambda copy: None, reuses=True):
         wait_for_tick(cache)
         taken = snapshot.Snapshot(open_source(source, cache), (), (), None, cache, reuses=reuses)
         copy = cache.folder()
-        taken.copy_to(copy)
+        taken.freeze().copy_to(copy)
         seen = taken.digest, described(copy)
         step(copy)
-        taken.release(copy)
+        taken.freeze().release(copy)
         taken.close()
         return seen
 

@@ -21,7 +21,7 @@ from support import (
 )
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
-from tfbuild.release.upload import Repository, Uploader
+from tfbuild.release.upload import Uploader, UploadIndex
 
 
 @pytest.fixture(scope="module")
@@ -189,7 +189,7 @@ def test_attestations_go_up_with_their_files(tmp_path, monkeypatch):
         monkeypatch.setenv("GITHUB_ACTIONS", "true")
         monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{url}/no-token")
         monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "made-up")
-        uploader = Uploader(Repository(url, "me", "hunter2", url), cache)
+        uploader = Uploader(UploadIndex(url, "me", "hunter2", url), cache)
         with pytest.raises(Error, match=r"signing failed.*identity"):
             uploader.attest([wheel])
         signer = (

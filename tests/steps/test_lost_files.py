@@ -7,14 +7,14 @@ import pytest
 from support import module
 from tfbuild.project.package_data import data_globs, names_file
 from tfbuild.steps.build.lost_modules import check_modules
-from tfbuild.steps.build.packages import Tree, source_folders
+from tfbuild.steps.build.packages import NamedFiles, source_folders
 
 CODE = "value = 1"
 PACKAGE = "mkdir $OUT/shop; cp shop/*.py $OUT/shop; OUT=$OUT/shop module demo.c"
 
 
 def tree(files):
-    return Tree(files.keys(), lambda name: files[name].encode())
+    return NamedFiles(files.keys(), lambda name: files[name].encode())
 
 
 @pytest.mark.quick

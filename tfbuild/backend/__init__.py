@@ -1,1 +1,1 @@
-"""Running a project's own code (hooks, backend, tests) inside an executor."""
+"""The scripts that call a PEP 517 backend in a root, and the variables that it gets."""

@@ -21,14 +21,13 @@ def from_os_error(error: OSError) -> Error:
     # When a copy or a rename fails, it is the destination that has no room.
     name = error.filename2 or error.filename
     if not isinstance(name, str | Path):
-        hint = FULL_CACHE_HINT if _is_full(error) and cache_is_nearly_full() else ""
+        hint = FULL_CACHE_HINT if _is_full(error) and is_nearly_full(default_root()) else ""
         return Error(str(error.strerror or error), hint)
     return Error(f"{name}: {error.strerror or error}", _hint(error, Path(name)))
 
 
-def cache_is_nearly_full() -> bool:
+def is_nearly_full(cache: Path) -> bool:
     """Only nearly, as what filled the disk has most often been removed by the time one asks."""
-    cache = default_root()
     return cache.exists() and shutil.disk_usage(cache).free < _ROOM_FOR_A_BUILD
 
 

@@ -8,9 +8,9 @@ import click
 
 from tfbuild.cache import Cache
 from tfbuild.cli import options
-from tfbuild.engines.machine import network_of
 from tfbuild.errors import UsageError, abbreviate
 from tfbuild.release.published import last_published
+from tfbuild.settings.load import network_of
 from tfbuild.settings.readers import Flag
 from tfbuild.wheels.changes import Change, changes
 from tfbuild.wheels.wheel import read_wheel

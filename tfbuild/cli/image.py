@@ -44,7 +44,7 @@ def _opened(
     with options.open_cache() as cache:
         request = open_request(source or Path(), "image", flags, cache)
         with request.start(request.targets(only)) as run:
-            yield request, run.machine.images(), run.machine.store
+            yield request, run.machine.images.all(), run.machine.store
 
 
 def _stages(images: list[Image]) -> list[tuple[Image, str]]:

@@ -15,8 +15,8 @@ from tfbuild.generate.checklist import checklist
 from tfbuild.generate.files import apply, changes, is_generated
 from tfbuild.generate.init import add_table, ignore_outputs, suggested
 from tfbuild.generate.runners import HOSTED
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.platforms import host_arch
-from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.settings.model import specs
 from tfbuild.settings.readers import Flag
 

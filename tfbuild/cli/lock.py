@@ -12,7 +12,7 @@ from tfbuild.driver.lock import downloads
 from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks.lock_diff import Move
-from tfbuild.resolve.python.resolver import Upgrade
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.settings import values
 from tfbuild.settings.readers import Flag
 

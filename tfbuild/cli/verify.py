@@ -11,6 +11,7 @@ from tfbuild.driver.request import check_waivers
 from tfbuild.engines.machine import Machine
 from tfbuild.settings.readers import Flag
 from tfbuild.steps.build.verify import check_wheels
+from tfbuild.toolchain.system_symbols import SystemSymbols
 from tfbuild.wheels.findings import Finding
 
 _COLOURS = {"error": "red", "warning": "yellow", "waived": "cyan"}
@@ -29,7 +30,9 @@ def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
         check_waivers(settings)
         # The project's own cuda-arch says nothing of its CPU wheels, or of anyone else's.
         gpus = settings.cuda_arch if any(flag.spec.name == "cuda-arch" for flag in flags) else ()
-        found = check_wheels(Machine(settings, cache), settings, wheels, gpus)
+        machine = Machine(settings, cache)
+        system = SystemSymbols(machine.layers, machine.store)
+        found = check_wheels(system, cache, settings, wheels, gpus)
     if as_json:
         entries = [
             {"wheel": path.name, "ok": _is_ok(findings), "findings": list(map(asdict, findings))}

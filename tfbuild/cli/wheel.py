@@ -5,14 +5,13 @@ from pathlib import Path
 import click
 
 import tfbuild
-from tfbuild.cache.prune import prune_periodically
 from tfbuild.cli import options
 from tfbuild.cli.summary import show_summary
-from tfbuild.driver import failed_steps
 from tfbuild.driver.checks import preflight
 from tfbuild.driver.manifest import Manifest, TargetResult
-from tfbuild.driver.matrix import Matrix
 from tfbuild.driver.request import Request, open_request
+from tfbuild.driver.wheels import build_wheels, checked_targets
+from tfbuild.files import user_path
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.settings.readers import Flag
@@ -36,21 +35,16 @@ def command(
     """
     with options.open_cache() as cache:
         request = open_request(source, "wheel", flags, cache)
-        targets = request.targets(only)
-        for target in targets:
-            preflight.check_settings(request.project, target)
+        targets = checked_targets(request, only)
         if dry_run:
             if as_json:
                 click.echo(_plan(request, targets).to_json(), nl=False)
             else:
                 _list(request, targets)
             return 0
-        with request.start(targets) as run:
-            run.failed_steps = failed_steps.folder_of(cache, request.project.source)
-            jobs = [request.job(run, target) for target in targets]
-            manifest = Matrix(run, jobs, request.whole_matrix()).run()
-        prune_periodically(cache, request.settings.cache_size)
-    return show_summary(manifest, run.output, source, flags, as_json)
+        manifest = build_wheels(request, targets)
+    output = user_path(request.settings.output_dir)
+    return show_summary(manifest, output, source, flags, as_json)
 
 
 def _list(request: Request, targets: list[Target]) -> None:

@@ -11,7 +11,7 @@ from tfbuild.client_settings import model
 from tfbuild.client_settings.model import Connection
 from tfbuild.errors import UsageError
 from tfbuild.util.redaction import register
-from tfbuild.util.text import read_cargo_toml, table_at
+from tfbuild.util.text import read_toml_1_1, table_at
 
 CRATES_IO = "crates-io"
 CRATES_IO_SOURCE = "registry+https://github.com/rust-lang/crates.io-index"  # as locks name it
@@ -131,7 +131,7 @@ def _add_file(settings: CargoSettings, path: Path) -> None:
         keys = table.keys() & {*_FOLDER_KINDS, "cainfo"}
         return table | {key: os.path.abspath(path.parents[1] / str(table[key])) for key in keys}
 
-    document = read_cargo_toml(path)
+    document = read_toml_1_1(path)
     for key, merged in (("source", settings.sources), ("registries", settings.registries)):
         for name in table_at(document, key):
             merged.setdefault(name, {}).update(with_whole_paths(table_at(document, key, name)))

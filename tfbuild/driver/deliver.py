@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tfbuild.driver.abi3 import is_shareable
 from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import FOLDER
 from tfbuild.driver.outcome import Built, Outcome, report_failure
 from tfbuild.errors import Error
 from tfbuild.files import replacing
+from tfbuild.steps.result import DEBUG_SYMBOLS
 from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.findings import require_clean, waived, warn_about
+from tfbuild.wheels.pythons import is_shareable
 from tfbuild.wheels.wheel import read_metadata, requirements_of
 
 
@@ -48,12 +49,8 @@ class Delivery:
         try:
             _require_passed_everywhere(outcome.built, outcomes)
             built = self._agreeing(job, outcome.built)
-            if job.target.settings.debug_symbols:
-                # An unchanged run does not pay for importing the stages.
-                from tfbuild.steps.repair.symbols import deliver_symbols
-
-                deliver_symbols(built.path, job.run.output)
-            _copy(built, job.run.output)
+            _copy_symbols(built.path.with_name(DEBUG_SYMBOLS), job.output)
+            _copy(built, job.output)
         except (Error, OSError) as error:
             return replace(outcome, failure=report_failure(job, error))
         if not built.shares:
@@ -79,6 +76,12 @@ def _require_passed_everywhere(built: Built, outcomes: Mapping[Job, Outcome]) ->
     ]
     if failed:
         raise Error(f"{built.path.name} is withheld, as it failed for {', '.join(sorted(failed))}")
+
+
+def _copy_symbols(saved: Path, output: Path) -> None:
+    for path in saved.glob(".build-id/*/*.debug"):
+        with replacing(output / FOLDER / DEBUG_SYMBOLS / path.relative_to(saved)) as temporary:
+            shutil.copyfile(path, temporary)
 
 
 def _copy(built: Built, output: Path) -> None:

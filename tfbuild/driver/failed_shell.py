@@ -1,5 +1,6 @@
 """`tfbuild run --failed`: finding a failed step of the project's last run, and its target."""
 
+import os
 from collections.abc import Sequence
 
 from tfbuild.driver import failed_steps
@@ -7,7 +8,6 @@ from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import FOLDER, TargetResult, read_manifest
 from tfbuild.driver.rebuild import recorded_target, restore_variables
 from tfbuild.driver.request import Request
-from tfbuild.driver.resolving import resolver_for
 from tfbuild.driver.run import Run
 from tfbuild.driver.shell import run_in_failed_step
 from tfbuild.engines.machine import Machine
@@ -25,14 +25,17 @@ def run_in_failed(
     folder = failed_steps.folder_of(request.cache, request.project.source)
     path = folder / FOLDER / "manifest.json"
     results = read_manifest(path).targets if path.is_file() else []
-    result = _choose([each for each in results if (folder / each.id).is_dir()], only, pythons)
+    result = _choose(
+        [each for each in results if failed_steps.is_kept(folder / each.id)], only, pythons
+    )
     target = recorded_target(result, request.config.resolve((result.id,), (result.variant,)))
     project = read_project(request.project.source, target.settings.package)
     pins, home = request.locks.toolchain, project.source.home
     machine = Machine(request.settings, request.cache, pins, [target], home)
-    with Run(machine, project, request.settings) as run:
-        restore_variables(run, result, target.settings)
-        job = Job(run, Requirements(resolver_for(run), project, target, request.locks))
+    environ = dict(os.environ)
+    restore_variables(environ, result, target.settings)
+    with Run(machine, project, request.settings, environ=environ) as run:
+        job = Job(run, Requirements(run.python, project, target, request.locks))
         return run_in_failed_step(job, argv, folder / result.id)
 
 

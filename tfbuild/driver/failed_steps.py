@@ -1,36 +1,29 @@
 """Keeping the folders of a step that failed, for `tfbuild run --failed`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import shutil
 from pathlib import Path
 
 import msgspec
 
-from tfbuild.backend.adjustments import Adjustments
 from tfbuild.cache import Cache
-from tfbuild.driver.run import Run
 from tfbuild.locks.pin import Pin
-from tfbuild.plan import Target
 from tfbuild.project.needs import RootKind
 from tfbuild.project.source import Source
-from tfbuild.steps.workspace.diagnosis import CommandFailed
-from tfbuild.steps.workspace.workspace import ENTRY, Call, Workspace
+from tfbuild.steps.action import Adjustments, Call
+from tfbuild.steps.result import WORKSPACE, Finished
 from tfbuild.util.digests import digest
 from tfbuild.util.serialize import to_json
-from tfbuild.util.trees import remove
 
-_RECORD, _TREE = "step.json", "tree"
+_RECORD = "failed-step.json"
 
 
-@dataclass(frozen=True)
-class FailedStep:
-    """What it takes to set the step's workspace up again."""
+class FailedStep(msgspec.Struct, frozen=True):
+    """With the manifest, it gives the step's action again. That itself may hold credentials."""
 
-    kind: RootKind
+    root: RootKind
     call: Call
     pins: tuple[Pin, ...]
-    adjustments: Adjustments = Adjustments()
+    adjustments: Adjustments
 
 
 def folder_of(cache: Cache, source: Source) -> Path:
@@ -38,44 +31,24 @@ def folder_of(cache: Cache, source: Source) -> Path:
     return cache.root / "failed" / digest(source.given)
 
 
-@contextmanager
-def keeping_failure(space: Workspace) -> Iterator[None]:
-    """If the run keeps failed steps, and the block fails in a command of this workspace."""
-    try:
-        yield
-    except CommandFailed:
-        if space.run.failed_steps and space.last_call:
-            kept = space.run.failed_steps / space.target.id
-            remove(kept)
-            kept.mkdir(parents=True)
-            remove(space.step / ENTRY)  # it holds the values of passed variables
-            space.folder.rename(kept / _TREE)
-            (kept / _RECORD).write_bytes(
-                to_json(FailedStep(space.kind, space.last_call, space.pins, space.adjustments))
-            )
-        raise
+def keep(finished: Finished, wheel: Path | None, kept: Path) -> bool:
+    """Moves its workspace to the new folder `kept`. Returns False if it left none."""
+    action = finished.action
+    call = finished.result.failed_call
+    if call is None or finished.result.failure is None:
+        return False
+    kept.mkdir(parents=True)
+    (finished.folder / WORKSPACE).rename(kept / WORKSPACE)
+    if wheel:  # the next run may have another output folder, or have emptied this one
+        shutil.copy(wheel, kept)
+    step = FailedStep(action.step.root, call, action.pins, action.adjustments)
+    (kept / _RECORD).write_bytes(to_json(step))
+    return True
 
 
-def forget(run: Run, target: Target) -> None:
-    """For a step that is about to be tried again."""
-    if run.failed_steps:
-        remove(run.failed_steps / target.id)
+def is_kept(kept: Path) -> bool:
+    return (kept / _RECORD).is_file()
 
 
 def read(kept: Path) -> FailedStep:
     return msgspec.json.decode((kept / _RECORD).read_bytes(), type=FailedStep)
-
-
-def adopt(space: Workspace, kept: Path) -> None:
-    """Gives a workspace of the same kind the failed one's folders in place of its own."""
-    own, tree = space.folder, (kept / _TREE).resolve()
-
-    def moved(path: Path) -> Path:
-        return tree / path.relative_to(own) if path.is_relative_to(own) else path
-
-    mounts = {
-        path: replace(mount, host=moved(mount.host)) for path, mount in space.root.mounts.items()
-    }
-    space.root = replace(space.root, mounts=mounts)
-    for name in ("folder", "tmp", "step", "source", "project", "venv"):
-        setattr(space, name, moved(getattr(space, name)))

@@ -9,13 +9,14 @@ from msgspec import Meta, Struct, field
 
 from tfbuild.errors import UsageError
 from tfbuild.files import write_atomically
-from tfbuild.locks.downloads_lock import DownloadPins, Fetched
-from tfbuild.locks.pin import Pin
+from tfbuild.locks.downloads_lock import DownloadPins
+from tfbuild.locks.migration import needs_of_0_1
 from tfbuild.plan import Target, built_for
 from tfbuild.platforms import Platform, Python, manylinux
 from tfbuild.project.needs import Needs
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
+from tfbuild.steps.records import BuildRecord, Stage, TestRecord
 from tfbuild.util.redaction import is_secret_name, redact, secret_hash
 from tfbuild.util.serialize import map_strings, to_json
 from tfbuild.wheels.findings import SKIPPED, Finding
@@ -23,49 +24,6 @@ from tfbuild.wheels.findings import SKIPPED, Finding
 FORMAT = 1
 FOLDER = ".tfbuild"
 TEST_MANIFEST = "test-manifest.json"  # of `tfbuild test`
-
-
-class Stage(Struct):
-    """When a stage of one target ran."""
-
-    name: str
-    start: float  # Unix time
-    seconds: float
-
-
-class BuildRecord(Struct):
-    """How a wheel came to be. It is cached with the wheel."""
-
-    wheel: str
-    sha256: str
-    size: int
-    requirements: tuple[Pin, ...]
-    findings: list[Finding]
-    bundled: list[str]
-    cpu_levels: list[str]
-    gpu_architectures: list[str]
-    objects_reused: int
-    objects_compiled: int
-    reused: bool = False
-    cargo_locks: dict[str, str] = field(default_factory=dict)  # those that the project lacks
-    downloads: list[Fetched] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # of its hooks and downloads
-    headers: str = ""  # the older Python whose headers an abi3 wheel was compiled with
-    compiled_against: list[str] = field(default_factory=list)  # build requirements with headers
-
-
-class TestRecord(Struct):
-    """How a wheel was tested, and what came of it."""
-
-    status: Literal["passed", "flaky", "failed"]
-    execution: Literal["native", "emulated"]
-    gpu: Literal["none", "run", "not run"]
-    requirements: tuple[Pin, ...]
-    modules: list[str] = field(default_factory=list)
-    attempts: int = 0  # of the test command
-    cases: dict[str, int] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    reused: bool = False
 
 
 class TargetFailure(Struct):
@@ -142,6 +100,10 @@ class TargetResult(Struct, kw_only=True):
     def target_for(self, config: Config, python: Python, platform: Platform) -> Target:
         """The recorded variant under today's settings, for a Python that its wheel serves."""
         return built_for(config, python, platform, self.variant, self.cuda)
+
+    @property
+    def is_for_gpu(self) -> bool:
+        return bool(self.cuda)
 
     def findings(self) -> list[Finding]:
         """The warnings and the waived findings of its build and its tests."""
@@ -221,11 +183,20 @@ def read_manifest(path: Path) -> Manifest:
         document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict)
         if document.get("format", FORMAT) != FORMAT:
             raise UsageError(f"{path} has manifest format {document['format']}", "upgrade tfbuild")
-        return msgspec.convert(document, Manifest)
+        return _migrated(document, msgspec.convert(document, Manifest))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}", hint) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a manifest: {error}", hint) from None
+
+
+def _migrated(document: dict[str, Any], manifest: Manifest) -> Manifest:
+    """tfbuild 0.2.0 marked a target that it built from the locks of 0.1."""
+    for entry, result in zip(document["targets"], manifest.targets, strict=True):
+        if (entry.get("needs") or {}).get("from_old_lock"):
+            build = result.build.requirements if result.build else ()
+            result.needs = needs_of_0_1(build, result.tests.requirements if result.tests else ())
+    return manifest
 
 
 def hide_if_secret(name: str, value: str) -> str:

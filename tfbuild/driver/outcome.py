@@ -1,5 +1,7 @@
-"""What the stages return, and the manifest's record that is assembled from it."""
+"""What comes of a job, and the manifest's record that is assembled from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,21 +10,14 @@ import msgspec
 from tfbuild.backend import variables
 from tfbuild.cache.disk import from_os_error
 from tfbuild.driver.job import Job
-from tfbuild.driver.lock.backend_answers import Answers
-from tfbuild.driver.manifest import (
-    BuildRecord,
-    Sdist,
-    TargetFailure,
-    TargetResult,
-    TestRecord,
-    recorded_variables,
-)
-from tfbuild.errors import Error
-from tfbuild.steps.workspace.diagnosis import CommandFailed
+from tfbuild.driver.manifest import Sdist, TargetFailure, TargetResult, recorded_variables
+from tfbuild.errors import CommandFailed, Error
+from tfbuild.steps.records import BuildRecord, TestRecord
+from tfbuild.steps.result import Answers, Finished
 from tfbuild.toolchain.pin_file import PinTable
 from tfbuild.util import events
 from tfbuild.util.redaction import redact
-from tfbuild.wheels.findings import Finding
+from tfbuild.wheels.findings import Finding, warn_about
 
 
 @dataclass(frozen=True)
@@ -39,23 +34,6 @@ class Built:
         return replace(self, record=record)
 
 
-@dataclass(frozen=True)
-class Tested:
-    """What the tests found, and the error that ended them if they failed."""
-
-    record: TestRecord | None  # None if the wheel could not be read
-    error: Error | None = None
-    warnings: list[str] = field(default_factory=list)  # of its hooks
-
-
-class WheelFailed(Error):
-    """A wheel was made, and then failed its checks or its tests."""
-
-    def __init__(self, cause: Error, kept_wheel: str) -> None:
-        super().__init__(cause.message, cause.hint)
-        self.cause, self.kept_wheel = cause, kept_wheel
-
-
 @dataclass
 class Outcome:
     """All that came of one job, as far as it got. Only a driver fills it in."""
@@ -67,30 +45,51 @@ class Outcome:
     failure: TargetFailure | None = None
     wheel: str | None = None  # these two are set once the wheel is the user's
     sha256: str | None = None
+    kept_wheel: str = ""  # one that failed, relative to the output folder
     seconds: float = 0
 
+    @contextmanager
+    def keeping_wheel_on_failure(self, job: Job, wheel: Path) -> Iterator[None]:
+        try:
+            yield
+        except Error:
+            self.kept_wheel = job.keep_for_debugging(wheel)
+            raise
 
-def report_failure(job: Job, raised: Error | OSError) -> TargetFailure:
+    def take_tests(self, finished: Finished) -> TestRecord:
+        """Records the tests, and warns of their findings. Raises their failure."""
+        subject = finished.action.target.id
+        record = finished.result.tests
+        if record:
+            self.tests = msgspec.structs.replace(record, reused=finished.reused)
+        if record and finished.result.failure:  # another version of a supplier is a likely cause
+            warn_about((each for each in record.findings if each.check == "supplier"), subject)
+        finished.raise_failure()
+        assert self.tests is not None
+        warn_about(self.tests.findings, subject)
+        return self.tests
+
+
+def report_failure(job: Job, raised: Error | OSError, kept_wheel: str = "") -> TargetFailure:
     """Says that the job failed at its latest stage, and returns the record of that."""
     error = from_os_error(raised) if isinstance(raised, OSError) else raised
-    kept_wheel = ""
-    if isinstance(error, WheelFailed):
-        kept_wheel = error.kept_wheel
-        error = error.cause
-    stage = job.stages[-1].name if job.stages else "prepare"
-    events.note(f"failed at {stage}", job.target.id)
-    excerpt = error.log_excerpt if isinstance(error, CommandFailed) else ""
-    message, hint = redact(error.message), redact(error.hint)
-    kept_step = bool(job.run.failed_steps and (job.run.failed_steps / job.target.id).is_dir())
+    events.note(f"failed at {job.stage}", job.target.id)
     return TargetFailure(
-        stage, message, hint, error.exit_status, redact(excerpt), kept_wheel, kept_step
+        stage=job.stage,
+        message=redact(error.message),
+        hint=redact(error.hint),
+        exit_status=error.exit_status,
+        log_tail=redact(error.log_excerpt) if isinstance(error, CommandFailed) else "",
+        kept_wheel=kept_wheel,
     )
 
 
 def result_of(job: Job, outcome: Outcome | None) -> TargetResult:
     """The job's entry in the manifest. Without an outcome it is pending."""
-    result, output = TargetResult.planned(job.target), job.run.output
-    result.status, result.log = "pending", str(job.log.relative_to(output))
+    output = job.output
+    result = TargetResult.planned(job.target)
+    result.status = "pending"
+    result.log = str(job.log.relative_to(output))
     if outcome is None:
         return result
     if outcome.failure:

@@ -1,138 +1,119 @@
-"""The driver: one target's stages in order, each skipped when the cache has its result."""
+"""The way of one target: build, check against the checkout, make the sdist, and test."""
 
 import time
 from dataclasses import replace
 
-from tfbuild.driver.abi3 import SharedWheels, is_shareable
+import msgspec
+
+from tfbuild.driver.abi3 import SharedWheels
 from tfbuild.driver.checks import preflight
-from tfbuild.driver.checks.host_variables import check_host_variables
+from tfbuild.driver.checks.checkout import check_against_checkout
+from tfbuild.driver.checks.host_variables import require_host_variables_passed
+from tfbuild.driver.checks.oldest import check_oldest
 from tfbuild.driver.job import Job
-from tfbuild.driver.lock.backend_answers import confirm
-from tfbuild.driver.outcome import Built, Outcome, Tested, WheelFailed, report_failure
-from tfbuild.engines import cached
+from tfbuild.driver.lock.backend_answers import check_locks_match_backend
+from tfbuild.driver.misses import explain_miss
+from tfbuild.driver.outcome import Built, Outcome, report_failure
+from tfbuild.driver.sdist import deliver_sdist
 from tfbuild.errors import Error
-from tfbuild.locks.inputs import declared_by
-from tfbuild.parts.cuda import resolving
-from tfbuild.resolve.hook_needs import meeting_needs
+from tfbuild.project.metadata import Project
+from tfbuild.resolve.missing import settled
+from tfbuild.resolve.resolver import with_answers
+from tfbuild.steps.action import WHEEL, Action, Build, RunTests
 from tfbuild.util import events
-from tfbuild.wheels.findings import Finding, require_clean, waived, warn_about
+from tfbuild.wheels.findings import require_clean, warn_about
+from tfbuild.wheels.pythons import is_shareable
 
 
-def produce(job: Job, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
-    """Builds and tests the job's wheel. An error fails this job alone."""
-    outcome, start = Outcome(), time.time()
+def produce(job: Job, project: Project, shared: SharedWheels, *, with_sdist: bool) -> Outcome:
+    """An error fails this job alone."""
+    outcome = Outcome()
+    start = time.time()
     try:
         job.start_log()
         outcome.toolchain = job.toolchain.pins()
-        of_host = _check_host(job)
-        built = meeting_needs(job, lambda: _wheel(job, shared))
-        outcome.built = built = _checked_against_checkout(job, built, of_host)
+        of_host = require_host_variables_passed(project, job.toolchain, job.run.environ)
+        built = _shared_or_own_wheel(job, project, shared, outcome)
         outcome.toolchain = job.toolchain.pins()  # with what its hooks asked for
+        if not built.shares:
+            snapshot = job.run.snapshots.of(project, job.target)
+            findings = of_host + check_against_checkout(project, snapshot, job.target, built.path)
+            with outcome.keeping_wheel_on_failure(job, built.path):
+                require_clean(findings)
+            built = built.with_findings(findings)
+        outcome.built = built
         shared.offer(job, built)
         if with_sdist:
-            from tfbuild.steps.sdist.make import make_sdist
-
-            outcome.sdist = meeting_needs(job, lambda: make_sdist(job, built))
+            outcome.sdist = deliver_sdist(job, project, built)
         if not job.target.settings.no_test:
-            tested = meeting_needs(job, lambda: _cached_or_new_tests(job, built))
-            outcome.toolchain = job.toolchain.pins()
-            outcome.tests = tested.record
-            if tested.error:
-                raise WheelFailed(tested.error, job.keep_for_debugging(outcome.built.path))
+            with outcome.keeping_wheel_on_failure(job, built.path):
+                _test(job, project, built, outcome)
     except (Error, OSError) as error:
-        outcome.failure = report_failure(job, error)
+        outcome.failure = report_failure(job, error, outcome.kept_wheel)
     finally:
         shared.offer(job, outcome.built)  # if there is no wheel, later Pythons must not wait
     outcome.seconds = time.time() - start
     return outcome
 
 
-def _check_host(job: Job) -> list[Finding]:
-    settings, of_root = job.target.settings, job.toolchain.build_root.env
-    found = check_host_variables(job.run.project, settings, job.run.environ, of_root)
-    findings = waived(found, settings.waive)
-    require_clean(findings)
-    return findings
-
-
-def _checked_against_checkout(job: Job, built: Built, of_host: list[Finding]) -> Built:
-    """With the findings that a cached wheel cannot have, as they are of this machine."""
-    if built.shares:
-        return built
-    snapshot, findings = job.run.snapshot(job.target), list(of_host)
-    if snapshot.untracked or snapshot.omitted:
-        from tfbuild.driver.checks.checkout import check_checkout
-
-        home = snapshot.folder_of(job.run.project.package)
-        findings += waived(check_checkout(snapshot, home, built.path), job.target.settings.waive)
-    try:
-        require_clean(findings)
-    except Error as error:
-        raise WheelFailed(error, job.keep_for_debugging(built.path)) from None
-    return built.with_findings(findings)
-
-
-def _wheel(job: Job, shared: SharedWheels) -> Built:
-    return resolving.following(
-        job, lambda: _shared_or_own_wheel(job, shared), lambda built: built.answers.declared
-    )
-
-
-def _shared_or_own_wheel(job: Job, shared: SharedWheels) -> Built:
+def _shared_or_own_wheel(
+    job: Job, project: Project, shared: SharedWheels, outcome: Outcome
+) -> Built:
     found = shared.find(job) if shared.is_expected(job) else None
     if found is None:
-        own = _cached_or_new_wheel(job)
-        confirm(job.run, job.requirements, own.answers)
+        own = _build(job, project, outcome)
         found = shared.find(job) if is_shareable(own.path.name) else None
         if found is None:
             return own
     builder, built = found
+    job.inputs = with_answers(settled(job.inputs), built.answers)
     events.note(f"uses the wheel of {builder.target.id}", job.target.id)
     return replace(built, shares=builder.target.id)
 
 
-def _cached_or_new_wheel(job: Job) -> Built:
-    inputs = cached.build_inputs(job, job.requirements.for_build())
-    if built := cached.find_wheel(job, inputs):
+def _build(job: Job, project: Project, outcome: Outcome) -> Built:
+    snapshot = job.run.snapshots.of(project, job.target)
+
+    def before_compiling(action: Action) -> None:
+        _explain_miss(job, project, "build", action)
+        preflight.check_tests(project, snapshot, job.requirements)
+
+    finished = job.complete(Build(), on_miss=before_compiling)
+    result = finished.result
+    if result.failure and result.file:
+        outcome.kept_wheel = job.keep_for_debugging(finished.file)
+    finished.raise_failure()
+    assert result.build is not None and result.answers is not None
+    if finished.reused:
         events.note("unchanged; reusing its wheel", job.target.id)
-        return built
-    # An unchanged run does not pay for importing the stages.
-    from tfbuild.steps.build.wheel import make_wheel
-
-    cached.explain_miss(job, "build", inputs)
-    preflight.check_tests(job)
-    return make_wheel(job, inputs)
+    check_locks_match_backend(snapshot, job.requirements, result.answers)
+    record = msgspec.structs.replace(result.build, reused=finished.reused)
+    return Built(finished.file, record, result.answers)
 
 
-def _cached_or_new_tests(job: Job, built: Built) -> Tested:
-    pins = job.requirements.for_tests(declared_by(built.path, job.target))
-    inputs = cached.test_inputs(job, built, pins)
-    if record := cached.find_tests(job, inputs):
+def _test(job: Job, project: Project, built: Built, outcome: Outcome) -> None:
+    def explain(action: Action) -> None:
+        _explain_miss(job, project, "test", action)
+
+    finished = job.complete(RunTests(), {WHEEL: built.path}, on_miss=explain)
+    outcome.toolchain = job.toolchain.pins()
+    record = outcome.take_tests(finished)
+    if finished.reused:
         events.note("unchanged; its tests passed before", job.target.id)
-        warn_about(record.findings, job.target.id)
-        return Tested(record)
-    from tfbuild.steps.test.run import test
-
-    cached.explain_miss(job, "test", inputs)
-    log_start = job.log.stat().st_size
-    tested = _with_oldest(job, built, test(job, built.path, pins))
-    if tested.record and tested.record.status == "passed":
-        cached.keep_tests(job, inputs, tested.record, tested.warnings, log_start)
-    return tested
-
-
-def _with_oldest(job: Job, built: Built, tested: Tested) -> Tested:
-    """Tests that passed go on to the oldest Python and dependencies that the wheel allows."""
-    from tfbuild.driver.checks.oldest import check_oldest
-
-    if tested.error or tested.record is None:
-        return tested
     try:
-        findings = check_oldest(job, built, tested.record.requirements)
+        findings = check_oldest(job, built, finished.action)
         require_clean(findings)
-    except Error as error:
-        tested.record.status = "failed"
-        return Tested(tested.record, error)
+    except Error:
+        record.status = "failed"
+        raise
     warn_about(findings, job.target.id)
-    tested.record.findings += findings
-    return tested
+    record.findings += findings
+
+
+def _explain_miss(job: Job, project: Project, work: str, action: Action) -> None:
+    if action.step.root == "before_all":
+        return
+    reason = "--no-cache or --allow-network is set"
+    if job.run.stores.is_lasting(action):
+        reason = explain_miss(job.run.machine.cache, project.name, action)
+    events.emit("detail", job.target.id, f"must {work}: {reason}")

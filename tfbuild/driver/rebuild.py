@@ -10,11 +10,10 @@ from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import Manifest, TargetResult
 from tfbuild.driver.matrix import Matrix
 from tfbuild.driver.request import Request
-from tfbuild.driver.resolving import resolver_for
 from tfbuild.driver.run import Run
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import UsageError
-from tfbuild.locks.inputs import Declared
+from tfbuild.locks.declared import Declared
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
 from tfbuild.project.metadata import read_project
@@ -49,9 +48,9 @@ class _Recorded(Requirements):
         assert self.result.build is not None
         return self.result.build.requirements
 
-    def recorded_cargo_locks(self) -> dict[str, str]:
+    def recorded_files(self) -> dict[str, str]:
         assert self.result.build is not None
-        return self.result.build.cargo_locks
+        return self.result.build.added_files
 
     def for_tests(self, declared: Declared) -> tuple[Pin, ...]:
         return self.result.tests.requirements if self.result.tests else super().for_tests(declared)
@@ -78,14 +77,18 @@ def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
     ]
     machine = Machine(settings, request.cache, pins, targets, project.source.home)
     downloads = Replay(upstream_for(settings, request.cache), original.downloads)
-    with Run(machine, project, settings, downloads) as run:
-        run.environ["SOURCE_DATE_EPOCH"] = str(original.source_date_epoch)
-        run.left_out += _original_output(request, original)
-        jobs = []
-        for result, target in zip(results, targets, strict=True):
-            restore_variables(run, result, target.settings)
-            jobs.append(Job(run, _Recorded(resolver_for(run), project, target, None, result)))
-        matrix = Matrix(run, jobs, [])
+    environ = dict(os.environ, SOURCE_DATE_EPOCH=str(original.source_date_epoch))
+    for result, target in zip(results, targets, strict=True):
+        restore_variables(environ, result, target.settings)
+    left_out = _original_output(request, original)
+    with Run(
+        machine, project, settings, downloads=downloads, environ=environ, left_out=left_out
+    ) as run:
+        jobs = [
+            Job(run, _Recorded(run.python, project, target, None, result), output)
+            for result, target in zip(results, targets, strict=True)
+        ]
+        matrix = Matrix(run, project, jobs)
         for change in _changed_inputs(original, matrix.manifest):
             events.warn(change)
         return matrix.run()
@@ -143,16 +146,16 @@ def _restore_hidden(entry: str, current: Settings) -> str:
     return f"{name}="
 
 
-def restore_variables(run: Run, result: TargetResult, settings: Settings) -> None:
+def restore_variables(environ: dict[str, str], result: TargetResult, settings: Settings) -> None:
     for name in (*settings.environment_pass, *settings.action_env):
         recorded = result.variables.get(name)
         if recorded and recorded.startswith(HIDDEN):
-            register(run.environ.get(name, ""))
+            register(environ.get(name, ""))
         if recorded is None:
-            run.environ.pop(name, None)
+            environ.pop(name, None)
         elif not recorded.startswith(HIDDEN):
-            run.environ[name] = recorded
-        elif secret_hash(name, run.environ.get(name, "")) != recorded:
+            environ[name] = recorded
+        elif secret_hash(name, environ.get(name, "")) != recorded:
             events.warn(f"{name} is not what it was; the manifest does not hold its value")
 
 

@@ -6,25 +6,22 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tfbuild import plan
 from tfbuild.cache import Cache
 from tfbuild.driver.job import Job
 from tfbuild.driver.languages import with_languages
 from tfbuild.driver.lock import query
-from tfbuild.driver.resolving import resolver_for
 from tfbuild.driver.run import Run
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError, nearest
+from tfbuild.executors.docker.images import Image
 from tfbuild.locks.folder import KINDS, LockFolder
-from tfbuild.parts.cuda import resolving
-from tfbuild.parts.rust.cargo_pins import CargoPins
 from tfbuild.platforms import host_arch
 from tfbuild.project.metadata import Project, read_project
 from tfbuild.project.source import open_source
 from tfbuild.proxy.replay import Replay
-from tfbuild.resolve.hook_needs import with_known_needs
+from tfbuild.resolve.extension import resolve_extensions
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.settings.config import Config, assign, matches
 from tfbuild.settings.load import load_config
@@ -34,9 +31,6 @@ from tfbuild.toolchain.toolchain import check_buildable
 from tfbuild.util import events
 from tfbuild.util.process import map_in_threads
 from tfbuild.wheels.findings import CHECKS
-
-if TYPE_CHECKING:
-    from tfbuild.executors.docker.images import Image
 
 
 @dataclass(frozen=True)
@@ -71,7 +65,9 @@ class Request:
         for target in targets:
             check_buildable(target, host_arch())
             check_waivers(target.settings)
-        return [resolving.as_locked(target, self.locks) for target in targets]
+        for extension in resolve_extensions():
+            targets = [extension.as_locked(target, self.locks) for target in targets]
+        return targets
 
     def whole_matrix(self) -> list[str]:
         return plan.whole_matrix(self.config, self.project.requires_python, host_arch())
@@ -86,17 +82,19 @@ class Request:
                 events.warn(f"{problem}; run `tfbuild lock`")
         else:
             events.note("there are no locks; `tfbuild lock` pins what goes into the wheels")
-        return Run(self.machine(targets), self.project, self.settings, downloads)
+        return Run(self.machine(targets), self.project, self.settings, downloads=downloads)
 
     def machine(self, targets: Sequence[plan.Target]) -> Machine:
         """This machine, with the project's toolchain lock and image lock."""
         home = self.project.source.home
         return Machine(self.settings, self.cache, self.locks.toolchain, targets, home)
 
-    def job(self, run: Run, target: plan.Target) -> Job:
-        """A job that takes its pins from the project's locks."""
-        requirements = Requirements(resolver_for(run), self.project, target, self.locks)
-        return Job(run, with_known_needs(run, requirements))
+    def requirements(self, run: Run, target: plan.Target) -> Requirements:
+        """Those of the project's locks."""
+        return Requirements(run.python, self.project, self.locks.with_needs(target), self.locks)
+
+    def job(self, run: Run, target: plan.Target, output: Path | None = None) -> Job:
+        return Job(run, self.requirements(run, target), output)
 
     def lock_problems(self, targets: Sequence[plan.Target]) -> list[str]:
         """All that is missing or stale, which may take asking the backend."""
@@ -105,10 +103,12 @@ class Request:
         with Run(self.machine(targets), self.project, self.settings) as run:
 
             def problem(target: plan.Target) -> str | None:
-                locked = self.locks.with_needs(target)
-                requirements = Requirements(resolver_for(run), self.project, locked, self.locks)
-                crates = CargoPins(requirements, run.snapshot(target)).problems()
-                return next(crates, None) or query.problem(run, requirements)
+                requirements = self.requirements(run, target)
+                snapshot = run.snapshots.of(self.project, target)
+                for extension in resolve_extensions():
+                    if of_part := list(extension.lock_problems(requirements, snapshot)):
+                        return of_part[0]
+                return query.backend_problem(run, snapshot, requirements)
 
             found = map_in_threads(problem, self._one_per_lock(targets), run.machine.jobs + 1)
         return list(dict.fromkeys(filter(None, found)))
@@ -121,8 +121,8 @@ class Request:
             first.setdefault((paths, target.platform.arch), target)
         return list(first.values())
 
-    def images(self, only: Sequence[str] = ()) -> list["Image"]:
-        return self.machine(self.targets(only)).images()
+    def images(self, only: Sequence[str] = ()) -> list[Image]:
+        return self.machine(self.targets(only)).images.all()
 
 
 def open_request(
@@ -134,7 +134,7 @@ def open_request(
     request = Request(read_project(source, config.resolve().package), config, cache)
     with_found = with_languages(request.project, config)
     # tfbuild 0.1 found no language in a project's files, and its locks stay valid.
-    if with_found != config and (relocking or not request.locks.are_all_old()):
+    if with_found != config and (relocking or not request.locks.are_all_of_0_1()):
         request = replace(request, config=with_found)
     # One date serves the whole run, even across midnight.
     today = datetime.now(UTC).strftime("%Y%m%d")

@@ -7,29 +7,26 @@ from pathlib import Path
 
 import tfbuild
 from tfbuild.cache import Cache
-from tfbuild.driver.abi3 import serves
 from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, TargetResult, read_manifest
 from tfbuild.driver.matrix import side_by_side
 from tfbuild.driver.outcome import Outcome, report_failure, result_of
 from tfbuild.driver.request import Request, check_waivers, open_request
-from tfbuild.driver.resolving import resolver_for
 from tfbuild.driver.run import Run
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
-from tfbuild.locks.inputs import declared_by
 from tfbuild.plan import Target, built_for
 from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch, manylinux
-from tfbuild.resolve.hook_needs import meeting_needs, with_known_needs
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.settings.config import Config
 from tfbuild.settings.load import load_config
 from tfbuild.settings.readers import Flag
-from tfbuild.steps.test.run import test
+from tfbuild.steps.action import WHEEL, RunTests
 from tfbuild.toolchain.system_symbols import covering_glibc
 from tfbuild.toolchain.toolchain import check_buildable
 from tfbuild.util import events
 from tfbuild.util.digests import sha256_of
+from tfbuild.wheels.pythons import serves
 from tfbuild.wheels.verify import strictest_platform
 from tfbuild.wheels.wheel import parse_name
 
@@ -48,15 +45,17 @@ def open_for_wheels(
     pairs = [(path, target) for path in wheels for target in targets_of(path, config, host_arch())]
     targets = [target for _, target in pairs]
     if request:
-        run, locks = request.start(targets), request.locks
+        run = request.start(targets)
     else:
-        run, locks = Run(Machine(settings, cache, targets=targets), None, settings), None
+        run = Run(Machine(settings, cache, targets=targets), None, settings)
     jobs = {}
     for path, target in pairs:
-        requirements = Requirements(resolver_for(run), run.optional_project, target, locks)
-        jobs[Job(run, with_known_needs(run, requirements), f"{path.stem}-{target.python.abi}")] = (
-            path
-        )
+        if request:
+            requirements = request.requirements(run, target)
+        else:
+            requirements = Requirements(run.python, None, target, None)
+        output = run.output if command == "test" else None
+        jobs[Job(run, requirements, output, f"{path.stem}-{target.python.abi}")] = path
     return run, jobs
 
 
@@ -119,9 +118,10 @@ def _pythons_for(wheel: Path, wanted: Sequence[str]) -> list[Python]:
 
 def test_wheels(run: Run, jobs: dict[Job, Path]) -> Manifest:
     """Tests each job's wheel, and writes the test manifest."""
+    project = next(iter(jobs)).requirements.project
     manifest = Manifest(
         tfbuild=tfbuild.__version__,
-        project=run.optional_project.name if run.optional_project else "",
+        project=project.name if project else "",
         host=run.machine.host,
         targets=[result_of(job, None) for job in jobs],
     )
@@ -139,13 +139,8 @@ def _retest(job: Job, path: Path) -> Outcome:
     try:
         job.start_log()
         outcome.wheel, outcome.sha256 = path.name, sha256_of(path)
-        declared = declared_by(path, job.target)
-        tested = meeting_needs(job, lambda: test(job, path, job.requirements.for_tests(declared)))
-        outcome.tests = tested.record
-        if tested.error:
-            raise tested.error
+        outcome.take_tests(job.complete(RunTests(), {WHEEL: path}, reuses=False))
     except (Error, OSError) as error:
-        outcome.failure = report_failure(job, error)
-        outcome.failure.kept_wheel = str(path.resolve())
+        outcome.failure = report_failure(job, error, str(path.resolve()))
     outcome.seconds = time.time() - start
     return outcome

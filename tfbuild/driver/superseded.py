@@ -5,13 +5,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from tfbuild.driver.abi3 import serves
 from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import FOLDER, Manifest, TargetResult, read_manifest
-from tfbuild.driver.run import Run
 from tfbuild.errors import Error
 from tfbuild.steps import naming
 from tfbuild.util import events
+from tfbuild.wheels.pythons import serves
 from tfbuild.wheels.wheel import parse_name
 
 PREVIOUS = f"{FOLDER}/previous"
@@ -26,19 +25,22 @@ def last_run(output: Path) -> Manifest | None:
 
 
 def set_aside(
-    run: Run, results: Mapping[Job, TargetResult], now: Manifest, last: Manifest | None
+    output: Path,
+    results: Mapping[Job, TargetResult],
+    now: Manifest,
+    last: Manifest | None,
+    wanted_sdist: bool,
 ) -> None:
     """Moves them out of the output folder, where a `*.whl` would pick them up."""
-    output = run.output
     delivered = {result.wheel for result in results.values()}
     stale = {
         name
         for job, result in results.items()
         if result.failure
-        for name in _names_of(job, result, last)
+        for name in _names_of(job, now.project, result, last)
         if name not in delivered
     }
-    if run.settings.sdist and not now.sdist and last and last.sdist:
+    if wanted_sdist and not now.sdist and last and last.sdist:
         stale.add(last.sdist.file)
     for path in sorted(output.iterdir()):
         if path.name in stale:
@@ -47,7 +49,7 @@ def set_aside(
             events.warn(f"moved the {path.name} of an earlier run to {output / PREVIOUS}")
 
 
-def _names_of(job: Job, result: TargetResult, last: Manifest | None) -> Iterator[str]:
+def _names_of(job: Job, project: str, result: TargetResult, last: Manifest | None) -> Iterator[str]:
     """The wheel that the job made, or if it made none, those that it may have been making."""
     if result.build:
         yield result.build.wheel
@@ -55,12 +57,11 @@ def _names_of(job: Job, result: TargetResult, last: Manifest | None) -> Iterator
     if result.failure and result.failure.kept_wheel:
         yield Path(result.failure.kept_wheel).name
         return
-    project, output = job.run.project.name, job.run.output
     if last and last.project == project:
         yield from (each.wheel for each in last.targets if each.id == job.target.id and each.wheel)
     if not project:
         return
-    for path in output.glob(f"*-{job.target.platform.tag}.whl"):
+    for path in job.output.glob(f"*-{job.target.platform.tag}.whl"):
         try:
             name = parse_name(path.name)
             own, _ = naming.identity(job.target, project, name.version)

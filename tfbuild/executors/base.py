@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tfbuild.cache import disk
@@ -34,10 +34,24 @@ class Command:
     stop_file: Path | None = None  # on the host; the command is killed once it exists
 
 
+@dataclass(frozen=True)
+class Guarantees:
+    """What an executor holds for every command. One suite of tests checks each claim."""
+
+    no_network: bool  # unless the command asks for it
+    private_loopback: bool  # so that steps side by side can listen on one port
+    private_processes: bool  # a command sees and signals only its own, and none outlives it
+    read_only_layers: bool  # and mounts, unless they are writable
+
+    def lacking(self) -> list[str]:
+        return [name.replace("_", " ") for name, holds in asdict(self).items() if not holds]
+
+
 class Executor(ABC):
     """Runs commands in roots, and with that makes the layers that have a builder."""
 
     name: str
+    guarantees: Guarantees
 
     def __init__(self, store: Store) -> None:
         self.store = store

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfbuild.errors import Error
-from tfbuild.executors.base import Command, Executor, with_gpu, with_network
+from tfbuild.executors.base import Command, Executor, Guarantees, with_gpu, with_network
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.toolchain.accounts import USER_ID
 from tfbuild.toolchain.layer import Layer
@@ -40,6 +40,9 @@ class Sandbox(Executor):
     """Mounts a root's layers in new namespaces."""
 
     name = "sandbox"
+    guarantees = Guarantees(
+        no_network=True, private_loopback=True, private_processes=True, read_only_layers=True
+    )
 
     def __init__(self, store: Store, bubblewrap: Layer) -> None:
         """Raises SandboxDenied unless this machine lets the sandbox start."""

@@ -2,7 +2,7 @@
 
 from tfbuild.driver.request import Request
 from tfbuild.executors.docker.images import Image
-from tfbuild.parts.bazel.step import Options, hermetic_python_version
+from tfbuild.parts.bazel.options import Options, hermetic_python_version
 from tfbuild.plan import Target
 from tfbuild.settings.bazelrc import line
 from tfbuild.toolchain import paths
@@ -41,10 +41,10 @@ def bazelrc(request: Request) -> str:
     """A config for each image, for each Python, and for each target."""
     targets = request.targets()
     machine = request.machine(targets)
-    toolchains = [machine.toolchain(target) for target in targets]
+    toolchains = [machine.toolchains.of(target) for target in targets]
     configs = {}
     for toolchain in toolchains:
-        image = machine.image(toolchain.image_name)
+        image = machine.images.named(toolchain.image_name)
         configs[image.name] = list(_image(image, toolchain))
     configs |= {_python_config(target): list(_python(target)) for target in targets}
     configs |= {toolchain.target.id: list(_target(toolchain)) for toolchain in toolchains}

@@ -68,7 +68,7 @@ class Runners:
         return self._settings.build_on_arm and target.platform.arch == "aarch64"
 
     def _runs_on_gpu(self, target: Target) -> bool:
-        return bool(target.cuda) and target.platform.arch == self._settings.gpu_runner_arch
+        return target.is_for_gpu and target.platform.arch == self._settings.gpu_runner_arch
 
     def _is_locked_on_arm(self) -> bool:
         native = list(filter(self._builds_on_arm, self._targets))

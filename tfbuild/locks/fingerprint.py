@@ -1,9 +1,11 @@
 """A short digest of each declared input of a lock. It needs no network and runs nothing."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from tfbuild.locks import inputs, migration
-from tfbuild.locks.inputs import Declared, Kind
+from tfbuild.locks import inputs
+from tfbuild.locks.declared import Declared, declared_statically
+from tfbuild.locks.inputs import Kind
 from tfbuild.locks.pip_needs import test_requires
 from tfbuild.locks.project_sources import sources_of
 from tfbuild.plan import Target
@@ -16,16 +18,20 @@ BOUNDS = "bounds"
 
 
 def fingerprint(
-    kind: Kind, project: Project, target: Target, *, by_scripts: bool = False
+    kind: Kind,
+    project: Project,
+    target: Target,
+    scripts: Sequence[str] = (),
+    files: Sequence[str] = (),
 ) -> dict[str, str]:
-    """`by_scripts` is for a lock that has no record of what the backend read."""
+    """`scripts` and `files` are texts that the backend computes requirements from."""
     settings, target = target.settings, replace(target, needs=Needs())  # hooks.lock has those
     if kind == "build":
-        facts = _build_facts(project, target, by_scripts)
-    elif declared := inputs.declared_statically(project):
+        facts = _build_facts(project, target, scripts)
+    elif declared := declared_statically(project):
         facts = _static_facts(project, target, declared)
     else:
-        facts = _dynamic_facts(project, target, by_scripts)
+        facts = _dynamic_facts(project, target, scripts, files)
     if settings.index:
         facts["index"] = ([name for name, _ in settings.index], settings.index_for)
     sources = sources_of(project, target, for_tests=kind != "build")
@@ -35,8 +41,7 @@ def fingerprint(
     return {"glibc": target.platform.libc.version} | digests
 
 
-def _build_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
-    scripts = migration.scripts(project) if by_scripts else []
+def _build_facts(project: Project, target: Target, scripts: Sequence[str]) -> dict[str, object]:
     backend = (project.backend, scripts, target.settings.config_settings)
     return {**inputs.build_inputs(project, target).parts, "backend": backend}
 
@@ -50,10 +55,10 @@ def _static_facts(project: Project, target: Target, declared: Declared) -> dict[
     return {**parts, "constraints": wanted.constraints, "no-deps": wanted.no_deps}
 
 
-def _dynamic_facts(project: Project, target: Target, by_scripts: bool) -> dict[str, object]:
+def _dynamic_facts(
+    project: Project, target: Target, scripts: Sequence[str], files: Sequence[str]
+) -> dict[str, object]:
     settings = target.settings
-    scripts = migration.scripts(project) if by_scripts else []
-    files = migration.named_files(project) if by_scripts else []
     parts, listed = inputs.toolchain_requirements(target).values(), test_requires(project, settings)
     return {
         "dependencies": (scripts, project.dependencies, project.extras, files),

@@ -5,16 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tfbuild.locks import downloads_lock, hooks_lock
-from tfbuild.locks.fingerprint import BOUNDS, SOURCE_INPUTS, fingerprint
+from tfbuild.locks import downloads_lock, hooks_lock, migration
+from tfbuild.locks.fingerprint import SOURCE_INPUTS, fingerprint
 from tfbuild.locks.inputs import Kind
 from tfbuild.locks.lockfile import Lock, read_lock
 from tfbuild.locks.pin import Pin
-from tfbuild.locks.project_sources import sources_of
 from tfbuild.plan import Target
 from tfbuild.platforms import PYTHONS
 from tfbuild.project.metadata import Project
-from tfbuild.project.needs import Needs
 from tfbuild.toolchain.pin_file import PinTable, read_pins
 from tfbuild.toolchain.sets import EXTRAS_ROLE
 from tfbuild.toolchain.toolchain import package_sets
@@ -61,12 +59,11 @@ class LockFolder:
             return downloads_lock.read(self.downloads_path)
         return downloads_lock.DownloadsLock()
 
-    def is_old(self, target: Target) -> bool:
-        """Whether tfbuild 0.1 wrote the target's locks."""
-        lock, arch = self.read(self.path_of("build", target)), target.platform.arch
-        return lock is not None and arch in lock.inputs and arch not in lock.asked
+    def _is_of_0_1(self, target: Target) -> bool:
+        lock = self.read(self.path_of("build", target))
+        return lock is not None and migration.is_of_0_1(lock, target.platform.arch)
 
-    def are_all_old(self) -> bool:
+    def are_all_of_0_1(self) -> bool:
         """Whether there are locks, and tfbuild 0.1 wrote each."""
         locks = list(self._build_locks())
         return bool(locks) and not any(lock.asked for lock in locks)
@@ -76,18 +73,16 @@ class LockFolder:
 
     def with_needs(self, target: Target) -> Target:
         """The target as it was locked."""
-        if not self.is_old(target):
-            entry = None if self._has_stale_hooks(target) else self.hooks.get(target.id)
-            return replace(target, needs=entry.needs) if entry else target
-        settings = target.settings
-        if target.shares_before_all:
-            # Its requirements are pinned in the build lock, for the Python that is built for.
-            both = filter(None, (f"(\n{settings.before_all}\n)", settings.before_build))
-            settings = replace(
-                settings, before_all="", before_all_files=(), before_build=" && ".join(both)
-            )
-        needs = Needs(from_old_lock=any(hooks_lock.hooks_of(target)))
-        return replace(target, settings=settings, needs=needs)
+        if self._is_of_0_1(target):
+            build, tests = (self.pins_of(kind, target) or () for kind in KINDS)
+            return migration.migrated_target(target, build, tests)
+        entry = None if self._has_stale_hooks(target) else self.hooks.get(target.id)
+        return replace(target, needs=entry.needs) if entry else target
+
+    def pins_of(self, kind: Kind, target: Target) -> tuple[Pin, ...] | None:
+        """What the target's lock holds, stale or not; None if there is no lock."""
+        lock = self.read(self.path_of(kind, target))
+        return lock.pins_for(target.platform.arch) if lock else None
 
     def _has_stale_hooks(self, target: Target) -> bool:
         entry, root = self.hooks.get(target.id), self.project.source.root
@@ -127,26 +122,16 @@ class LockFolder:
             return f"{path.name} is missing"
         if arch not in lock.inputs:
             return f"{path.name} was not made for {arch}"
-        now = fingerprint(kind, self.project, target, by_scripts=arch not in lock.asked)
-        if BOUNDS in now and self._keeps_bounds_unrecorded(kind, target, lock):
-            del now[BOUNDS]
-        changed = {name for name, _ in now.items() ^ lock.inputs[arch].items()}
-        if self.is_old(target) and "pip" in " ".join(hooks_lock.hooks_of(target)):
-            # tfbuild 0.1 added the hooks' installs to these. Builds check the pins against them.
-            changed -= {"build-requires", "test-requires"}
+        recorded = lock.inputs[arch]
+        if arch not in lock.asked and self._is_of_0_1(target):
+            recorded = migration.migrated_inputs(lock, kind, self.project, target)
+        current = fingerprint(kind, self.project, target)
+        changed = {name for name, _ in current.items() ^ recorded.items()}
         if changed:
             return f"{path.name} is stale: {', '.join(sorted(changed))} changed"
         if unhashed := [pin.name for pin in lock.pins if pin.needs_hash and not pin.hashes]:
             return f"{path.name} has no hash for {', '.join(unhashed)}"
         return None
-
-    def _keeps_bounds_unrecorded(self, kind: Kind, target: Target, lock: Lock) -> bool:
-        """tfbuild 0.1 followed none of them. A lock that meets them anyway stays valid."""
-        arch = target.platform.arch
-        if BOUNDS in lock.inputs[arch] or not self.is_old(target):
-            return False
-        sources = sources_of(self.project, target, for_tests=kind != "build")
-        return all(sources.allows(pin, target) for pin in lock.pins_for(arch))
 
     def starting_pins(self, kind: Kind, target: Target) -> tuple[Pin, ...]:
         """What a resolution should keep: the target's own pins, or else the nearest lock's.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from tfbuild.locks.downloads_lock import DownloadPins
 from tfbuild.locks.pin import Pin
-from tfbuild.parts.rust.cargo_lock import Crate
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.pin_file import PinTable, shipped_pins
 
@@ -20,14 +19,14 @@ class Move:
     package: str
     before: str
     after: str
-    kind: str  # build, requirements, toolchain, crates or downloads
+    kind: str  # build, requirements, toolchain, downloads, or a part's own
     lock: str = ""  # which of that kind, such as 3.11 or 3.11_cu12
 
 
 def requirement_moves(
     old: Sequence[Pin], new: Sequence[Pin], kind: str, lock: str
 ) -> Iterator[Move]:
-    return _moves(_versions(old), _versions(new), kind, lock)
+    return version_moves(_versions(old), _versions(new), kind, lock)
 
 
 def rehashed(old: Sequence[Pin], new: Sequence[Pin], kind: str, lock: str) -> Iterator[Move]:
@@ -54,22 +53,17 @@ def toolchain_moves(old: PinTable, new: PinTable) -> Iterator[Move]:
     for name, packages in new.items():
         # A first lock would bury the news under every package of the default toolchain.
         if name in old or name not in shipped_pins():
-            yield from _moves(_builds(old.get(name, ())), _builds(packages), "toolchain")
+            yield from version_moves(_builds(old.get(name, ())), _builds(packages), "toolchain")
         hashes = {package.file: package.sha256 for package in old.get(name, ())}
         changed = (each for each in packages if hashes.get(each.file, each.sha256) != each.sha256)
         for package, build in _builds(changed):
             yield Move(package, build, f"{build} {_OTHER_FILES}", "toolchain")
 
 
-def crate_moves(old: Iterable[Crate], new: Iterable[Crate]) -> Iterator[Move]:
-    before, after = ({(crate.name, crate.version) for crate in each} for each in (old, new))
-    return _moves(before, after, "crates")
-
-
 def download_moves(old: DownloadPins, new: DownloadPins) -> Iterator[Move]:
     """A repository that was pinned before has a row for each branch and tag that moved."""
     known = {pin.key for pin in old.repositories} & {pin.key for pin in new.repositories}
-    return _moves(_contents(old, known), _contents(new, known), "downloads")
+    return version_moves(_contents(old, known), _contents(new, known), "downloads")
 
 
 def _contents(pins: DownloadPins, in_detail: set[str]) -> _Versions:
@@ -87,7 +81,7 @@ def _builds(packages: Iterable[Package]) -> _Versions:
     return {(package.name, "-".join(package.parts[1:])) for package in packages}
 
 
-def _moves(before: _Versions, after: _Versions, kind: str, lock: str = "") -> Iterator[Move]:
+def version_moves(before: _Versions, after: _Versions, kind: str, lock: str = "") -> Iterator[Move]:
     for package in {name for name, _ in before ^ after}:
         yield Move(package, _listed(package, before), _listed(package, after), kind, lock)
 

@@ -6,26 +6,27 @@ below one. Each is named from the project's root, but `**` alone is the whole so
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
+from typing import get_args
 
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.hooks_lock import hooks_of
+from tfbuild.locks.lockfile import EVERYTHING
 from tfbuild.plan import Target
+from tfbuild.project.needs import Needs, RootKind
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 from tfbuild.util.digests import digest
 
-EVERYTHING = "**"
 HOOKS = "/hooks"  # their text and their needs; no file's name begins with a slash
-MAX_ENTRIES = 40  # they stand on one line of a lock
 
 
 def digests(
     entries: Iterable[str], snapshot: Snapshot, locks: LockFolder, target: Target
 ) -> dict[str, str]:
     """A short digest of each entry as it is now."""
-    hooks = (hooks_of(target), replace(target.needs, before_all_pins=""))
+    hooks = (hooks_of(target), _as_in_format_1(target.needs))
     return {
         entry: digest(hooks if entry == HOOKS else _state(entry, snapshot, locks))[:8]
         for entry in sorted(entries)
@@ -38,6 +39,20 @@ def changed(
     """Words for the entries that are not as recorded."""
     now = digests(recorded, snapshot, locks, target)
     return [_described(entry) for entry in now if now[entry] != recorded[entry]]
+
+
+def _as_in_format_1(needs: Needs) -> dict[str, object]:
+    """Locks hold a digest of this, so it keeps the fields that it was released with."""
+    fields: dict[str, object] = {}
+    for root in get_args(RootKind):
+        fields[root] = {
+            name: value for name, value in asdict(needs.of(root)).items() if name != "installed"
+        }
+    return fields | {
+        "before_all_pins": "",
+        "unavailable": needs.unavailable,
+        "from_old_lock": False,
+    }
 
 
 def _described(entry: str) -> str:

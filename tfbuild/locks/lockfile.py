@@ -15,6 +15,8 @@ from tfbuild.locks.pin import Pin, pins_key
 from tfbuild.settings.requirements_in import read_requirements_text
 from tfbuild.util.text import MAX_NESTING
 
+EVERYTHING = "**"  # among the files that a backend read: the whole source
+MAX_ENTRIES = 40  # of those files, which stand on one line
 _FORMAT = 1
 _HEADER = "# Written by `tfbuild lock`, format"
 _PIN = re.compile(

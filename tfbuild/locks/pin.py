@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from tfbuild.util.digests import digest
 
 FIND_LINKS = "--find-links"  # in place of an index's name
@@ -40,6 +43,15 @@ class Pin:
     @property
     def requirement(self) -> str:
         return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+
+    def meets(self, requirement: Requirement) -> bool:
+        """Whether that is sure without a resolver, which extras and URLs would take."""
+        is_plain = not (requirement.url or requirement.extras or self.url)
+        return is_plain and self.has_version_for(requirement)
+
+    def has_version_for(self, requirement: Requirement) -> bool:
+        is_named = canonicalize_name(requirement.name) == self.name
+        return is_named and requirement.specifier.contains(self.version, prereleases=True)
 
     @property
     def line(self) -> str:

@@ -12,12 +12,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 
 from tfbuild.errors import UsageError
-from tfbuild.files import read_start
 from tfbuild.project.groups import resolve_group
 from tfbuild.project.source import Source, read_pyproject
 from tfbuild.project.uv_project import UvTable, read_uv_tables
 from tfbuild.settings.readers import expect_table
-from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES, read_start
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 

@@ -21,6 +21,7 @@ class Need:
     compilers: tuple[str, ...] = ()  # clang or fortran
     files: tuple[str, ...] = ()  # the project's requirements files that they name
     scripts: tuple[str, ...] = ()  # the project's scripts that ask
+    installed: tuple[str, ...] = ()  # NAME==VERSION that the root has, however it is asked for
 
     def __add__(self, other: "Need") -> "Need":
         names = (field.name for field in fields(self))
@@ -57,8 +58,7 @@ class Needs:
     test: Need = Need()
     before_all_pins: str = ""  # in a lock's format; it has a Python of its own
     unavailable: tuple[str, ...] = ()  # the channel lacks these for the target
-    # Under a lock of tfbuild 0.1, which has pins for pip's requirements and none for yum's.
-    from_old_lock: bool = False
+    unlocked: tuple[str, ...] = ()  # packages and compilers that hooks go without until `lock`
 
     def of(self, step: RootKind) -> Need:
         need: Need = getattr(self, step)

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, pairwise
 from pathlib import Path
 
-from tfbuild.files import read_start
 from tfbuild.project.times import AT_ONCE
-from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES, read_start
 
 _GENERATED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".py", ".f", ".f90", ".rs")
 # These exist only to be translated, whatever their output is called.

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tfbuild.files import read_start
+from tfbuild.util.text import read_start
 
 _NAME = re.compile(
     r"(.*/)?(\.env(\.(?!example|sample|template|dist)[^/]+)?|\.envrc|[._]netrc|\.pypirc|\.npmrc"

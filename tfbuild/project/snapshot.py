@@ -1,25 +1,22 @@
-"""The source as one run sees it: read once, digested by content, and copied for each step."""
+"""The source as one run sees it: read once, and digested by content."""
 
 import codecs
-import glob
-import hashlib
-import os
 import posixpath
-import re
-import shutil
 import threading
 from collections.abc import Callable, Iterable
-from fnmatch import translate
+from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
 
 from tfbuild.cache import Cache
 from tfbuild.cache.change_times import has_reliable_change_times
 from tfbuild.errors import Error, UsageError, abbreviate
-from tfbuild.files import LFS_HEADER, read_start
+from tfbuild.files import LFS_HEADER
 from tfbuild.project import outdated, secrets, source_warnings, times
 from tfbuild.project.checkout import Checkout, read_checkout
 from tfbuild.project.copies import Copies, copy_files
+from tfbuild.project.file_set import FileSet
+from tfbuild.project.frozen import FrozenSource
 from tfbuild.project.git import Git
 from tfbuild.project.outputs import Outputs
 from tfbuild.project.repository import MAX_HISTORY
@@ -34,14 +31,14 @@ from tfbuild.project.source_files import (
 )
 from tfbuild.util import events
 from tfbuild.util.digests import digest
-from tfbuild.util.text import read_text
+from tfbuild.util.text import read_start, read_text
 from tfbuild.util.trees import walk
 
 _LARGE = 1000  # files; fewer are as quick to hash and copy anew
 
 
-class Snapshot:
-    """Names are relative to the top of the copy. The project is at `subfolder` within it."""
+class Snapshot(FileSet):
+    """The files that builds see, in the user's checkout, and what else is known of that."""
 
     def __init__(
         self,
@@ -56,9 +53,7 @@ class Snapshot:
         """With `reuses`, a large tree's hashes and copies are kept from run to run."""
         self._git, self._cache, self._is_sdist = git, cache, source.is_sdist
         self._lock = threading.Lock()
-        self._frozen: Path | None = None
-        self._times: dict[str, int] = {}
-        self.ambiguous_cython_output: set[str] = set()  # known once it is frozen
+        self._frozen: FrozenSource | None = None
         outputs = Outputs(source.root, left_out, cache.root)
         checkout = read_checkout(source, git, outputs.is_never_source)
         outputs.share_with_source(checkout)
@@ -98,16 +93,6 @@ class Snapshot:
         """A digest of what else a build can tell: which files are edited, and in what order."""
         return digest([each.edited for each in self.repositories], self._recent, self._outdated)
 
-    def folder_of(self, package: str) -> str:
-        """How the names of the files in this folder of the project begin."""
-        return f"{posixpath.normpath(self.subfolder + package)}/".removeprefix("./")
-
-    def digest_of(self, names: Iterable[str]) -> str:
-        hasher = hashlib.sha256()
-        for name in names:
-            hasher.update(os.fsencode(f"{name}\0{self.files[name].fingerprint}\0"))
-        return hasher.hexdigest()
-
     def digest_without_outputs(self) -> str:
         """Jobs that share a checkout see the wheels that earlier ones put in other folders."""
 
@@ -120,16 +105,9 @@ class Snapshot:
 
     def order_of(self, names: Iterable[str]) -> list[int]:
         """Each file's rank among these, from the oldest."""
-        self.freeze()
         chosen = [self._times[name] for name in names]
         ranks = {time: rank for rank, time in enumerate(sorted(set(chosen)))}
         return [ranks[time] for time in chosen]
-
-    def matching(self, patterns: Iterable[str]) -> list[str]:
-        """The project's files that the globs name, or that lie in a folder which they name."""
-        start = glob.escape(self.subfolder)
-        globs = [translate(start + each + below) for each in patterns for below in ("", "/*")]
-        return list(filter(re.compile("|".join(globs)).match, self.files)) if globs else []
 
     def lacks_ignored(self, name: str) -> bool:
         """Whether the checkout has a file whose path ends so, which git ignores."""
@@ -144,51 +122,20 @@ class Snapshot:
                     return True
         return False
 
-    def mounts(self) -> dict[str, Path]:
-        return {path: host for each in self.repositories for path, host in each.mounts().items()}
+    def path_of(self, name: str) -> Path:
+        """Where to read a file: in the private copy, once there is one."""
+        return (self._frozen.top if self._frozen else self.top) / name
 
-    def freeze(self) -> Path:
+    def freeze(self) -> FrozenSource:
         """A private copy, so that editing the project during a long run does no harm."""
         with self._lock:
             if self._frozen is None:
-                self._assign_times()
                 self._frozen = self._make_private_copy()
             return self._frozen
 
-    def copy_to(self, folder: Path, only: Iterable[str] | None = None) -> None:
-        """Copies the source and its git state, or `only` these files."""
-        frozen = self.freeze()
-        if only is None:
-            self._copy_all(frozen, folder)
-        else:
-            copy_files(frozen, folder, only, self._times)
-        (folder / self.subfolder).mkdir(parents=True, exist_ok=True)
-        if only is not None:
-            return
-        for repository in self.repositories:
-            shutil.copytree(frozen / repository.path / ".git", folder / repository.path / ".git")
-
-    def copy_from_project(self, folder: Path, names: Iterable[str]) -> None:
-        """Copies files of the project, each to the place that it has there."""
-        frozen = self.freeze()
-        chosen = {name.removeprefix(self.subfolder): self._times[name] for name in names}
-        copy_files(frozen / self.subfolder, folder, chosen, chosen)
-
-    def release(self, folder: Path) -> None:
-        """For a copy that nothing uses any longer. What is intact in it may serve the next."""
-        if self._copies:
-            self._copies.keep(folder)
-
     def close(self) -> None:
         if self._frozen:
-            self.release(self._frozen)
-
-    def _copy_all(self, source: Path, folder: Path) -> Iterable[str]:
-        """Returns the names of those that it had to read from `source`."""
-        if self._copies:
-            return self._copies.make(source, folder, self.files, self._times)
-        copy_files(source, folder, self.files, self._times)
-        return self.files
+            self._frozen.release(self._frozen.top)
 
     def _links(self) -> dict[str, str]:
         found = ((name, file.fingerprint) for name, file in self.files.items())
@@ -202,7 +149,8 @@ class Snapshot:
         names = (committed & self.files.keys()) - set(self._beginning_with(CYTHON_HEADER))
         return outdated.pairs(self.top, {name: self._modified[name] for name in names})
 
-    def _assign_times(self) -> None:
+    @cached_property
+    def _times(self) -> dict[str, int]:
         history: dict[str, tuple[int, ...]] = {}
         for repository in self.repositories:
             # A submodule's files are as old as the commit that last moved it.
@@ -214,22 +162,35 @@ class Snapshot:
             source for name, source in self._outdated if history.get(name) == history.get(source)
         }
         history |= {source: (*history.get(source, ()), 0) for source in tied}
-        self._times = times.times_of(self.files.keys(), history, self._recent)
-        if not self._is_sdist:
-            outputs = set(self._beginning_with(CYTHON_HEADER))
-            self.ambiguous_cython_output = times.tied_with_source(self._times, outputs)
+        return times.times_of(self.files.keys(), history, self._recent)
 
-    def _make_private_copy(self) -> Path:
+    def _make_private_copy(self) -> FrozenSource:
         folder = self._cache.folder()
-        for name in self._copy_all(self.top, folder):
+        if self._copies:
+            read_anew = self._copies.make(self.top, folder, self.files, self._times)
+        else:
+            copy_files(self.top, folder, self.files, self._times)
+            read_anew = list(self.files)
+        for name in read_anew:
             copied = read_file(f"{folder}/{name}")
             if copied is None or copied.fingerprint != self.files[name].fingerprint:
                 raise Error(f"{name} changed as the build began", "run it again")
         for name in self.matching(["pyproject.toml", "*/pyproject.toml"]):
             _remove_byte_order_mark(folder / name)
+        translated = [] if self._is_sdist else self._beginning_with(CYTHON_HEADER)
+        ambiguous = times.tied_with_source(self._times, set(translated))
         for repository in self.repositories:
-            repository.write(folder, self._git(), self.ambiguous_cython_output)
-        return folder
+            repository.write(folder, self._git(), ambiguous)
+        return FrozenSource(
+            top=folder,
+            subfolder=self.subfolder,
+            files=self.files,
+            repositories=self.repositories,
+            times=self._times,
+            ambiguous_cython_output=ambiguous,
+            is_sdist=self._is_sdist,
+            copies=self._copies,
+        )
 
 
 def _remove_byte_order_mark(path: Path) -> None:

@@ -16,11 +16,9 @@ class Source:
 
     given: Path
     root: Path  # for an sdist, where it is unpacked
+    top: Path  # the repository that the project is in, or else `root`
+    is_sdist: bool
     pyproject: dict[str, Any]
-
-    @property
-    def is_sdist(self) -> bool:
-        return self.given != self.root
 
     @property
     def comes_from_sdist(self) -> bool:
@@ -32,19 +30,16 @@ class Source:
         """The folder that holds locks and generated files."""
         return Path.cwd() if self.is_sdist else self.root
 
-    @property
-    def top(self) -> Path:
-        """The repository that the project is in, or else its own folder."""
-        folders = () if self.is_sdist else (self.root, *self.root.parents)
-        return next((folder for folder in folders if (folder / ".git").exists()), self.root)
-
 
 def open_source(path: Path, cache: Cache) -> Source:
     given = path.resolve()
     if not given.exists():
         raise UsageError(f"{path} does not exist", "name a project's folder or an sdist")
-    root = given if given.is_dir() else _unpack_sdist(given, cache)
-    return Source(given, root, read_pyproject(root))
+    if not given.is_dir():
+        root = _unpack_sdist(given, cache)
+        return Source(given, root, root, True, read_pyproject(root))
+    repositories = (folder for folder in (given, *given.parents) if (folder / ".git").exists())
+    return Source(given, given, next(repositories, given), False, read_pyproject(given))
 
 
 def read_pyproject(folder: Path) -> dict[str, Any]:

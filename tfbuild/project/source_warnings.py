@@ -8,10 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from tfbuild.errors import abbreviate
-from tfbuild.files import read_start
 from tfbuild.project.checkout import Checkout
 from tfbuild.util import events
-from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES, read_start
 from tfbuild.util.trees import walk
 
 _BUILD_FILES = (

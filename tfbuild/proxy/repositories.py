@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 from tfbuild.errors import Error, abbreviate
 from tfbuild.locks.downloads_lock import PinnedRepository
 from tfbuild.network.certificates import ca_bundle
+from tfbuild.network.git import run_git, variables_for
 from tfbuild.network.http import proxy_variables
 from tfbuild.proxy.upstream import Address, Upstream
-from tfbuild.resolve.git_checkouts import run_git, variables_for
 from tfbuild.util import events, process
 from tfbuild.util.digests import digest
 from tfbuild.util.redaction import redact

@@ -1,10 +1,10 @@
 """Moving pins to what their addresses give now. `--upgrade-package` takes a URL's last part."""
 
 from tfbuild.locks.downloads_lock import DownloadPins, PinnedRepository
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.proxy.files import name_of, pin_file
 from tfbuild.proxy.repositories import Clone, with_commits
 from tfbuild.proxy.upstream import Address, Upstream
-from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.util import events
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from tfbuild.cache import Cache
-from tfbuild.engines.machine import network_of
 from tfbuild.network import Network, offline_error
 from tfbuild.network.http import Refused
 from tfbuild.network.retries import retrying
+from tfbuild.settings.load import network_of
 from tfbuild.settings.model import Settings
 from tfbuild.util.redaction import redact, secret_hash
 

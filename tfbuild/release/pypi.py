@@ -10,9 +10,9 @@ from rich import filesize
 from tfbuild import archives
 from tfbuild.cache import Cache
 from tfbuild.errors import abbreviate
-from tfbuild.files import read_start
 from tfbuild.indexes.simple_api import File
 from tfbuild.release.runs import Problem
+from tfbuild.util.text import read_start
 from tfbuild.wheels import pypi_rules
 from tfbuild.wheels.check_package import PYPI_LIMIT
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, name_of_file, parse_name, read_from_dist_info

@@ -11,11 +11,12 @@ import jinja2
 from rich import filesize
 
 from tfbuild.errors import UsageError
-from tfbuild.files import read_start, write_together
+from tfbuild.files import write_together
 from tfbuild.platforms import PYTHONS, Python, parse_target_id
 from tfbuild.release.runs import Entry, Problem, Release, Remark
 from tfbuild.steps.test import junit
 from tfbuild.steps.test.junit import Case
+from tfbuild.util.text import read_start
 from tfbuild.wheels.check_package import PYPI_LIMIT
 
 # How each file of a report begins.

@@ -154,7 +154,7 @@ class Release:
             (each.sha256, each.python) for each in results if each.tests and each.tests.gpu == "run"
         }
         for result in (each.result for each in self.builds if each.result.wheel):
-            is_required = result.cuda and result.arch in self.gpu_tests
+            is_required = result.is_for_gpu and result.arch in self.gpu_tests
             if is_required and (result.sha256, result.python) not in run:
                 yield Problem(result.id, "its GPU code was not run, which gpu-runner requires")
 

@@ -2,22 +2,19 @@
 
 import os
 import re
-import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tfbuild.client_settings import python
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
-from tfbuild.network import logins, offline_error, retries
+from tfbuild.network import logins, offline_error
+from tfbuild.network.git import run_git, variables_for
 from tfbuild.network.http import proxy_variables
 from tfbuild.util import events, process
 from tfbuild.util.digests import digest
 from tfbuild.util.redaction import redact
 
-_TIME_LIMIT = 30 * 60
 # Under a hook of git's these name the project's own repository.
 _LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
@@ -112,18 +109,6 @@ def _run(url: GitUrl, folder: Path, *arguments: str) -> process.Finished:
     return run_git(url.repository, arguments, env=environment(url.repository), cwd=folder)
 
 
-def run_git(repository: str, arguments: Sequence[str], **options: Any) -> process.Finished:
-    """The user's git, with the options of `process.run`. Errors name `repository`."""
-    program = shutil.which("git")
-    if program is None:
-        raise Error(f"git is needed to fetch {redact(repository)}", "install git")
-    try:
-        return process.run([program, *arguments], timeout=_TIME_LIMIT, **options)
-    except process.TimedOut:
-        message = f"cannot fetch {redact(repository)}: timed out"
-        raise Error(message, retries.STALLED_HINT) from None
-
-
 def _server(url: str) -> str:
     return "/".join(url.split("/")[:3]) + "/"
 
@@ -144,11 +129,3 @@ def environment(repository: str) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
     first = int(env["GIT_CONFIG_COUNT"]) if env.get("GIT_CONFIG_COUNT", "").isdecimal() else 0
     return env | variables_for(list(settings.items()), first) | proxy_variables(connection)
-
-
-def variables_for(settings: Sequence[tuple[str, str]], first: int = 0) -> dict[str, str]:
-    """They give git these settings after the `first` that it has, and stop it from prompting."""
-    env = {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_TERMINAL_PROMPT": "0"}
-    for number, (key, value) in enumerate(settings, first):
-        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return env

@@ -7,18 +7,13 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tfbuild.errors import Error
+from tfbuild.engines.trees import Tree
+from tfbuild.errors import StaleLock
+from tfbuild.locks.declared import Declared
 from tfbuild.locks.folder import LockFolder
-from tfbuild.locks.inputs import (
-    Declared,
-    Kind,
-    LockInputs,
-    build_inputs,
-    dependency_inputs,
-    test_inputs,
-)
+from tfbuild.locks.inputs import Kind, LockInputs, build_inputs, dependency_inputs, test_inputs
 from tfbuild.locks.markers import applying
-from tfbuild.locks.pin import Pin
+from tfbuild.locks.pin import Pin, pins_key
 from tfbuild.locks.project_sources import sources_of
 from tfbuild.locks.sources import Sources
 from tfbuild.plan import Target
@@ -27,10 +22,7 @@ from tfbuild.project.metadata import Project
 from tfbuild.resolve.python.install import install
 from tfbuild.resolve.python.resolver import PythonResolver
 from tfbuild.util import events
-
-
-class StaleLock(Error):
-    """--locked is set, and a lock does not hold what is needed."""
+from tfbuild.util.digests import digest, sha256_of
 
 
 @dataclass(frozen=True)
@@ -55,29 +47,29 @@ class Requirements:
         """Pins that meet the wheel's dependencies. A lock's may hold more."""
         return self._pins("requirements", dependency_inputs(self.project, self.target, declared))
 
-    def recorded_cargo_locks(self) -> dict[str, str] | None:
-        """For a rebuild: the Cargo locks that the first build was given."""
+    def recorded_files(self) -> dict[str, str] | None:
+        """For a rebuild: the files that were added to the first build's source."""
         return None
-
-    def locked(self, kind: Kind) -> tuple[Pin, ...] | None:
-        """What the lock holds, stale or not; None if there is no lock."""
-        lock = self.locks.read(self.locks.path_of(kind, self.target)) if self.locks else None
-        return lock.pins_for(self.target.platform.arch) if lock else None
 
     def sources(self, kind: Kind) -> Sources:
         return sources_of(self.project, self.target, for_tests=kind != "build")
 
-    def install(self, kind: Kind, pins: Sequence[Pin], platform: Platform) -> Path:
-        """A read-only prefix with these pins for `platform`. It builds those that need it."""
+    def prefix(self, kind: Kind, pins: Sequence[Pin], platform: Platform) -> Tree:
+        """These pins, installed for `platform`. Those that have no wheel are built right away."""
+        machine = self.resolver.machine
         sources = self.sources(kind)
         wheels = [self._wheel(pin, sources, platform) for pin in pins if pin.source]
         from_indexes = [pin for pin in pins if not pin.source]
-        return install(self.resolver.machine, self.target, from_indexes, platform, sources, wheels)
+        python = machine.toolchains.of(self.target).native_python
+        return Tree(
+            digest(pins_key(from_indexes), list(map(sha256_of, wheels)), python.pins, platform),
+            lambda: install(machine, self.target, from_indexes, platform, sources, wheels),
+        )
 
     def report_stale(self, message: str) -> None:
         """Raises StaleLock under --locked, and otherwise warns."""
         if self.target.settings.locked:
-            parts = self.resolver.machine.toolchain(self.target).parts
+            parts = self.resolver.machine.toolchains.of(self.target).parts
             hints = [part.lock_hint for part in parts if part.lock_hint]
             raise StaleLock(message, "; ".join(["run `tfbuild lock`", *hints]))
         events.warn(f"{message}; run `tfbuild lock`")
@@ -91,11 +83,13 @@ class Requirements:
 
     def _pins(self, kind: Kind, inputs: LockInputs) -> tuple[Pin, ...]:
         """The lock's if it is current and meets the inputs; else resolved, starting from it."""
-        locks, target = self.locks, self.target
+        locks = self.locks
+        target = self.target
         if locks is None:
             return self.resolver.resolve(target, inputs)
         if self.resolver.upgrade is None and not locks.problem(kind, target):
-            pins, name = self.locked(kind) or (), locks.path_of(kind, target).name
+            pins = locks.pins_of(kind, target) or ()
+            name = locks.path_of(kind, target).name
             if lacking := unmet(inputs, pins, target):
                 self.report_stale(f"{name} does not meet {', '.join(lacking)}")
             elif edited := self.resolver.edited_paths(target, inputs.sources, pins):

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfbuild.network import Network
 from tfbuild.settings.cibuildwheel import read_cibuildwheel
 from tfbuild.settings.config import Config
+from tfbuild.settings.model import Settings
 from tfbuild.settings.rc import read_rc
 from tfbuild.settings.readers import Flag, expect_table, read_flags, read_table, read_variables
 from tfbuild.util.redaction import register_host_variable, register_server, register_setting
@@ -29,6 +31,10 @@ def load_config(
     theirs = read_cibuildwheel(root, own, environ)
     _register_secrets(theirs, environ)
     return theirs + own
+
+
+def network_of(settings: Settings) -> Network:
+    return Network(settings.offline, settings.index_url, settings.channel_mirror)
 
 
 def _register_secrets(config: Config, environ: Mapping[str, str]) -> None:

@@ -9,7 +9,7 @@ from tfbuild.settings import kinds, values
 from tfbuild.settings.kinds import Command, List, Pairs, Scalar, Table
 from tfbuild.settings.values import Download
 
-# What a setting bears on. `build` settings key the built wheel, and `test` settings its tests.
+# What a setting bears on. A step gets only those of its own topics.
 Topic = Literal["matrix", "build", "check", "test", "lock", "run", "generate"]
 # They shape the matrix, but a variant may have its own.
 PER_VARIANT = ("py", "arch", "cuda", "variant-mark")
@@ -272,7 +272,7 @@ class Settings:
     jobs: int = setting(
         "run", Scalar(values.count, _NUMBER), 0, "N",
         "Cores to use. Default: as many as the machine's cores and memory allow.", short="-j")
-    timeout: float = setting(
+    timeout: int | float = setting(
         "run", Scalar(values.duration, ("number", "string")), 0, "DURATION",
         "The longest that each step which runs the project's code may take, such as 30m. "
         "Default: none.")
@@ -327,6 +327,11 @@ class Settings:
     release_url: str = setting(
         "generate", _TEXT, "", "URL", "The index that releases are uploaded to. Default: PyPI.")
     # fmt: on
+
+    @property
+    def keeps_symbols(self) -> bool:
+        """Whether the build must not strip by itself."""
+        return self.debug_symbols or not self.strip
 
     @property
     def gpu_runner_arch(self) -> str | None:

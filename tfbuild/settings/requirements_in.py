@@ -10,9 +10,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.errors import UsageError
-from tfbuild.files import read_start
 from tfbuild.settings.pip_arguments import encoding_of_requirements
-from tfbuild.util.text import MAX_NESTING, read_text
+from tfbuild.util.text import MAX_NESTING, read_start, read_text
 
 MAX_LINES = 10_000
 _INCLUDE = re.compile(r"(?:--(r)equirement|--(c)onstraint)[\s=]+(.+)|-([rc])\s*(.+)")

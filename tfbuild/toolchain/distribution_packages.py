@@ -43,16 +43,25 @@ def is_present(package: str) -> bool:
     return any(fnmatchcase(name, each) for name in names for each in _document()["present"])
 
 
-def is_rust(package: str) -> bool:
-    """Whether it is a piece of what a target with Rust has."""
-    return any(fnmatchcase(plain_name(package), each) for each in _document()["rust"])
+def all_names() -> list[str]:
+    """Every package and compiler that a hook can come to ask for."""
+    return sorted(name for table in ("library", "tool", "compilers") for name in _document()[table])
+
+
+def language_of(package: str) -> str:
+    """The value of `language` that brings it; empty if none does."""
+    return _named_in("languages", package)
 
 
 def compiler_of(package: str) -> str:
     """clang or fortran, if it is a piece of one of those."""
-    for compiler, patterns in _document()["compilers"].items():
-        if any(fnmatchcase(plain_name(package), each) for each in patterns):
-            return str(compiler)
+    return _named_in("compilers", package)
+
+
+def _named_in(table: str, package: str) -> str:
+    for name, patterns in _document()[table].items():
+        if any(fnmatchcase(plain_name(package), pattern) for pattern in patterns):
+            return str(name)
     return ""
 
 

@@ -87,17 +87,6 @@ class Runtime:
 
 
 @dataclass(frozen=True)
-class RuntimeWheel:
-    """A toolkit's runtime as PyPI has it, which a project's requirements may pin."""
-
-    name: str
-    version: str  # the toolkit's major and minor
-    other_majors: tuple[str, ...]  # its names there
-    relatives: tuple[str, ...]  # how the names of the toolkit's other wheels begin
-    folders: str  # a glob in site-packages, of those wheels' folders with `include` and `lib`
-
-
-@dataclass(frozen=True)
 class Shim:
     """How to link a small library that has the symbols which the tag's own `library` lacks.
 
@@ -116,19 +105,6 @@ class Shim:
 
 
 @dataclass(frozen=True)
-class Rust:
-    """A layer with cargo and rustc in its `bin`, and what rustc compiles for."""
-
-    layer: Layer
-    target: str  # Rust's triple
-    is_cross: bool
-
-    @property
-    def version(self) -> str:
-        return self.layer.packages[0].version
-
-
-@dataclass(frozen=True)
 class Part:
     """What one component adds to a target. `compose.py` folds the parts into roots."""
 
@@ -141,8 +117,6 @@ class Part:
     drivers: tuple[Driver, ...] = ()
     shared_flags: tuple[Flags, ...] = ()  # with which every compiler finds this part's files
     runtime: Runtime | None = None
-    runtime_wheel: RuntimeWheel | None = None
-    rust: Rust | None = None
     shims: tuple[Shim, ...] = ()
     gpu_architectures: tuple[str, ...] = ()
     # By soname: a layer that tests get if the wheel needs that library and there is no GPU.
@@ -151,6 +125,8 @@ class Part:
     on_demand: Mapping[str, Layer] = field(default_factory=dict)
     # By the setting that asks for them: requirements that the wheel has when it is installed.
     requirements: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Patterns for the end of a failed command's log, each with a hint that its groups fill in.
+    hints: tuple[tuple[str, str], ...] = ()
     lock_hint: str = ""  # for a lock that lacks a requirement which repair added
     check: Callable[[FolderOf], None] | None = None  # may refuse the target before it compiles
     # Bazel's flags and their values: for the image's config, and for the target's.

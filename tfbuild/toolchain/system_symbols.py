@@ -1,11 +1,13 @@
 """The symbols that a tag's system libraries and each Python are sure to have."""
 
+from functools import cache
 from pathlib import Path
 
-from tfbuild.engines.machine import Machine
 from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, manylinux, version_tuple
 from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.pin_file import shipped_pins
+from tfbuild.toolchain.store import Store
 from tfbuild.wheels.elf import read_elf
 
 
@@ -14,50 +16,52 @@ def covering_glibc(glibc: str) -> str | None:
     return next((each for each in GLIBCS if version_tuple(each) >= version_tuple(glibc)), None)
 
 
-def exports_of(machine: Machine, platform: Platform, name: str) -> frozenset[str] | None:
-    """Of a library, by its soname, or of the Python with an ABI tag. None if they are unknown."""
+class SystemSymbols:
+    """Reads them from the layers, which it fetches if need be."""
 
-    def read() -> frozenset[str] | None:
-        path = _file_of(machine, platform, name)
-        elf = read_elf(path) if path and path.is_file() else None
-        return elf.exports if elf else None
+    def __init__(self, layers: Layers, store: Store) -> None:
+        self._layers = layers
+        self._store = store
 
-    return machine.once(("exports", platform, name), read)
+    def exports_of(self, platform: Platform, name: str) -> frozenset[str] | None:
+        """Of a library, by its soname, or of the Python with an ABI tag. None if unknown."""
+        path = self._file_of(platform, name)
+        return _exports_in(path) if path and path.is_file() else None
 
+    def exports_if_at_hand(self, platform: Platform, name: str) -> frozenset[str] | None:
+        """For verify, which does without X11, GL and glib if it cannot download them."""
+        layer = self._desktop_layer(platform, name)
+        if layer and self._store.network.offline and not self._store.cache.has("layers", layer.key):
+            return None
+        return self.exports_of(platform, name)
 
-def exports_if_at_hand(machine: Machine, platform: Platform, name: str) -> frozenset[str] | None:
-    """For verify, which does without X11, GL and glib if it cannot download them."""
-    layer = _desktop_layer(machine, platform, name)
-    if layer and machine.network.offline and not machine.cache.has("layers", layer.key):
+    def _desktop_layer(self, platform: Platform, name: str) -> Layer | None:
+        """They export the same names on both architectures, and x86_64 has the older releases."""
+        glibc = covering_glibc(platform.libc.version)
+        return self._layers.desktop(manylinux("x86_64", glibc)).get(name) if glibc else None
+
+    def _file_of(self, platform: Platform, name: str) -> Path | None:
+        glibc = covering_glibc(platform.libc.version)
+        if platform.arch not in CPUS or glibc is None:
+            return None
+        if layer := self._desktop_layer(platform, name):
+            return self._store.folder_of(layer) / "lib" / name
+        if ".so" in name:
+            system = self._layers.system(manylinux(platform.arch, glibc))
+            return self._store.folder_of(system) / "lib64" / name
+        for python in map(Python, PYTHONS):
+            # A Python exports the same names on both architectures.
+            if python.abi == name and self._is_pinned(python):
+                folder = self._store.folder_of(self._layers.python(python, self._layers.host))
+                return next(folder.glob("lib/libpython3*.so.1.0"), folder / "bin/python3")
         return None
-    return exports_of(machine, platform, name)
+
+    def _is_pinned(self, python: Python) -> bool:
+        sets = self._layers.python(python, "x86_64").sets
+        return all(wanted.name in shipped_pins() for wanted in sets)
 
 
-def _desktop_layer(machine: Machine, platform: Platform, name: str) -> Layer | None:
-    """They export the same names on both architectures, and x86_64 has the older releases."""
-    glibc = covering_glibc(platform.libc.version)
-    return machine.layers.desktop(manylinux("x86_64", glibc)).get(name) if glibc else None
-
-
-def _file_of(machine: Machine, platform: Platform, name: str) -> Path | None:
-    glibc = covering_glibc(platform.libc.version)
-    if platform.arch not in CPUS or glibc is None:
-        return None
-    if layer := _desktop_layer(machine, platform, name):
-        return machine.store.folder_of(layer) / "lib" / name
-    if ".so" in name:
-        return (
-            machine.store.folder_of(machine.layers.system(manylinux(platform.arch, glibc)))
-            / "lib64"
-            / name
-        )
-    for python in map(Python, PYTHONS):
-        # A Python exports the same names on both architectures.
-        if python.abi == name and _is_pinned(python, machine):
-            folder = machine.store.folder_of(machine.layers.python(python, machine.host))
-            return next(folder.glob("lib/libpython3*.so.1.0"), folder / "bin/python3")
-    return None
-
-
-def _is_pinned(python: Python, machine: Machine) -> bool:
-    return all(each.name in shipped_pins() for each in machine.layers.python(python, "x86_64").sets)
+@cache
+def _exports_in(file_of_layer: Path) -> frozenset[str] | None:
+    elf = read_elf(file_of_layer)
+    return elf.exports if elf else None

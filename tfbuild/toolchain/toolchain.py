@@ -11,7 +11,7 @@ from tfbuild.toolchain.launcher.drivers import Driver
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.packages import Package
-from tfbuild.toolchain.part import Fragment, Runtime, RuntimeWheel, Rust
+from tfbuild.toolchain.part import Fragment, Runtime
 from tfbuild.toolchain.pin_file import PinTable
 from tfbuild.toolchain.root import Root
 from tfbuild.toolchain.sets import PackageSet
@@ -23,24 +23,25 @@ class Toolchain:
     """One target's roots, and what its parts offer to later stages."""
 
     def __init__(self, target: Target, layers: Layers) -> None:
-        self.target, self._layers = target, layers
+        self.target = target
+        self.layers = layers
         self.parts = compose(target, layers)
 
     @property
     def is_cross(self) -> bool:
-        return self.target.platform.is_cross(self._layers.host)
+        return self.target.platform.is_cross(self.layers.host)
 
     @property
     def is_emulated(self) -> bool:
-        return self.target.platform.is_emulated(self._layers.host)
+        return self.target.platform.is_emulated(self.layers.host)
 
     @cached_property
     def native_python(self) -> Layer:
-        return self._layers.python(self.target.python, self._layers.host)
+        return self.layers.python(self.target.python, self.layers.host)
 
     @cached_property
     def target_python(self) -> Layer:
-        return self._layers.python(self.target.python, self.target.platform.arch)
+        return self.layers.python(self.target.python, self.target.platform.arch)
 
     @cached_property
     def image_name(self) -> str:
@@ -88,12 +89,8 @@ class Toolchain:
         return [part.runtime for part in reversed(self.parts) if part.runtime]
 
     @property
-    def runtime_wheel(self) -> RuntimeWheel | None:
-        return next((part.runtime_wheel for part in self.parts if part.runtime_wheel), None)
-
-    @property
-    def rust(self) -> Rust | None:
-        return next((part.rust for part in self.parts if part.rust), None)
+    def hints(self) -> list[tuple[str, str]]:
+        return [hint for part in self.parts for hint in part.hints]
 
     @property
     def gpu_architectures(self) -> tuple[str, ...]:
@@ -117,6 +114,22 @@ class Toolchain:
         if not self.target.settings.no_test:
             roots.append(self.test_root)
         return {name: pinned for root in roots for name, pinned in root.pins().items()}
+
+
+class Toolchains:
+    """Each target's toolchain from one source of pins, composed once."""
+
+    def __init__(self, layers: Layers) -> None:
+        self.layers = layers
+        self._made: dict[Target, Toolchain] = {}
+
+    def of(self, target: Target) -> Toolchain:
+        if target not in self._made:
+            self._made[target] = Toolchain(target, self.layers)
+        return self._made[target]
+
+    def made(self) -> list[Toolchain]:
+        return list(self._made.values())
 
 
 def _fold(fragments: Iterable[Fragment]) -> Fragment:

@@ -15,9 +15,7 @@ def sha256_of(path: Path) -> str:
 
 def digest(*values: object) -> str:
     """A short key for plain data, dataclasses included."""
-    try:
-        encoded = msgspec.json.encode(values, enc_hook=os.fspath, order="deterministic")
-    except UnicodeEncodeError:  # a name or a variable that is not UTF-8
-        plain = msgspec.to_builtins(values, enc_hook=os.fspath, order="deterministic")
-        encoded = json.dumps(plain).encode()
-    return hashlib.sha256(encoded).hexdigest()[:24]
+    plain = msgspec.to_builtins(values, enc_hook=os.fspath, order="deterministic")
+    # Locks hold such digests, so the encoding must stay. msgspec's takes no name that is not UTF-8.
+    text = json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]

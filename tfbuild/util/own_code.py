@@ -11,5 +11,5 @@ from tfbuild.util.trees import walk
 @cache
 def own_code() -> str:
     package = Path(tfbuild.__file__).parent
-    names = walk(package, lambda name: name.endswith(("__pycache__", "pins.toml")))
+    names = walk(package, lambda name: name.endswith("__pycache__"))
     return digest(tfbuild.__version__, [(package / name).read_bytes() for name in names])

@@ -1,10 +1,12 @@
 """The one place that starts processes. None of them outlives tfbuild."""
 
 import ctypes
+import math
 import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -77,7 +79,7 @@ def run(
         _running.add(child.pid)
         try:
             check_cancelled()
-            with time_limit(timeout, child.kill), stop_on_file(stop_file, child.kill):
+            with watchdog(child.kill, timeout, stop_file):
                 stdout, stderr = child.communicate(feed)
         finally:
             _running.discard(child.pid)
@@ -101,39 +103,25 @@ def output_of(
 
 
 @contextmanager
-def time_limit(seconds: float | None, stop: Callable[[], None]) -> Iterator[None]:
-    """Calls `stop` if the block takes too long, and raises TimedOut when the block then ends."""
-    if not seconds:
+def watchdog(
+    stop: Callable[[], None], timeout: float | None, stop_file: Path | None
+) -> Iterator[None]:
+    """Calls `stop` if the block takes over `timeout` seconds, or if `stop_file` appears.
+
+    In the first case it raises TimedOut when the block then ends.
+    """
+    if not (timeout or stop_file):
         yield
         return
-    expired = threading.Event()
-
-    def expire() -> None:
-        expired.set()
-        stop()
-
-    timer = threading.Timer(seconds, expire)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-    if expired.is_set():
-        raise TimedOut
-
-
-@contextmanager
-def stop_on_file(path: Path | None, stop: Callable[[], None]) -> Iterator[None]:
-    """Calls `stop` if `path` appears while the block runs."""
-    if path is None:
-        yield
-        return
+    deadline = time.monotonic() + (timeout or math.inf)
     finished = threading.Event()
+    expired = threading.Event()
 
     def watch() -> None:
         while not finished.wait(_POLL_SECONDS):
-            if os.path.lexists(path):
+            if time.monotonic() > deadline:
+                expired.set()
+            if expired.is_set() or (stop_file and os.path.lexists(stop_file)):
                 stop()
                 return
 
@@ -142,6 +130,8 @@ def stop_on_file(path: Path | None, stop: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         finished.set()
+    if expired.is_set():
+        raise TimedOut
 
 
 @contextmanager
@@ -174,6 +164,11 @@ def cancel_all() -> None:
             os.killpg(pid, signal.SIGKILL)
     for stop in list(_stoppers):
         threading.Thread(target=stop, daemon=True).start()
+
+
+def resume() -> None:
+    """Lets processes start again, once all threads that `cancel_all` stopped have unwound."""
+    _cancelled.clear()
 
 
 def check_cancelled() -> None:

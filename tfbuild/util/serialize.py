@@ -8,10 +8,7 @@ import msgspec
 
 def to_json(value: object) -> bytes:
     """For dataclasses and msgspec's structs too."""
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:
-        return msgspec.json.encode(map_strings(printable, msgspec.to_builtins(value)))
+    return msgspec.json.encode(map_strings(printable, msgspec.to_builtins(value)))
 
 
 def map_strings(change: Callable[[str], str], data: Any) -> Any:

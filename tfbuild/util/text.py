@@ -16,10 +16,15 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\."""
 _DEEP_KEY = rf"(?m)(?:^|[{{,\[])(?:{_KEY_PART}){{{MAX_NESTING}}}"
 
 
+def read_start(path: Path, size: int) -> bytes:
+    """At most `size` bytes, for files that someone else decided the length of."""
+    with path.open("rb") as file:
+        return file.read(size)
+
+
 def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
     """The text with LF line ends, and without a byte order mark."""
-    with path.open("rb") as file:
-        data = file.read(MAX_TEXT_BYTES + 1)
+    data = read_start(path, MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise UsageError(
             f"{path} is over the limit of {filesize.decimal(MAX_TEXT_BYTES)}",
@@ -57,8 +62,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     return document
 
 
-def read_cargo_toml(path: Path) -> dict[str, Any]:
-    """One of cargo's files. They are TOML 1.1, which tomllib does not read."""
+def read_toml_1_1(path: Path) -> dict[str, Any]:
+    """For another tool's file that may be TOML 1.1, which tomllib does not read."""
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfbuild.files import read_start
+from tfbuild.util.text import read_start
 from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.bundle import Edit

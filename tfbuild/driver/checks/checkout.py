@@ -11,7 +11,9 @@ from pathlib import Path
 
 from tfbuild.archives import open_zip
 from tfbuild.errors import abbreviate
+from tfbuild.plan import Target
 from tfbuild.project import package_data
+from tfbuild.project.metadata import Project
 from tfbuild.project.secrets import holds_secret
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
@@ -20,13 +22,22 @@ from tfbuild.steps.build.lost_modules import CHECK, WAIVE, imported_by, module_o
 from tfbuild.steps.build.packages import NamedFiles, source_folders, source_tree, wheel_tree
 from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
-from tfbuild.wheels.findings import Finding, error, warning
+from tfbuild.wheels.findings import Finding, error, waived, warning
 
 _MAX_FILES = 10_000  # in one ignored folder
 _NO_DATA = (".c", ".cc", ".cpp", ".log", ".orig", ".rej", ".bak", ".tmp")
 
 
-def check_checkout(snapshot: Snapshot, home: str, path: Path) -> Iterator[Finding]:
+def check_against_checkout(
+    project: Project, snapshot: Snapshot, target: Target, wheel: Path
+) -> list[Finding]:
+    if not (snapshot.untracked or snapshot.omitted):
+        return []
+    found = _compare(snapshot, snapshot.folder_of(project.package), wheel)
+    return waived(found, target.settings.waive)
+
+
+def _compare(snapshot: Snapshot, home: str, path: Path) -> Iterator[Finding]:
     """`home` is the folder of pyproject.toml in the snapshot."""
     with open_zip(path) as archive:
         source, wheel = source_tree(snapshot), wheel_tree(archive)

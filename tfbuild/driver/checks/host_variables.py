@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tfbuild.errors import abbreviate
-from tfbuild.files import read_start
 from tfbuild.project.metadata import Project
+from tfbuild.resolve.extension import resolve_extensions
 from tfbuild.settings.model import Settings
-from tfbuild.util.text import MAX_TEXT_BYTES
-from tfbuild.wheels.findings import Finding, error, warning
+from tfbuild.toolchain.toolchain import Toolchain
+from tfbuild.util.text import MAX_TEXT_BYTES, read_start
+from tfbuild.wheels.findings import Finding, error, require_clean, waived, warning
 
 CHECK = "host-variable"
 _SETS_VERSION = re.compile(
@@ -18,15 +19,14 @@ _SETS_VERSION = re.compile(
 )
 # How the name of the tool that reads each of those begins.
 _VERSION_TOOLS = re.compile(r"setuptools.scm|hatch.vcs|vcs.versioning|pdm|pbr|dynamic.versioning")
-_READ_BY_TOOLS = re.compile(
-    r"(C|CXX|CPP|LD|F|FC|RUST|NVCC_APPEND_|NVCC_PREPEND_|CUDA)FLAGS|CMAKE_(ARGS|BUILD_TYPE)|CUDAARCHS"
-    r"|SKBUILD_\w+|MESON_ARGS|MATURIN_PEP517_ARGS|CARGO_(PROFILE_\w+|(BUILD|ENCODED)_RUSTFLAGS)"
-    r"|SETUPTOOLS_RUST_\w+|PYO3_(?!PYTHON)\w+|HATCH_BUILD_\w+|TORCH_CUDA_ARCH_LIST|DIST_EXTRA_CONFIG"
+_READ_BY_TOOLS = (
+    r"(C|CXX|CPP|LD)FLAGS|CMAKE_(ARGS|BUILD_TYPE)|SKBUILD_\w+|MESON_ARGS|HATCH_BUILD_\w+"
+    r"|DIST_EXTRA_CONFIG"
 )
 # They describe this machine or its CI, and not the wheel.
-_OF_THE_MACHINE = re.compile(
+_OF_THE_MACHINE = (
     r"CI|PWD|OLDPWD|SHLVL|TERM|TE?MP(DIR)?|HOSTNAME|LOGNAME|DISPLAY|EDITOR|VIRTUAL_ENV|MAKEFLAGS"
-    r"|HOME|USER|SHELL|LANG|TZ|(LD_LIBRARY_)?PATH|(CARGO|RUSTUP|CUDA)_HOME|SOURCE_DATE_EPOCH|_"
+    r"|HOME|USER|SHELL|LANG|TZ|(LD_LIBRARY_)?PATH|SOURCE_DATE_EPOCH|_"
     r"|\w*(_JOBS|_PARALLEL_LEVEL|_PROXY|_proxy|_CA_BUNDLE)|PYTHON(PATH|HOME|UNBUFFERED|DONT\w+)"
     r"|(GITHUB|RUNNER|CI|CIBW|TFBUILD|PIP|UV|CONDA|XDG|LC|SSL|PYTEST|PYENV)_\w+"
 )
@@ -36,19 +36,33 @@ _NOT_FOR_BUILDS = ("conftest.py", "noxfile.py", "tasks.py")
 _READS_VARIABLES = re.compile(r"environ|getenv|ENV\{|env::var|\benv\b")
 
 
+def require_host_variables_passed(
+    project: Project, toolchain: Toolchain, environ: Mapping[str, str]
+) -> list[Finding]:
+    """Raises Error for one that sets the version, and returns the other findings."""
+    settings = toolchain.target.settings
+    found = check_host_variables(project, settings, environ, toolchain.build_root.env)
+    findings = waived(found, settings.waive)
+    require_clean(findings)
+    return findings
+
+
 def check_host_variables(
     project: Project, settings: Settings, environ: Mapping[str, str], of_root: Mapping[str, str]
 ) -> Iterator[Finding]:
     """`of_root` are the variables that every build has."""
+    parts = resolve_extensions()
+    of_the_machine = "|".join([_OF_THE_MACHINE, *(part.machine_variables for part in parts)])
+    read_by_tools = "|".join([_READ_BY_TOOLS, *(part.build_variables for part in parts)])
     decided = {*dict(settings.environment), *settings.environment_pass}
     decided |= {entry.lstrip("=").partition("=")[0] for entry in settings.action_env}
     names = (name for name, value in environ.items() if value not in ("", of_root.get(name)))
-    dropped = {name for name in set(names) - decided if not _OF_THE_MACHINE.fullmatch(name)}
+    dropped = {name for name in set(names) - decided if not re.fullmatch(of_the_machine, name)}
     versions = sorted(name for name in dropped if _gives_version(name, project))
     if versions:
         yield error(CHECK, _message(versions), _hint(versions[0]))
     named = _named_by(project, settings)
-    named |= {*_COMPILERS, *filter(_READ_BY_TOOLS.fullmatch, dropped)}
+    named |= {*_COMPILERS, *(name for name in dropped if re.fullmatch(read_by_tools, name))}
     # A script may put a name together, which then begins with the project's.
     own = project.name.upper().replace("-", "_") + "_"
     others = (name for name in dropped if name in named or (project.name and name.startswith(own)))

@@ -2,38 +2,35 @@
 
 import re
 import shutil
-from collections.abc import Set
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from tfbuild.driver.abi3 import may_be_abi3
-from tfbuild.driver.job import Job
-from tfbuild.errors import Error, UsageError
+from tfbuild.errors import Error
 from tfbuild.locks import inputs
+from tfbuild.locks.declared import Declared, declared_statically, require_suppliers_declared
 from tfbuild.plan import Target
 from tfbuild.project.metadata import Project
+from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 from tfbuild.resolve.python.source_pins import RequirementFailed
+from tfbuild.resolve.requirements import Requirements
 from tfbuild.settings.model import Settings
 from tfbuild.steps import naming
+from tfbuild.steps.test.sources import matching_test_sources
 from tfbuild.util import process
 from tfbuild.wheels.wheel import escape
-
-SDIST_HINT = (
-    "the sdist lacks a file that its tests name; build from a checkout, or set `test-command` and "
-    "`test-sources` to what it has"
-)
 
 
 def check_settings(project: Project, target: Target) -> None:
     """Raises UsageError. It fetches nothing, and runs none of the project's code."""
-    settings, declared = target.settings, inputs.declared_statically(project)
+    settings, declared = target.settings, declared_statically(project)
     naming.identity(target, project.name or "unnamed", "1")
     if not settings.no_test:
         # Groups and files can be checked even where extras cannot.
-        unknown = inputs.Declared(project.name, (), _AnyExtra())
+        unknown = Declared(project.name, (), _AnyExtra())
         inputs.test_inputs(project, target, _declared_for_tests(project, settings) or unknown)
     if declared:
         needed = {canonicalize_name(Requirement(each).name) for each in declared.dependencies}
@@ -42,12 +39,12 @@ def check_settings(project: Project, target: Target) -> None:
             for extra in declared.extras.values()
             for each in extra
         }
-        require_dependencies(settings, declared.name, needed)
+        require_suppliers_declared(settings, declared.name, needed)
 
 
-def _declared_for_tests(project: Project, settings: Settings) -> inputs.Declared | None:
+def _declared_for_tests(project: Project, settings: Settings) -> Declared | None:
     """None if only the wheel can tell. A backend may add extras where the project lists none."""
-    declared = inputs.declared_statically(project)
+    declared = declared_statically(project)
     return declared if declared and (declared.extras or not settings.test_extras) else None
 
 
@@ -59,19 +56,9 @@ class _AnyExtra(dict[str, tuple[str, ...]]):
         return ()
 
 
-def require_dependencies(settings: Settings, project: str, dependencies: Set[str]) -> None:
-    """Refuses a `supplied-by` that is not among the wheel's dependencies."""
-    for name in settings.supplied_by:
-        if canonicalize_name(name) not in dependencies:
-            raise UsageError(
-                f"supplied-by names {name}, but {project} does not depend on it",
-                "add it to the project's dependencies, at the version that the build uses",
-            )
-
-
-def check_tests(job: Job) -> None:
+def check_tests(project: Project, snapshot: Snapshot, requirements: Requirements) -> None:
     """Before a build: what would otherwise stop only its tests."""
-    settings, project = job.target.settings, job.run.project
+    settings = requirements.target.settings
     if settings.no_test:
         return
     for name, script in (
@@ -79,24 +66,16 @@ def check_tests(job: Job) -> None:
         ("test-command", settings.test_command),
     ):
         _check_syntax(name, script)
-    if not job.target.shares_before_all:  # which may make them
+    if not requirements.target.shares_before_all:  # which may make them
         for pattern in settings.test_sources:
-            test_sources(job, pattern)
+            matching_test_sources(project, snapshot, pattern)
     if declared := _declared_for_tests(project, settings):
         try:
-            job.requirements.for_tests(declared)
+            requirements.for_tests(declared)
         except RequirementFailed:
             # It may need a library that a hook has yet to ask for.
             if not (settings.before_all or settings.before_build):
                 raise
-
-
-def test_sources(job: Job, pattern: str) -> list[str]:
-    """The project's files that match. Raises UsageError if none does."""
-    if names := job.run.snapshot(job.target).matching([pattern]):
-        return names
-    hint = SDIST_HINT if job.run.project.source.comes_from_sdist else "correct the path"
-    raise UsageError(f"test-sources: the project has no {pattern}", hint)
 
 
 def _check_syntax(name: str, script: str) -> None:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tfbuild.driver.lock.update import Updater
@@ -16,12 +17,12 @@ from tfbuild.locks import downloads_lock
 from tfbuild.locks.download_inputs import inputs_of
 from tfbuild.locks.downloads_lock import NAME, DownloadsLock
 from tfbuild.locks.lock_diff import Move, download_moves
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.plan import Target
 from tfbuild.proxy.record import Recorder
 from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.upgrade import pinned_anew, without_freed
 from tfbuild.proxy.upstream import upstream_for
-from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.util import events
 from tfbuild.util.trees import remove
 
@@ -62,7 +63,8 @@ def record(request: Request, upgrade: Upgrade, whole: bool) -> list[Move]:
         is_whole = whole and not any(target.settings.no_test for target in targets)
         base = DownloadsLock() if is_whole else old
         pins = base.pins.updated(recorder.used())
-        recorded = base.recorded | inputs_of(targets, pins, run.snapshot, request.locks)
+        snapshot_of = partial(run.snapshots.of, request.project)
+        recorded = base.recorded | inputs_of(targets, pins, snapshot_of, request.locks)
     _write(request, DownloadsLock(pins, recorded))
     return [*moves, *sorted(download_moves(old.pins, pins))]
 
@@ -82,7 +84,9 @@ def check(request: Request, targets: Sequence[Target]) -> None:
         return
     replay = Replay(upstream_for(request.settings, request.cache), lock.pins, is_strict=True)
     with request.start(targets, replay) as run:
-        now = inputs_of(targets, lock.pins, run.snapshot, request.locks)
+        now = inputs_of(
+            targets, lock.pins, partial(run.snapshots.of, request.project), request.locks
+        )
         if changed := [each for each in targets if lock.recorded.get(each.id) != now[each.id]]:
             events.note(f"{NAME} was recorded from other inputs; building with it")
             hint = "mend any other failure, and run `tfbuild lock --record`"
@@ -91,12 +95,13 @@ def check(request: Request, targets: Sequence[Target]) -> None:
 
 def _try(request: Request, run: Run, targets: Sequence[Target], message: str, hint: str) -> None:
     """Builds and tests. The wheels are not kept, and the user's last ones stay."""
-    run.output = run.machine.cache.folder()
-    manifest = Matrix(run, [request.job(run, target) for target in targets], []).run()
+    output = run.machine.cache.folder()
+    jobs = [request.job(run, target, output) for target in targets]
+    manifest = Matrix(run, request.project, jobs).run()
     kept = user_path(request.settings.output_dir) / FOLDER / "lock"
     remove(kept)
     if any(result.failure for result in manifest.targets):
-        shutil.copytree(run.output / FOLDER, kept / FOLDER)
+        shutil.copytree(output / FOLDER, kept / FOLDER)
         raise TrialFailed(message, hint, manifest, kept)
 
 

@@ -8,36 +8,34 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from tfbuild.cache import Cache
 from tfbuild.driver.lock import backend_answers
-from tfbuild.driver.lock.query import ask
-from tfbuild.driver.resolving import resolver_for
+from tfbuild.driver.lock.query import query
 from tfbuild.driver.run import Run
-from tfbuild.engines.machine import Machine, network_of
+from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
 from tfbuild.files import write_together
 from tfbuild.locks import hooks_lock, lockfile
 from tfbuild.locks.fingerprint import fingerprint
 from tfbuild.locks.folder import KINDS, LockFolder
 from tfbuild.locks.inputs import Kind
-from tfbuild.locks.lock_diff import Move, crate_moves, rehashed, requirement_moves, toolchain_moves
+from tfbuild.locks.lock_diff import Move, rehashed, requirement_moves, toolchain_moves
 from tfbuild.locks.lockfile import Asked, Lock
 from tfbuild.locks.pin import Pin, with_build_requirements
 from tfbuild.locks.project_sources import sources_of
-from tfbuild.parts.rust import cargo_pins
-from tfbuild.parts.rust.cargo_lock import Crate, crates_in
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
 from tfbuild.project.needs import Needs
 from tfbuild.project.replaced import keep_copies
 from tfbuild.proxy.files import name_of
 from tfbuild.proxy.replay import Replay
+from tfbuild.resolve.extension import PartLocks, resolve_extensions
 from tfbuild.resolve.python.audit import audit
 from tfbuild.resolve.python.listings import Listings
-from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.resolve.requirements import Requirements
+from tfbuild.settings.load import network_of
 from tfbuild.settings.model import Settings
 from tfbuild.settings.requirements_in import read_requirements_text
 from tfbuild.toolchain.packages import Package
@@ -87,21 +85,21 @@ class Updater:
         # Until the hooks have run, it is not known which sets are still needed.
         home, known = self._project.source.home, self._toolchain(targets, whole=False)
         machine = Machine(self._settings, self._cache, known, targets, home)
-        with Run(machine, self._project, self._settings, downloads) as run:
+        with Run(
+            machine, self._project, self._settings, downloads=downloads, upgrade=self._upgrade
+        ) as run:
             resolved = map_in_threads(partial(self._resolve, run), targets, machine.jobs + 1)
             targets, results = [each for each, _ in resolved], [each for _, each in resolved]
-            cargo_locks = self._cargo_locks(run, targets)
+            of_parts = self._of_parts(run, targets, whole)
             if not machine.network.offline:
                 self._audit(machine, targets, results)
         toolchain = self._toolchain(targets, whole) | self._for_arm_runners(targets)
         paths = self._paths(targets, results, whole)
         new = self._merged(targets, results, paths)
         moves = [*self._moves(paths, new), *toolchain_moves(locks.toolchain, toolchain)]
-        old_cargo_locks = cargo_pins.stored_files(locks)
-        if not whole:
-            cargo_locks = old_cargo_locks | cargo_locks
-        moves += crate_moves(_crates(old_cargo_locks), _crates(cargo_locks))
-        contents = {path: lockfile.render(lock) for path, lock in new.items()} | cargo_locks
+        moves += [move for part in of_parts for move in part.moves]
+        contents = {path: lockfile.render(lock) for path, lock in new.items()}
+        contents |= {path: text for part in of_parts for path, text in part.files.items()}
         contents[locks.toolchain_path] = render_pins(toolchain, "tfbuild lock", self._project.name)
         if hooks := self._hooks(targets):
             contents[locks.hooks_path] = hooks_lock.render(hooks)
@@ -109,21 +107,21 @@ class Updater:
         write_together({path: text for path, text in contents.items() if _differs(path, text)})
         if not hooks:
             locks.hooks_path.unlink(missing_ok=True)
-        for path in old_cargo_locks.keys() - cargo_locks.keys():
+        for path in (path for part in of_parts for path in part.obsolete):
             path.unlink()
-        self._warn_unknown_packages(toolchain, list(new.values()), _crates(cargo_locks))
+        self._warn_unknown_packages(toolchain, list(new.values()), of_parts)
         return sorted(set(moves))
 
-    def _cargo_locks(self, run: Run, targets: Sequence[Target]) -> dict[Path, str]:
-        """One lock serves all targets, so the oldest Rust chooses its crates."""
-        toolchains = {target: run.machine.toolchain(target).rust for target in targets}
-        versions = {target: Version(rust.version) for target, rust in toolchains.items() if rust}
-        resolver = resolver_for(run, self._upgrade)
-        files: dict[Path, str] = {}
-        for target in sorted(versions, key=versions.__getitem__, reverse=True):
-            requirements = Requirements(resolver, self._project, target, self._locks)
-            files |= cargo_pins.CargoPins(requirements, run.snapshot(target)).files(self._locks)
-        return files
+    def _of_parts(self, run: Run, targets: Sequence[Target], whole: bool) -> list[PartLocks]:
+        project = self._project
+        pairs = [
+            (
+                Requirements(run.python, project, target, self._locks),
+                run.snapshots.of(project, target),
+            )
+            for target in targets
+        ]
+        return [part.lock(pairs, self._locks, whole=whole) for part in resolve_extensions()]
 
     def _hooks(self, targets: Sequence[Target]) -> dict[str, hooks_lock.Entry]:
         """The entries of targets that this run leaves out stay, as their locks do."""
@@ -180,20 +178,26 @@ class Updater:
 
     def _resolve(self, run: Run, target: Target) -> tuple[Target, dict[Kind, _Resolved]]:
         """The target with its hooks' needs, and what goes into its locks."""
-        resolver = resolver_for(run, self._upgrade)
-        requirements = Requirements(resolver, self._project, target, self._locks)
-        requirements, said, read = ask(run, requirements)
+        queried = query(run, Requirements(run.python, self._project, target, self._locks))
+        requirements = queried.requirements
+        answers = queried.answers
+        snapshot = run.snapshots.of(self._project, target)
         pins: dict[Kind, tuple[Pin, ...]] = {
-            "build": requirements.for_build(said.dynamic),
-            "requirements": requirements.for_tests(said.declared),
+            "build": requirements.for_build(answers.dynamic),
+            "requirements": requirements.for_tests(answers.declared),
         }
         resolved = {
-            kind: _Resolved(each, backend_answers.record(run, requirements, kind, said, read, each))
+            kind: _Resolved(
+                each,
+                backend_answers.record(
+                    snapshot, requirements, kind, answers, queried.files_read, each
+                ),
+            )
             for kind, each in pins.items()
         }
         tested = {pin.name for pin in pins["requirements"]}
         linked = tuple(
-            sorted(each for each in said.declared.built_against.items() if each[0] in tested)
+            sorted(each for each in answers.declared.built_against.items() if each[0] in tested)
         )
         resolved["requirements"] = replace(resolved["requirements"], preferred=linked)
         return requirements.target, resolved
@@ -275,10 +279,10 @@ class Updater:
                 yield from rehashed(old.pins_for(arch), new[path].pins_for(arch), kind, label)
 
     def _warn_unknown_packages(
-        self, toolchain: PinTable, locks: list[Lock], crates: list[Crate]
+        self, toolchain: PinTable, locks: list[Lock], of_parts: list[PartLocks]
     ) -> None:
         names = {canonicalize_name(each.name) for pins in toolchain.values() for each in pins}
-        names |= {canonicalize_name(crate.name) for crate in crates}
+        names |= {canonicalize_name(name) for part in of_parts for name in part.packages}
         names |= {canonicalize_name(name_of(pin.url)) for pin in self._locks.downloads.pins.all()}
         names |= {
             canonicalize_name(pin.name)
@@ -288,10 +292,6 @@ class Updater:
         for package in self._upgrade.packages:
             if canonicalize_name(Requirement(package).name) not in names:
                 events.warn(f"--upgrade-package {package} names nothing in the locks")
-
-
-def _crates(cargo_locks: Mapping[Path, str]) -> list[Crate]:
-    return [crate for path, text in cargo_locks.items() for crate in crates_in(text, path.name)]
 
 
 def _differs(path: Path, text: str) -> bool:

@@ -13,7 +13,7 @@ from docker.errors import APIError
 from docker.types import Mount as DockerMount
 
 from tfbuild.cache import Cache, is_alive
-from tfbuild.executors.base import Command, Executor, with_gpu, with_network
+from tfbuild.executors.base import Command, Executor, Guarantees, with_gpu, with_network
 from tfbuild.executors.docker import terminal
 from tfbuild.executors.docker.engine import LOCK, Engine, docker_errors
 from tfbuild.executors.docker.images import STAGE_OF_ROLE, Image
@@ -68,6 +68,9 @@ class Docker(Executor):
     """
 
     name = "docker"
+    guarantees = Guarantees(
+        no_network=True, private_loopback=True, private_processes=True, read_only_layers=True
+    )
 
     def __init__(
         self,
@@ -151,10 +154,7 @@ class Docker(Executor):
                     stream = None if command.log else api.attach_socket(container, streams)
                     api.start(container)
                     kill = partial(_kill, self._engine, container)
-                    with (
-                        process.time_limit(command.timeout, kill),
-                        process.stop_on_file(command.stop_file, kill),
-                    ):
+                    with process.watchdog(kill, command.timeout, command.stop_file):
                         status = self._wait(container, stream)
             finally:
                 _remove(self._engine, container)

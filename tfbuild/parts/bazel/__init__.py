@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfbuild.parts.bazel import recipe
+from tfbuild.parts.bazel.hints import HINTS
 from tfbuild.plan import Target
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.part import Fragment, Part
@@ -15,9 +16,9 @@ _DEFAULT_VERSION = "7"
 
 
 def part(target: Target, programs: Fragment) -> Part:
-    """Empty for a target without Bazel. Its layer takes the place of that of `programs`."""
+    """A target without Bazel gets only hints. Its layer takes the place of that of `programs`."""
     if not target.has_bazel:
-        return Part()
+        return Part(hints=HINTS)
     (layer,) = (each for each in programs.layers if each.path == paths.CHOSEN_TOOLS)
     (wanted,) = layer.sets
     specs = tuple(re.sub("^bazel$", f"bazel {_DEFAULT_VERSION}.*", each) for each in wanted.specs)
@@ -27,4 +28,4 @@ def part(target: Target, programs: Fragment) -> Part:
         recipe=recipe.wrap,
         options=(_WRAPPER.read_text(),),
     )
-    return Part(build=Fragment(layers=(wrapped,)))
+    return Part(build=Fragment(layers=(wrapped,)), hints=HINTS)

@@ -1,32 +1,36 @@
 """The options that a step's `bazel` starts with, its cache and its downloads."""
 
 import shlex
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from tfbuild.backend import variables
-from tfbuild.locks.pin import pins_key
-from tfbuild.platforms import Python
-from tfbuild.settings.bazelrc import line
-from tfbuild.steps.workspace.workspace import Workspace, fetch_archive
-from tfbuild.toolchain import paths
-from tfbuild.util.digests import digest
-from tfbuild.util.own_code import own_code
+import msgspec
 
-Options = Iterator[tuple[str, str]]
+from tfbuild.parts.bazel.options import Options, hermetic_python_version
+from tfbuild.settings.bazelrc import line
+from tfbuild.steps.action import Build, download_role
+from tfbuild.steps.extension import StepExtension
+from tfbuild.steps.workspace.workspace import Workspace
+from tfbuild.toolchain import paths
+
 _DISTDIRS = "/opt/bazel-downloads"
 _REPOSITORY_CACHE = "/run/bazel"
 
 
-def configure(space: Workspace, before_all: str = "") -> None:
-    """Call it again when the requirements change. `before_all` stands for what that installed."""
-    if not space.target.has_bazel:
-        return
+class BazelStep(StepExtension):
+    def configure(self, space: Workspace) -> None:
+        if space.target.has_bazel:
+            _write_options(space)
+
+
+EXTENSION = BazelStep()
+
+
+def _write_options(space: Workspace) -> None:
     common = [*_python(space), *_downloads(space)]
     common += (option for part in space.toolchain.parts for option in part.bazel_target)
     lines = [line("common", *option) for option in common]
-    lines += (line("build", *option) for option in (*_actions(space), *_cache(space, before_all)))
+    lines += (line("build", *option) for option in (*_actions(space), *_cache(space)))
     space.write("bazelrc", "\n".join([*lines, ""]))
     space.write("bazelrc-workspace", "common --noenable_bzlmod\n")
     # For a caller that passes on no variables.
@@ -38,14 +42,9 @@ def configure(space: Workspace, before_all: str = "") -> None:
     space.write("bazel-defaults.sh", "\n".join([*exports, ""]))
 
 
-def hermetic_python_version(python: Python) -> str:
-    """As the rules of TensorFlow and JAX spell it."""
-    return python.version + ("-ft" if python.free_threaded else "")
-
-
 def _python(space: Workspace) -> Options:
     yield "--repo_env", f"PYTHON_BIN_PATH={paths.INTERPRETER}"
-    yield "--repo_env", f"HERMETIC_PYTHON_VERSION={hermetic_python_version(space.python)}"
+    yield "--repo_env", f"HERMETIC_PYTHON_VERSION={hermetic_python_version(space.target.python)}"
 
 
 def _downloads(space: Workspace) -> Options:
@@ -57,7 +56,7 @@ def _downloads(space: Workspace) -> Options:
         path = f"{folder}/{name if name not in ('', '..') else download.name}"
         entry = cache / "content_addressable/sha256" / download.sha256
         if path not in space.root.mounts:
-            space.mount(path, fetch_archive(space.machine, download))
+            space.mount(path, space.context.trees[download_role(download.name)])
             if not entry.exists():
                 entry.mkdir(parents=True)
                 (entry / "file").symlink_to(path)
@@ -68,7 +67,7 @@ def _downloads(space: Workspace) -> Options:
 
 
 def _actions(space: Workspace) -> Options:
-    yield "--jobs", str(space.machine.jobs)
+    yield "--jobs", str(space.services.cores.count)
     for flag in ("--action_env", "--host_action_env"):
         yield flag, "PATH"
     settings = space.target.settings
@@ -83,17 +82,15 @@ def _names(entries: tuple[str, ...]) -> list[str]:
     return [entry.partition("=")[0] for entry in entries if not entry.startswith("=")]
 
 
-def _cache(space: Workspace, before_all: str) -> Options:
+def _cache(space: Workspace) -> Options:
     """Bazel's keys leave out all that a root has, so each root gets a cache of its own."""
+    action = space.action
     settings = space.target.settings
-    if settings.allow_network or space.kind == "before_all":  # whose whole result is kept
+    if settings.allow_network or action.step.root == "before_all":  # whose whole result is kept
         return
-    key = digest(
-        (own_code(), space.root.key, pins_key(space.pins), before_all, space.run.downloads.key),
-        (settings.show("build"), variables.passed_in(settings, space.run.environ, build=True)),
-        # A hook can install anything, from any of the project's files.
-        space.run.snapshot(space.target).digest if settings.before_build else None,
-    )
+    # A hook can install anything, from any of the project's files.
+    source = action.source if settings.before_build else None
+    key = msgspec.structs.replace(action, step=Build(), source=source).key
     yield "--disk_cache", f"{paths.OBJECTS}/bazel-{key}"
     # These go to the launcher, whose cache serves every Python, and which notes what they link.
     yield "--modify_execution_info", "Cpp.*=+no-cache"

@@ -10,12 +10,11 @@ from tfbuild.toolchain import paths
 from tfbuild.toolchain.launcher.drivers import Driver, Flags
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.packages import PYPI
-from tfbuild.toolchain.part import Catalog, Fragment, Part, Runtime, RuntimeWheel
+from tfbuild.toolchain.part import Catalog, Fragment, Part, Runtime
 from tfbuild.toolchain.sets import PackageSet
 
 _HOME = "/opt/cuda"
 _DRIVER_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")
-_RUNTIME_WHEELS = {"12": "nvidia-cuda-runtime-cu12", "13": "nvidia-cuda-runtime"}
 _SCRIPT = Path(__file__).with_name("scripts") / "driver.sh"
 # With one of these, the build has chosen its GPUs itself.
 _ARCHITECTURE_FLAGS = (
@@ -43,7 +42,6 @@ def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
         image_label="-".join([f"cu{target.cuda_version}", *components]),
         drivers=(_nvcc(layer, toolkit, target.settings.compiler),),
         runtime=Runtime(layer, archives=("lib64",)),
-        runtime_wheel=_runtime_wheel(toolkit.version),
         gpu_architectures=toolkit.architectures,
         driver_stubs=dict.fromkeys(_DRIVER_LIBRARIES, stub),
         requirements={"cuda-library": (libraries,)} if components else {},
@@ -54,12 +52,6 @@ def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
             ("--repo_env", f"HERMETIC_CUDA_COMPUTE_CAPABILITIES={capabilities}"),
         ),
     )
-
-
-def _runtime_wheel(version: str) -> RuntimeWheel:
-    name = _RUNTIME_WHEELS[version.partition(".")[0]]
-    others = tuple(each for each in _RUNTIME_WHEELS.values() if each != name)
-    return RuntimeWheel(name, version, others, relatives=("cuda-", "nvidia-"), folders="nvidia/*")
 
 
 def _layer(target: Target, catalog: Catalog, version: str) -> Layer:

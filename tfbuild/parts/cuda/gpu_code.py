@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfbuild.driver.job import Job
 from tfbuild.errors import abbreviate
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.util.trees import walk
 from tfbuild.wheels import fatbin
 from tfbuild.wheels.bundle import Bundler
@@ -17,26 +17,26 @@ _NOT_FOR_THE_WHEEL = re.compile(
 )
 
 
-def declared_architectures(job: Job, bundler: Bundler, tree: Path) -> tuple[str, ...]:
+def declared_architectures(space: Workspace, bundler: Bundler, tree: Path) -> tuple[str, ...]:
     """Those of `cuda-arch`. The default ones hold only for a wheel that has any GPU code."""
-    wanted = job.toolchain.gpu_architectures
-    if not wanted or job.target.settings.cuda_arch:
+    wanted = space.toolchain.gpu_architectures
+    if not wanted or space.target.settings.cuda_arch:
         return wanted
     own = (edit for edit in bundler.edits if edit.member not in bundler.bundled)
     return wanted if any(fatbin.architectures(tree / edit.member, edit.elf) for edit in own) else ()
 
 
 def check_compiled(
-    job: Job, bundler: Bundler, tree: Path, declared: tuple[str, ...]
+    space: Workspace, bundler: Bundler, tree: Path, declared: tuple[str, ...]
 ) -> Iterator[Finding]:
     """Many builds leave out their kernels in silence when they see no GPU."""
-    if declared or not job.toolchain.gpu_architectures:
+    if declared or not space.toolchain.gpu_architectures:
         return
     if any(fatbin.architectures(each.file, each.elf) for each in bundler.bundled.values()):
         return
     # Those that it ships are compiled at run time.
     shipped = set(map(posixpath.basename, walk(tree)))
-    sources = (name for name in job.run.snapshot(job.target).files if name.endswith(".cu"))
+    sources = (name for name in space.context.source.files if name.endswith(".cu"))
     if left_out := sorted(name for name in sources if posixpath.basename(name) not in shipped):
         report = warning if all(map(_NOT_FOR_THE_WHEEL.search, left_out)) else error
         yield report(

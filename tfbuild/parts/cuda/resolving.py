@@ -1,37 +1,68 @@
 """Making the CUDA toolkit's minor version that of the runtime which the requirements pin."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild.driver.job import Job
 from tfbuild.errors import UsageError, abbreviate
 from tfbuild.locks import inputs
+from tfbuild.locks.declared import Declared, declared_statically
 from tfbuild.locks.folder import KINDS, LockFolder
-from tfbuild.locks.inputs import Declared, LockInputs
+from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.pin import Pin
+from tfbuild.parts.cuda.toolkit import toolkit_of
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
+from tfbuild.resolve.extension import ResolveExtension
 from tfbuild.resolve.requirements import Requirements
-from tfbuild.toolchain.part import RuntimeWheel
-from tfbuild.toolchain.toolchain import check_buildable, outline, package_sets
+from tfbuild.toolchain.toolchain import check_buildable, package_sets
 from tfbuild.util import events
 from tfbuild.uv.failures import NoSolution
 
-T = TypeVar("T")
 _CHECK = "cuda-runtime"
+_RUNTIME_WHEELS = {"12": "nvidia-cuda-runtime-cu12", "13": "nvidia-cuda-runtime"}
+_RELATIVES = ("cuda-", "nvidia-")  # how the names of the toolkit's wheels begin
 
 
-def as_locked(target: Target, locks: LockFolder) -> Target:
+@dataclass(frozen=True)
+class RuntimeWheel:
+    """A toolkit's runtime as PyPI has it, which a project's requirements may pin."""
+
+    name: str
+    version: str  # the toolkit's major and minor
+
+
+class CudaResolving(ResolveExtension):
+    inherited_settings = ("cuda_arch", "cuda_library")
+    build_variables = "(NVCC_APPEND_|NVCC_PREPEND_|CUDA)FLAGS|CUDAARCHS|TORCH_CUDA_ARCH_LIST"
+    machine_variables = "CUDA_HOME"
+
+    def as_locked(self, target: Target, locks: LockFolder) -> Target:
+        return _with_locked_minor(target, locks) if target.cuda and _is_bare(target) else target
+
+    def settle(self, requirements: Requirements, declared: Declared | None) -> Requirements:
+        if not requirements.target.cuda or _is_decided(requirements):
+            return requirements
+        assert requirements.project is not None
+        return _match_runtime(requirements, declared_statically(requirements.project) or declared)
+
+
+EXTENSION = CudaResolving()
+
+
+def _runtime_of(target: Target) -> RuntimeWheel:
+    version = toolkit_of(target).version
+    return RuntimeWheel(_RUNTIME_WHEELS[version.partition(".")[0]], version)
+
+
+def _with_locked_minor(target: Target, locks: LockFolder) -> Target:
     """With the minor of the locked runtime, if `tfbuild lock` pinned a toolkit for it."""
-    runtime = outline(target, host_arch()).runtime_wheel
-    if runtime is None or not _is_bare(target):
-        return target
+    runtime = _runtime_of(target)
     for lock in filter(None, (locks.read(locks.path_of(kind, target)) for kind in KINDS)):
         pin = _pin_of(runtime, lock.pins_for(target.platform.arch))
         if pin and _minor(pin) != runtime.version:
@@ -47,29 +78,14 @@ def as_locked(target: Target, locks: LockFolder) -> Target:
     return target
 
 
-def following(job: Job, step: Callable[[], T], declared_in: Callable[[T], Declared]) -> T:
-    """Takes the step again if dependencies that only it could tell call for another minor."""
-    follow(job)
-    result, before = step(), job.target
-    if inputs.declared_statically(job.run.project) is None:
-        follow(job, declared_in(result))
-    return result if job.target == before else step()
-
-
-def follow(job: Job, declared: Declared | None = None) -> None:
+def _match_runtime(current: Requirements, declared: Declared | None) -> Requirements:
     """Gives a bare major the minor that is pinned, and refuses an explicit one that differs."""
-    if not job.target.cuda or _is_decided(job.requirements):
-        return
-    requirements = replace(job.requirements, target=replace(job.target, cuda_minor=""))
-    target, runtime = requirements.target, outline(requirements.target, host_arch()).runtime_wheel
-    assert runtime is not None
-    conflicts = _conflicts(
-        requirements, runtime, declared or inputs.declared_statically(job.run.project)
-    )
-    pin = next(conflicts, None)
+    target = replace(current.target, cuda_minor="")
+    requirements = replace(current, target=target)
+    pin = next(_conflicts(requirements, _runtime_of(target), declared), None)
     if pin and _is_bare(target):
         target = replace(target, cuda_minor=_minor(pin))
-        if target != job.target:
+        if target != current.target:
             events.note(f"using CUDA {_minor(pin)}, as {_cause(pin)}", target.id)
         check_buildable(target, host_arch())
     elif pin and _CHECK not in target.settings.waive:
@@ -77,12 +93,13 @@ def follow(job: Job, declared: Declared | None = None) -> None:
             f"CUDA {target.cuda} conflicts with the requirements: {_cause(pin)} [{_CHECK}]",
             f"pass --cuda {_minor(pin)}, or --cuda {Version(pin.version).major} to follow them",
         )
-    job.requirements = replace(requirements, target=target)
+    return replace(requirements, target=target)
 
 
 def _is_decided(requirements: Requirements) -> bool:
     """By the manifest that is being rebuilt, or by current locks."""
-    locks, target = requirements.locks, requirements.target
+    locks = requirements.locks
+    target = requirements.target
     if locks is None:
         return True
     is_locking = requirements.resolver.upgrade is not None
@@ -93,7 +110,8 @@ def _conflicts(
     requirements: Requirements, runtime: RuntimeWheel, declared: Declared | None
 ) -> Iterator[Pin]:
     """The runtime as the build requirements and then the dependencies pin it, if it differs."""
-    project, target = requirements.project, requirements.target
+    project = requirements.project
+    target = requirements.target
     assert project is not None
     build = requirements.for_build()
     _warn_of_other_major(target, runtime, build)
@@ -122,20 +140,21 @@ def _held(
     pin = _pin_of(runtime, pins)
     if pin is None or _minor(pin) == runtime.version:
         return
-    fixed = (each for each in pins if not each.url and not each.name.startswith(runtime.relatives))
+    fixed = (each for each in pins if not each.url and not each.name.startswith(_RELATIVES))
     preferred = (f"{runtime.name}=={runtime.version}.*", *(each.requirement for each in fixed))
     trial = requirements.resolver.resolve(
         requirements.target, replace(wanted, preferred=preferred), pins
     )
     moved = _pin_of(runtime, trial)
     if moved and _minor(moved) != runtime.version:
-        yield _blamed(pin, pins, runtime)
+        yield _blamed(pin, pins)
 
 
 def _warn_of_other_major(target: Target, runtime: RuntimeWheel, pins: Sequence[Pin]) -> None:
-    other = next((pin for pin in pins if pin.name in runtime.other_majors and not pin.url), None)
+    other_majors = set(_RUNTIME_WHEELS.values()) - {runtime.name}
+    other = next((pin for pin in pins if pin.name in other_majors and not pin.url), None)
     if other and not _pin_of(runtime, pins) and _CHECK not in target.settings.waive:
-        cause = _cause(_blamed(other, pins, runtime))
+        cause = _cause(_blamed(other, pins))
         events.warn(
             f"building with CUDA {target.cuda}, but {cause} [{_CHECK}]\n  hint: pass "
             f"--cuda {Version(other.version).major}, or require releases for CUDA {target.cuda}",
@@ -159,13 +178,16 @@ def _minor(pin: Pin) -> str:
     return f"{version.major}.{version.minor}"
 
 
-def _blamed(pin: Pin, pins: Sequence[Pin], runtime: RuntimeWheel) -> Pin:
+def _blamed(pin: Pin, pins: Sequence[Pin]) -> Pin:
     """With what asks for it in `via`, in place of the toolkit's own wheels that lie between."""
-    relatives = {each.name: each for each in pins if each.name.startswith(runtime.relatives)}
+    relatives = {each.name: each for each in pins if each.name.startswith(_RELATIVES)}
     names = list(pin.via)
-    for name in names:  # grows
-        if name in relatives:
-            names += [each for each in relatives[name].via if each not in names]
+    pending = deque(names)
+    while pending:
+        if relative := relatives.get(pending.popleft()):
+            new = [name for name in relative.via if name not in names]
+            names += new
+            pending += new
     return replace(pin, via=tuple(name for name in names if name not in relatives))
 
 

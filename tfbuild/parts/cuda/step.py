@@ -1,42 +1,64 @@
-"""Whether a target's tests can run GPU code on this machine."""
+"""CUDA in steps: the toolkit's wheels for the compilers, the wheel's GPU code, and the driver."""
 
 import shlex
+from collections.abc import Set
 from pathlib import Path
 
-from tfbuild.driver.job import Job
+from tfbuild.errors import CommandFailed
 from tfbuild.executors.gpu import (
     LOAD_UNIFIED_MEMORY,
     UNIFIED_MEMORY,
-    Gpu,
+    find_gpu,
     lacks_unified_memory,
-    ready_gpu,
 )
-from tfbuild.steps.workspace.diagnosis import CommandFailed
+from tfbuild.parts.cuda import gpu_code, toolkit_wheels
+from tfbuild.steps.extension import Inspection, StepExtension
+from tfbuild.steps.records import TestRecord
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
-from tfbuild.wheels.findings import Finding, warning
+from tfbuild.wheels.bundle import Bundler
+from tfbuild.wheels.findings import Finding, waived, warning
 
-CHECK = "gpu-driver"
 _SCRIPT = Path(__file__).with_name("inside") / "start_driver.py"
 _REASON = "driver-failed"
 
 
-def gpu_for(job: Job) -> Gpu | None:
-    """None for a target without CUDA, and under emulation."""
-    if not job.toolchain.gpu_architectures or job.toolchain.is_emulated:
-        return None
-    return job.machine.once("gpu", ready_gpu)
+class CudaStep(StepExtension):
+    def configure(self, space: Workspace) -> None:
+        if space.target.cuda and space.action.step.root == "build":
+            toolkit_wheels.offer(space)
+
+    def inspect(
+        self, space: Workspace, bundler: Bundler, tree: Path, trace: Set[str]
+    ) -> Inspection:
+        declared = gpu_code.declared_architectures(space, bundler, tree)
+        findings = gpu_code.check_compiled(space, bundler, tree, declared)
+        return Inspection(findings=tuple(findings), gpu_architectures=declared)
+
+    def prepare_tests(self, space: Workspace, record: TestRecord) -> None:
+        if not space.action.gpu:
+            return
+        if problem := _driver_problem(space):
+            record.findings += waived([problem], space.target.settings.waive)
+            space.context.result.is_reusable = False  # the driver may start next time
+        else:
+            record.gpu = "run"
 
 
-def driver_problem(space: Workspace, gpu: Gpu) -> Finding | None:
+EXTENSION = CudaStep()
+
+
+def _driver_problem(space: Workspace) -> Finding | None:
     """Starts the driver in the test root. Without it, most test suites skip and still pass."""
     argv = (paths.INTERPRETER, "-IS", space.provide(_SCRIPT), f"{paths.STEP}/{_REASON}")
     try:
         space.check_call("starting the GPU driver", argv)
     except CommandFailed as failure:
         hint = "see whether nvidia-smi works here, and what CUDA_VISIBLE_DEVICES is in the tests"
-        if lacks_unified_memory(gpu):
+        if (gpu := find_gpu()) and lacks_unified_memory(gpu):
             hint = f"{UNIFIED_MEMORY} is missing; run `sudo {shlex.join(LOAD_UNIFIED_MEMORY)}`"
         reason = space.read(_REASON) or failure.message
-        return warning(CHECK, f"the GPU driver did not start in the test root: {reason}", hint)
+        return warning(
+            "gpu-driver", f"the GPU driver did not start in the test root: {reason}", hint
+        )
     return None

@@ -7,28 +7,26 @@ import os
 from pathlib import Path
 
 from tfbuild.steps.workspace import compilers
+from tfbuild.steps.workspace.installed_wheels import target_requirements
 from tfbuild.steps.workspace.workspace import Workspace
 
 _PREFIX = "/opt/toolkit-wheels"
 
 
-def offer(space: Workspace, requirements: str) -> None:
-    """Joins those in the prefix `requirements` into one, which is searched after the toolkit."""
+def offer(space: Workspace) -> None:
+    """Joins those among the build requirements into one, which is searched after the toolkit."""
+    requirements = target_requirements(space)
     host = space.root.mounts[requirements].host
-    site = host / space.target.python.site_packages
-    runtime = space.toolchain.runtime_wheel
-    folders = sorted(site.glob(runtime.folders)) if runtime else []
-    is_offered = _PREFIX in space.root.mounts
-    if not folders and not is_offered:
+    folders = sorted((host / space.target.python.site_packages).glob("nvidia/*"))
+    if not folders:
         return
-    joined = space.machine.cache.folder()
+    joined = space.services.cache.folder()
     for folder in folders:
         for path in (*sorted(folder.glob("include/*")), *sorted(folder.glob("lib/lib*"))):
             _link(joined / path.parent.name, path.name, f"{requirements}/{path.relative_to(host)}")
     space.mount(_PREFIX, joined)
-    if not is_offered:
-        compilers.add_flags(space, [f"-idirafter{_PREFIX}/include"], [f"-L{_PREFIX}/lib"])
-        space.export({"CMAKE_PREFIX_PATH": f"{space.root.env['CMAKE_PREFIX_PATH']}:{_PREFIX}"})
+    compilers.add_flags(space, [f"-idirafter{_PREFIX}/include"], [f"-L{_PREFIX}/lib"])
+    space.export({"CMAKE_PREFIX_PATH": f"{space.root.env['CMAKE_PREFIX_PATH']}:{_PREFIX}"})
 
 
 def _link(folder: Path, name: str, destination: str) -> None:

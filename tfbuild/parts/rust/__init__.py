@@ -1,30 +1,30 @@
 """Rust: cargo, rustc and the standard libraries. It links with the root's own GCC."""
 
 from tfbuild.parts.rust import recipe
+from tfbuild.parts.rust.hints import HINTS
+from tfbuild.parts.rust.layout import CARGO, HOME, has_rust, triple
 from tfbuild.plan import Target
 from tfbuild.platforms import TOOLS_GLIBC
 from tfbuild.toolchain import paths
-from tfbuild.toolchain.part import Catalog, Fragment, Part, Rust
+from tfbuild.toolchain.part import Catalog, Fragment, Part
 from tfbuild.toolchain.sets import PackageSet
-
-_HOME = "/opt/rust"
 
 
 def part(target: Target, catalog: Catalog, compilers: Fragment) -> Part:
-    """Empty for a target without Rust. `compilers` are the plain ones that builders get."""
-    if not target.has_rust:
-        return Part()
-    arch, version = target.platform.arch, target.settings.rust
-    is_cross = arch != catalog.host
-    layer = catalog.layer("rust", _HOME, _packages(version, arch, catalog.host), recipe=recipe.rust)
+    """A target without Rust gets only hints. `compilers` are the plain ones that builders get."""
+    if not has_rust(target):
+        return Part(hints=HINTS)
+    arch = target.platform.arch
+    version = target.settings.rust
+    layer = catalog.layer("rust", HOME, _packages(version, arch, catalog.host), recipe=recipe.rust)
     common = Fragment(
         layers=(layer,),
         # Hooks name the home of a container's user. A step's is /tmp.
         links={"/root/.cargo": "/tmp/.cargo"},
-        path=(f"{paths.CARGO}/bin", f"{_HOME}/bin"),
+        path=(f"{CARGO}/bin", f"{HOME}/bin"),
     )
     for_python = Fragment()
-    if is_cross:
+    if target.platform.is_cross(catalog.host):
         common += _cross_compiling(arch, catalog.host, compilers)
         libraries = f"{paths.python(target.python, arch)}/lib"
         for_python = Fragment(target_env={"PYO3_CROSS_LIB_DIR": libraries})
@@ -32,17 +32,13 @@ def part(target: Target, catalog: Catalog, compilers: Fragment) -> Part:
         build=common + for_python,
         before_all=common,
         image_label=f"rust{version}",
-        rust=Rust(layer, _triple(arch), is_cross),
+        hints=HINTS,
     )
-
-
-def _triple(arch: str) -> str:
-    return f"{arch}-unknown-linux-gnu"
 
 
 def _packages(version: str, arch: str, host: str) -> PackageSet:
     """Without dependencies, which are a GCC and a sysroot of their own."""
-    names = ("rust", *(f"rust-std-{_triple(each)}" for each in sorted({arch, host})))
+    names = ("rust", *(f"rust-std-{triple(each)}" for each in sorted({arch, host})))
     specs = tuple(f"{name} {version}.*" if version else name for name in names)
     name = " ".join(filter(None, ("rust", version, arch, "on", host)))
     return PackageSet(name, host, specs, TOOLS_GLIBC, in_step=True)
@@ -50,9 +46,10 @@ def _packages(version: str, arch: str, host: str) -> PackageSet:
 
 def _cross_compiling(arch: str, host: str, compilers: Fragment) -> Fragment:
     """`cc` is the target's, so build scripts and macros need to be told of the host's."""
-    gcc, suffix = compilers.env["HOST_CC"], _triple(host).replace("-", "_")
+    gcc = compilers.env["HOST_CC"]
+    suffix = triple(host).replace("-", "_")
     env = {
-        "CARGO_BUILD_TARGET": _triple(arch),
+        "CARGO_BUILD_TARGET": triple(arch),
         f"CARGO_TARGET_{suffix.upper()}_LINKER": gcc,
         f"CC_{suffix}": gcc,
         f"CXX_{suffix}": compilers.env["HOST_CXX"],

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from tfbuild.client_settings import cargo
 from tfbuild.locks.folder import LockFolder
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.parts.rust import cargo_update
 from tfbuild.parts.rust.cargo_lock import Crate, crates_in
+from tfbuild.parts.rust.layout import Rust, has_rust, rust_in
 from tfbuild.parts.rust.workspaces import LOCK, CargoWorkspace, workspaces
 from tfbuild.project.snapshot import Snapshot
-from tfbuild.resolve.python.resolver import Upgrade
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.util import events
 from tfbuild.util.digests import digest
@@ -24,28 +25,41 @@ class CargoPins:
     """For one target. All is empty if it has no Rust."""
 
     def __init__(self, requirements: Requirements, snapshot: Snapshot) -> None:
-        self._requirements, self._snapshot = requirements, snapshot
-        self._machine, self._target = requirements.resolver.machine, requirements.target
-        project, settings = requirements.project, self._target.settings
+        self._requirements = requirements
+        self._snapshot = snapshot
+        self._machine = requirements.resolver.machine
+        self._target = requirements.target
+        project = requirements.project
+        settings = self._target.settings
         self._workspaces: list[CargoWorkspace] = []
-        if project and self._target.has_rust:
+        if project and has_rust(self._target):
             key = ("cargo workspaces", snapshot, project.folder, settings)
             self._workspaces = self._machine.once(
                 key, lambda: workspaces(project, settings, snapshot)
             )
         self._lockless = [each for each in self._workspaces if each.dependencies_digest]
 
+    @property
+    def rust(self) -> Rust:
+        rust = rust_in(self._machine.toolchains.of(self._target).build_root)
+        assert rust is not None
+        return rust
+
     def pinned(self) -> dict[str, str]:
         """The text of each lock that the project lacks, by its name in the snapshot."""
-        recorded = self._requirements.recorded_cargo_locks()
+        recorded = self._requirements.recorded_files()
         if recorded is not None:
             return recorded
         return {each.file(LOCK): self._lock_for(each) for each in self._lockless}
 
+    def texts(self) -> dict[str, str]:
+        """Of all locks, by their names in the snapshot."""
+        own = (each.file(LOCK) for each in self._workspaces if each not in self._lockless)
+        return {name: read_text(self._snapshot.path_of(name)) for name in own} | self.pinned()
+
     def crates(self) -> list[Crate]:
         """Those of all locks."""
-        own = (each.file(LOCK) for each in self._workspaces if each not in self._lockless)
-        texts = {name: read_text(self._snapshot.freeze() / name) for name in own} | self.pinned()
+        texts = self.texts()
         return sorted({crate for name, text in texts.items() for crate in crates_in(text, name)})
 
     def files(self, locks: LockFolder) -> dict[Path, str]:
@@ -77,7 +91,8 @@ class CargoPins:
         return _WITHOUT_COMMENTS.sub("", text), problem
 
     def _lock_for(self, workspace: CargoWorkspace) -> str:
-        requirements, upgrade = self._requirements, self._requirements.resolver.upgrade
+        requirements = self._requirements
+        upgrade = requirements.resolver.upgrade
         old, problem = self._stored(workspace)
         if upgrade and upgrade.everything:
             old = ""
@@ -96,7 +111,9 @@ class CargoPins:
             )
 
         def resolve() -> str:
-            text = cargo_update.update(requirements, self._snapshot, workspace, old, freed)
+            text = cargo_update.update(
+                self.rust, requirements, self._snapshot, workspace, old, freed
+            )
             return _WITHOUT_COMMENTS.sub("", text)
 
         key = self._key(workspace, old)
@@ -108,10 +125,10 @@ class CargoPins:
         return read_text(folder / LOCK)
 
     def _key(self, workspace: CargoWorkspace, old: str) -> str:
-        rust, project = self._machine.toolchain(self._target).rust, self._requirements.project
-        assert rust is not None and project is not None
+        project = self._requirements.project
+        assert project is not None
         settings = cargo.read_settings(project.folder)
-        return digest(workspace, old, rust.version, settings.sources, settings.indexes)
+        return digest(workspace, old, self.rust.version, settings.sources, settings.indexes)
 
 
 def _header(workspace: CargoWorkspace) -> str:

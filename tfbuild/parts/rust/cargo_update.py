@@ -9,6 +9,7 @@ from tfbuild.errors import Error
 from tfbuild.network import offline_error
 from tfbuild.network.certificates import ca_bundle
 from tfbuild.network.http import proxy_variables
+from tfbuild.parts.rust.layout import Rust
 from tfbuild.parts.rust.workspaces import LOCK, MANIFEST, CargoWorkspace
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.resolve import git_checkouts
@@ -22,6 +23,7 @@ _TIME_LIMIT = 30 * 60
 
 
 def update(
+    rust: Rust,
     requirements: Requirements,
     snapshot: Snapshot,
     workspace: CargoWorkspace,
@@ -29,16 +31,16 @@ def update(
     freed: Sequence[str] = (),
 ) -> str:
     """The text of its lock. The pins of `old` stay where they fit, but for those in `freed`."""
-    machine, project = requirements.resolver.machine, requirements.project
-    rust = machine.toolchain(requirements.target).rust
-    assert rust is not None and project is not None
+    machine = requirements.resolver.machine
+    project = requirements.project
+    assert project is not None
     if machine.network.offline:
         raise offline_error(f"the crates that {workspace.file(MANIFEST)} needs")
     if requirements.target.settings.exclude_newer:
         events.warn("exclude-newer does not hold for crates; commit a Cargo.lock to choose them")
     programs = machine.store.folder_of(rust.layer) / "bin"
     with machine.cache.scratch() as scratch, events.activity(workspace.file(MANIFEST), "resolve"):
-        snapshot.copy_to(scratch / "source", snapshot.files)
+        snapshot.freeze().only(snapshot.files).copy_to(scratch / "source")
         folder = scratch / "source" / workspace.folder
         if old:
             write(folder / LOCK, old)

@@ -1,7 +1,7 @@
 """The crates that a build compiled, for the SBOM and the licence files."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -9,12 +9,12 @@ import msgspec
 
 from tfbuild.client_settings.cargo import CRATES_IO_SOURCE, source_table
 from tfbuild.client_settings.model import without_login
-from tfbuild.driver.job import Job
-from tfbuild.parts.rust.cargo_lock import Crate
-from tfbuild.parts.rust.cargo_pins import CargoPins
-from tfbuild.steps.build_space import BuildSpace
+from tfbuild.parts.rust.cargo_lock import Crate, crates_in
+from tfbuild.parts.rust.layout import OPTIONS, Rust, triple
 from tfbuild.steps.workspace.compilers import traced
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import provenance
+from tfbuild.util.text import read_text
 from tfbuild.wheels.component import Component
 from tfbuild.wheels.findings import Finding, warning
 from tfbuild.wheels.licenses import is_license
@@ -30,28 +30,26 @@ class _Compiled(msgspec.Struct, array_like=True, frozen=True):
     folder: str
 
 
-def crate_components(job: Job, space: BuildSpace, trace: set[str]) -> Iterator[Use]:
+def crate_components(space: Workspace, rust: Rust, trace: Set[str]) -> Iterator[Use]:
     """Each locked crate: "static" if its code was linked, and "build" if it only helped."""
-    rust, linked = job.toolchain.rust, traced(trace, "linked-crate")
-    if rust is None:
-        return
-    pins = CargoPins(job.requirements, job.run.snapshot(job.target))
-    locked = {(crate.name, crate.version): crate for crate in pins.crates()}
+    linked = traced(trace, "linked-crate")
+    locked = {(crate.name, crate.version): crate for crate in _locked_crates(space)}
     for compiled in _compiled(trace):
         if crate := locked.get((compiled.name, compiled.version)):
-            sha256, purl = crate.checksum, _purl(crate)
-            component = Component(crate.name, crate.version, purl, sha256, compiled.license)
+            purl = _purl(crate)
+            component = Component(crate.name, crate.version, purl, crate.checksum, compiled.license)
             yield component, "static" if compiled.folder in linked else "build", crate.stem
     if linked:
-        origins = provenance.origins(job.machine.store.folder_of(rust.layer))
+        origins = provenance.origins(space.folder_of(rust.layer))
         for component in (origin.component for origin in origins):
-            if component.name == f"rust-std-{rust.target}":
+            if component.name == f"rust-std-{triple(space.target.platform.arch)}":
                 yield component, "static", "libstd.rlib"
 
 
-def crate_licenses(space: BuildSpace, trace: set[str]) -> Iterator[Component]:
+def crate_licenses(space: Workspace, trace: Set[str]) -> Iterator[Component]:
     """One file for all linked crates, most of which have the same few texts."""
-    linked, users = traced(trace, "linked-crate"), defaultdict(list)
+    linked = traced(trace, "linked-crate")
+    users = defaultdict(list)
     for crate in _compiled(trace):
         marker = space.locate(f"{crate.folder}/.cargo-checksum.json")
         if marker and crate.folder in linked:
@@ -62,18 +60,26 @@ def crate_licenses(space: BuildSpace, trace: set[str]) -> Iterator[Component]:
         yield Component("crates", license_texts=(("LICENSES.txt", "\n".join(sections)),))
 
 
-def other_toolchains(job: Job, trace: set[str]) -> Iterator[Finding]:
+def other_toolchains(rust: Rust, trace: Set[str]) -> Iterator[Finding]:
     """Of each that the build asked rustup for, and did not get."""
-    rust = job.toolchain.rust
     for asked in sorted(traced(trace, "rustup")):
-        if rust and not f"{rust.version}.".startswith(f"{asked.partition('-')[0]}."):
+        if not f"{rust.version}.".startswith(f"{asked.partition('-')[0]}."):
             hint = f"pass --rust {asked}" if asked[0].isdigit() else "only releases can be had"
             yield warning(
                 "rustup", f"the build asks for Rust {asked}, and got {rust.version}", hint
             )
 
 
-def _compiled(trace: set[str]) -> Iterator[_Compiled]:
+def _locked_crates(space: Workspace) -> list[Crate]:
+    added = space.action.added_files
+    crates = set()
+    for name in space.action.parts[OPTIONS]["locks"]:
+        text = added[name] if name in added else read_text(space.context.source.top / name)
+        crates.update(crates_in(text, name))
+    return sorted(crates)
+
+
+def _compiled(trace: Set[str]) -> Iterator[_Compiled]:
     for entry in sorted(traced(trace, "crate")):
         with suppress(msgspec.DecodeError):  # the project's code could have written anything
             yield msgspec.json.decode(entry, type=_Compiled)

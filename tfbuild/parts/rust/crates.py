@@ -7,11 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-import msgspec
 
 from tfbuild import archives
 from tfbuild.client_settings.cargo import CRATES_IO, CRATES_IO_SOURCE, CargoSettings, source_table
@@ -19,6 +16,7 @@ from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
 from tfbuild.parts.rust.cargo_lock import Crate
 from tfbuild.parts.rust.crate_registry import fetch_crate
+from tfbuild.parts.rust.layout import SOURCES_FILE
 from tfbuild.resolve import git_checkouts
 from tfbuild.resolve.git_checkouts import GitUrl
 from tfbuild.toolchain.recipe_steps import write
@@ -27,24 +25,15 @@ from tfbuild.util.digests import digest
 from tfbuild.util.own_code import own_code
 from tfbuild.util.redaction import redact
 from tfbuild.util.serialize import to_json
-from tfbuild.util.text import read_cargo_toml, table_at
+from tfbuild.util.text import read_toml_1_1, table_at
 from tfbuild.util.trees import remove, walk
 
 _THREADS = 8
 _CHECKSUM_FILE = ".cargo-checksum.json"
-_SOURCES_FILE = "sources.json"
 
 
-@dataclass(frozen=True)
-class Vendored:
-    """A read-only folder of crates."""
-
-    folder: Path
-    sources: dict[str, str]  # the subfolder for each source of the locks
-
-
-def vendor(machine: Machine, settings: CargoSettings, crates: Iterable[Crate]) -> Vendored:
-    """Fetches, checks and unpacks the crates, once."""
+def vendor(machine: Machine, settings: CargoSettings, crates: Iterable[Crate]) -> Path:
+    """A read-only folder of the crates, which are fetched, checked and unpacked once."""
     by_source: dict[str, list[Crate]] = defaultdict(list)
     for crate in sorted(set(crates)):
         by_source[crate.source].append(crate)
@@ -59,11 +48,9 @@ def vendor(machine: Machine, settings: CargoSettings, crates: Iterable[Crate]) -
                 with events.activity("crates", "download"):
                     _unpack_all(machine, settings, listed, place)
             sources[source] = str(place.relative_to(folder))
-        (folder / _SOURCES_FILE).write_bytes(to_json(sources))
+        (folder / SOURCES_FILE).write_bytes(to_json(sources))
 
-    folder = machine.cache.get("sources", digest(own_code(), by_source), make)
-    listing = (folder / _SOURCES_FILE).read_bytes()
-    return Vendored(folder, msgspec.json.decode(listing, type=dict[str, str]))
+    return machine.cache.get("sources", digest(own_code(), by_source), make)
 
 
 def _unpack_all(machine: Machine, settings: CargoSettings, crates: list[Crate], to: Path) -> None:
@@ -117,4 +104,4 @@ def _manifests_in(checkout: Path) -> Iterator[tuple[Path, dict[str, object]]]:
     names = (name for name in walk(checkout) if os.path.basename(name) == "Cargo.toml")
     for name in sorted(names, key=lambda name: (name.count("/"), name)):
         with suppress(UsageError, OSError):
-            yield (checkout / name).parent, read_cargo_toml(checkout / name)
+            yield (checkout / name).parent, read_toml_1_1(checkout / name)

@@ -1,10 +1,8 @@
 """What cargo's errors in a step's log mean here, and what to do about them."""
 
-from tfbuild.steps.workspace.excerpt import first_cause
-
 _STALE = "run `cargo update --workspace` and commit Cargo.lock; without one, run `tfbuild lock`"
 _NEWER_RUST = "choose a newer one with --rust, or move a locked one with `tfbuild lock -P rust`"
-_CAUSES = (
+HINTS = (
     (
         r"\b(?:cargo|rustc|rustup): (?:command )?not found|can't find Rust compiler"
         r"|No such file or directory: 'cargo'|resolve host: (?:sh\.rustup\.rs|static\.rust-lang)",
@@ -38,8 +36,3 @@ _CAUSES = (
         "cargo cannot install {0} without a network; name its conda-forge package in `tool`",
     ),
 )
-
-
-def cause(lines: list[str]) -> str:
-    """Empty if no error of a known kind is there."""
-    return first_cause(_CAUSES, lines)

@@ -14,7 +14,7 @@ from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 from tfbuild.settings.model import Settings
 from tfbuild.util.digests import digest
-from tfbuild.util.text import read_cargo_toml, table_at
+from tfbuild.util.text import read_toml_1_1, table_at
 
 MANIFEST, LOCK = "Cargo.toml", "Cargo.lock"
 _MANIFEST_PATH = re.compile(r"(?:\{\w+\}/)?([\w./-]*)Cargo\.toml")
@@ -79,7 +79,7 @@ class _Manifests:
     def __init__(self, snapshot: Snapshot) -> None:
         names = (name for name in snapshot.files if posixpath.basename(name) == MANIFEST)
         self.folders = {posixpath.dirname(name) or "." for name in names}
-        self._read = cache(lambda folder: read_cargo_toml(snapshot.top / folder / MANIFEST))
+        self._read = cache(lambda folder: read_toml_1_1(snapshot.top / folder / MANIFEST))
 
     def nearest_to(self, package: str) -> set[str]:
         """The outermost ones below the folder, or else the first one above it."""

@@ -47,7 +47,7 @@ class Compilation:
 
     @property
     def python(self) -> Path:
-        layer = self.machine.toolchain(self.target).native_python
+        layer = self.machine.toolchains.of(self.target).native_python
         return self.machine.store.folder_of(layer) / "bin/python3"
 
     @property

@@ -36,7 +36,7 @@ def install(
     wheels: Sequence[Path] = (),
 ) -> Path:
     """A read-only prefix that holds the pinned wheels for `platform`, and these other `wheels`."""
-    python = machine.toolchain(target).native_python
+    python = machine.toolchains.of(target).native_python
     built = {wheel: sha256_of(wheel) for wheel in wheels}
 
     def make(folder: Path) -> None:

@@ -7,9 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from tfbuild.client_settings import python
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
@@ -17,6 +14,7 @@ from tfbuild.locks.inputs import LockInputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
 from tfbuild.locks.pin import Pin
 from tfbuild.locks.sources import Sources
+from tfbuild.locks.upgrade import Upgrade
 from tfbuild.network import offline_error
 from tfbuild.network.downloads import local_path
 from tfbuild.network.http import proxy_variables
@@ -37,19 +35,6 @@ if TYPE_CHECKING:
 _ANSWER = "lock.txt"
 # Building a requirement takes a backend, which takes requirements of its own.
 Builder = Callable[["PythonResolver", Target, Pin, Sources], BuiltRequirement]
-
-
-@dataclass(frozen=True)
-class Upgrade:
-    """Which existing pins may move."""
-
-    everything: bool = False
-    packages: tuple[str, ...] = ()  # each a name, perhaps with a specifier
-
-    def frees(self, name: str) -> bool:
-        """Whether this package's pin may move."""
-        named = (canonicalize_name(Requirement(each).name) for each in self.packages)
-        return self.everything or canonicalize_name(name) in named
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,11 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Set
 
+from tfbuild.errors import abbreviate
 from tfbuild.executors.base import Command
-from tfbuild.steps.build_space import BuildSpace
+from tfbuild.steps.extension import step_extensions
 from tfbuild.steps.workspace.compilers import traced
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.wheels.findings import Finding, error, warning
 
@@ -28,8 +30,6 @@ _MACROS = {
 }
 # NumPy and current distributions ask for this much, so hardly a user lacks it.
 _TOLERATED = "x86-64-v2"
-_X86_FEATURE = re.compile(r"s?sse[\d.]+|avx2?|avx512f|fma|f16c|bmi2|lzcnt|movbe|popcnt")
-_ARM_FEATURE = re.compile(r"lse|fp16|dotprod|sve2?")
 _NAMES_A_CPU = re.compile(
     r"sse\d|avx|fma|simd|neon|sve|haswell|skylake|x86_64_v\d|armv\d|[._]v[234]\b", re.IGNORECASE
 )
@@ -37,7 +37,7 @@ _ANSWER = "macros"
 
 
 def check_cpu_level(
-    space: BuildSpace, trace: Set[str], modules: Collection[str]
+    space: Workspace, trace: Set[str], modules: Collection[str]
 ) -> Iterator[Finding]:
     """`modules` are the wheel's, by the names that import them."""
     flags_of = _flags_by_module(trace, modules, space.target.platform.arch)
@@ -48,38 +48,30 @@ def check_cpu_level(
     levels = {flags: _level(_macros(space, flags) - declared) for flags in set(flags_of.values())}
     beyond = {name: flags for name, flags in flags_of.items() if levels[flags]}
     plain = [name for name in modules if name not in beyond]
+    names_by_flags: dict[str, list[str]] = {}
     for name, flags in sorted(beyond.items()):
         if not _is_alternative(name, plain, modules):
-            level = levels[flags]
-            report = warning if level == _TOLERATED else error
-            yield report(
-                "cpu-level",
-                f"{name} is compiled with {flags}, so it crashes on a CPU below {level}",
-                "give those flags only to files that are called after a check of the CPU; if all "
-                f'your users have such a CPU, set cpu-level = "{level}"',
-            )
+            names_by_flags.setdefault(flags, []).append(name)
+    for flags, names in names_by_flags.items():
+        level = levels[flags]
+        report = warning if level == _TOLERATED else error
+        yield report(
+            "cpu-level",
+            f"{abbreviate(names)} is compiled with {flags}, so it crashes on a CPU below {level}",
+            "give those flags only to files that are called after a check of the CPU; if all "
+            f'your users have such a CPU, set cpu-level = "{level}"',
+        )
 
 
 def _flags_by_module(trace: Set[str], modules: Collection[str], arch: str) -> dict[str, str]:
     by_init = dict(line.partition(" ")[::2] for line in sorted(traced(trace, "cpu")))
-    # A crate's name need not be its module's.
-    of_rust = max((_like_gcc(line, arch) for line in traced(trace, "rust-cpu")), default="")
-    flags = {name: by_init.get(name.rpartition(".")[2], of_rust) for name in modules}
+    # Other compilers do not tell which module they make.
+    of_parts = max(extension.cpu_flags(trace, arch) for extension in step_extensions())
+    flags = {name: by_init.get(name.rpartition(".")[2], of_parts) for name in modules}
     return {name: words for name, words in flags.items() if words}
 
 
-def _like_gcc(line: str, arch: str) -> str:
-    """GCC's flags for rustc's target-cpu and target-feature."""
-    cpu, _, listed = line.partition(" ")
-    features = [each[1:] for each in listed.split(",") if each.startswith("+")]
-    if arch == "x86_64":
-        flags = [f"-m{each}" for each in features if _X86_FEATURE.fullmatch(each)]
-        return " ".join([f"-march={cpu}", *flags] if cpu else flags)
-    extensions = "".join(f"+{each}" for each in features if _ARM_FEATURE.fullmatch(each))
-    return f"-mcpu={cpu or 'generic'}{extensions}" if cpu or extensions else ""
-
-
-def _macros(space: BuildSpace, flags: str) -> set[str]:
+def _macros(space: Workspace, flags: str) -> set[str]:
     """Empty if the compiler does not take the flags."""
     command = shlex.join(["cc", "-dM", "-E", "-xc", "/dev/null", *flags.split()])
     script = f"{command} > {paths.STEP}/{_ANSWER} 2> /dev/null"

@@ -7,9 +7,8 @@ from functools import cached_property
 from itertools import islice
 from zipfile import ZipFile
 
-from tfbuild.files import read_start
-from tfbuild.project.snapshot import Snapshot
-from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.project.file_set import FileSet
+from tfbuild.util.text import MAX_TEXT_BYTES, read_start
 from tfbuild.wheels import layout
 
 _BUILD_FILES = (
@@ -37,12 +36,12 @@ class NamedFiles:
         return "\n".join(map(self.text, islice(sorted(found, key=len), _MAX_BUILD_FILES)))
 
 
-def source_tree(snapshot: Snapshot) -> NamedFiles:
+def source_tree(source: FileSet) -> NamedFiles:
     def read(name: str) -> bytes:
-        is_regular = snapshot.files[name].is_regular
-        return read_start(snapshot.top / name, MAX_TEXT_BYTES) if is_regular else b""
+        is_regular = source.files[name].is_regular
+        return read_start(source.top / name, MAX_TEXT_BYTES) if is_regular else b""
 
-    return NamedFiles(snapshot.files.keys(), read)
+    return NamedFiles(source.files.keys(), read)
 
 
 def wheel_tree(archive: ZipFile) -> NamedFiles:

@@ -1,14 +1,13 @@
 """The verify stage, for a build's wheel or anyone's."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from tfbuild.archives import BadArchive
-from tfbuild.engines.machine import Machine
+from tfbuild.cache import Cache
 from tfbuild.settings.model import Settings
 from tfbuild.steps.workspace.installed_wheels import InstalledWheels
-from tfbuild.toolchain.system_symbols import exports_if_at_hand
+from tfbuild.toolchain.system_symbols import SystemSymbols
 from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.findings import Expectations, Finding, error, waived
 from tfbuild.wheels.verify import verify
@@ -16,7 +15,8 @@ from tfbuild.wheels.wheel import Wheel, read_wheel
 
 
 def check_wheel(
-    machine: Machine,
+    system: SystemSymbols,
+    cache: Cache,
     settings: Settings,
     path: Path,
     outside: Sequence[str] = (),
@@ -28,10 +28,10 @@ def check_wheel(
     def supplied_exports(soname: str) -> Iterator[frozenset[str]]:
         return (table for wheels in suppliers for table in wheels.exports_through(soname))
 
-    with machine.cache.scratch() as scratch:
+    with cache.scratch() as scratch:
         wheel = read_wheel(path, scratch)
     expected = Expectations(
-        exports_of=partial(exports_if_at_hand, machine),
+        exports_of=system.exports_if_at_hand,
         outside=(*settings.exclude, *outside),
         waive=settings.waive,
         max_size=settings.max_size,
@@ -45,13 +45,18 @@ def check_wheel(
 
 
 def check_wheels(
-    machine: Machine, settings: Settings, paths: Sequence[Path], gpus: tuple[str, ...]
+    system: SystemSymbols,
+    cache: Cache,
+    settings: Settings,
+    paths: Sequence[Path],
+    gpus: tuple[str, ...],
 ) -> dict[Path, list[Finding]]:
     """`tfbuild verify`: each wheel's findings, and those of comparing them."""
-    found, requirements = {}, {}
+    found = {}
+    requirements = {}
     for path in paths:
         try:
-            wheel, found[path] = check_wheel(machine, settings, path, gpus=gpus)
+            wheel, found[path] = check_wheel(system, cache, settings, path, gpus=gpus)
             requirements[path] = wheel.requirements
         except BadArchive as fault:
             found[path] = [error("archive", fault.message, fault.hint)]

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
+from tfbuild.project.build_systems import MANIFESTS
 from tfbuild.project.metadata import Project
-from tfbuild.project.snapshot import Snapshot
+from tfbuild.project.repository import Repository
 from tfbuild.project.source import read_pyproject
 from tfbuild.steps.build.packages import NamedFiles
 from tfbuild.wheels.findings import Finding, error
@@ -18,19 +19,20 @@ _ASKS_GIT = re.compile(
     r"|GIT_EXECUTABLE\W+describe",
     re.IGNORECASE,
 )
-_HOLDS_VERSION = re.compile(
-    r".*version.*|__(init|about)__\.py|setup\.(py|cfg)|Cargo\.toml|meson\.build|CMakeLists\.txt",
-    re.IGNORECASE,
-)
+_NAMED_FOR_VERSION = re.compile(r".*version.*|__(init|about)__\.py", re.IGNORECASE)
 _WAIVE = 'if the version is right, set waive = "version"'
 
 
 def check_version(
-    project: Project, snapshot: Snapshot, source: NamedFiles, version: str, variables: str
+    project: Project,
+    repositories: Sequence[Repository],
+    source: NamedFiles,
+    version: str,
+    variables: str,
 ) -> Iterator[Finding]:
     """`variables` is the text of those that the build was given, where a version may be set."""
     is_static = "version" in read_pyproject(project.folder).get("project", {})
-    repository = next((each for each in snapshot.repositories if not each.path), None)
+    repository = next((each for each in repositories if not each.path), None)
     is_whole = repository and not repository.shallow
     if is_static or is_whole or project.source.comes_from_sdist or version in variables:
         return
@@ -50,7 +52,8 @@ def check_version(
         cause = "this is a shallow clone without its tag"
         remedy = "run `git fetch --unshallow --tags`, or check out with `fetch-depth: 0`"
     else:
-        cause, remedy = "this folder has no repository", "build from a clone, or from an sdist"
+        cause = "this folder has no repository"
+        remedy = "build from a clone, or from an sdist"
     message = f"the version {version} is made up: it comes from git, and {cause}"
     yield error("version", message, f"{remedy}; {_WAIVE}")
 
@@ -58,5 +61,9 @@ def check_version(
 def _is_written(version: Version, source: NamedFiles) -> bool:
     """Whether the source spells the release, to which the build only adds a commit."""
     literal = re.compile(rf"(?<![\w.]){re.escape(version.base_version)}(?!\.?\d)")
-    names = (name for name in source.names if _HOLDS_VERSION.fullmatch(posixpath.basename(name)))
+    names = (name for name in source.names if _may_hold_version(posixpath.basename(name)))
     return any(literal.search(source.text(name)) for name in names)
+
+
+def _may_hold_version(file_name: str) -> bool:
+    return file_name in MANIFESTS or bool(_NAMED_FOR_VERSION.fullmatch(file_name))

@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tfbuild.errors import abbreviate
-from tfbuild.files import read_start
 from tfbuild.steps.build.lost_modules import CHECK, WAIVE
-from tfbuild.util.text import MAX_TEXT_BYTES
+from tfbuild.util.text import MAX_TEXT_BYTES, read_start
 from tfbuild.util.trees import walk
 from tfbuild.wheels import layout
 from tfbuild.wheels.findings import Finding, error

@@ -1,1 +1,1 @@
-"""The step that asks the backend for its requirements, and builds nothing."""
+"""The steps that learn what a backend and the hooks ask for, and build nothing."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 
 from tfbuild.errors import abbreviate
-from tfbuild.steps.build_space import BuildSpace
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.findings import Finding, error, warning
@@ -35,7 +35,7 @@ _WAIVE = f'; then set waive = "{CHECK}"'
 
 
 def check_builder_paths(
-    space: BuildSpace, bundler: Bundler, tree: Path, mended: Set[str]
+    space: Workspace, bundler: Bundler, tree: Path, mended: Set[str]
 ) -> Iterator[Finding]:
     """Looks at the strings in the wheel's binaries. Those that are `mended` hold an OpenSSL."""
     certificates, data = [], []
@@ -87,8 +87,8 @@ def find_all(pattern: re.Pattern[bytes], content: mmap.mmap) -> Iterator[re.Matc
         content.madvise(mmap.MADV_DONTNEED)
 
 
-def _has_content(space: BuildSpace, path: str) -> bool:
-    host = space.root.locate_any(path, space.machine.executor.folder_of)
+def _has_content(space: Workspace, path: str) -> bool:
+    host = space.root.locate_any(path, space.folder_of)
     if host is None:
         return False
     return os.path.isfile(host) or (os.path.isdir(host) and any(host.iterdir()))

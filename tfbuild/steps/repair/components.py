@@ -9,9 +9,8 @@ from urllib.parse import quote, urlencode
 from tfbuild.errors import abbreviate
 from tfbuild.locks.downloads_lock import Fetched
 from tfbuild.proxy.files import name_of
-from tfbuild.steps.build_space import BuildSpace
 from tfbuild.steps.workspace.installed_wheels import InstalledWheels
-from tfbuild.steps.workspace.workspace import fetch_download
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths, provenance
 from tfbuild.toolchain.part import Runtime
 from tfbuild.util.digests import sha256_of
@@ -26,7 +25,7 @@ _PUBLIC_DOMAIN = re.compile(r"blessing$|(LicenseRef-)?Public.Domain", re.IGNOREC
 
 
 def chosen_components(
-    space: BuildSpace, bundler: Bundler, wheels: InstalledWheels, trace: set[str]
+    space: Workspace, bundler: Bundler, wheels: InstalledWheels, trace: set[str]
 ) -> Iterator[Use]:
     """Each library that is bundled or linked statically, and each download."""
     for member, library in bundler.bundled.items():
@@ -35,7 +34,7 @@ def chosen_components(
     for archive in _linked_archives(space, trace):
         yield _origin(space, archive), "static", archive.name
     for download in space.target.settings.download:
-        source = fetch_download(space.machine, download)
+        source = space.pristine(download)
         files = source.iterdir() if download.unpack else ()
         texts = provenance.license_texts(filter(is_license, files))
         yield (
@@ -58,7 +57,7 @@ def _recorded(fetched: Fetched) -> Component:
     return Component(name, fetched.commit, purl, fetched.sha256)
 
 
-def implicit_components(space: BuildSpace, bundler: Bundler) -> Iterator[Use]:
+def implicit_components(space: Workspace, bundler: Bundler) -> Iterator[Use]:
     """The archives that a compiler links without being asked."""
     needed = {name for edit in bundler.edits if not edit.soname for name in edit.elf.needed}
     for runtime in space.toolchain.runtimes:
@@ -68,13 +67,13 @@ def implicit_components(space: BuildSpace, bundler: Bundler) -> Iterator[Use]:
                 yield archive_component(space, runtime, pattern), "static", name
 
 
-def archive_component(space: BuildSpace, runtime: Runtime, pattern: str) -> Component:
+def archive_component(space: Workspace, runtime: Runtime, pattern: str) -> Component:
     """The package of one of a compiler's own archives."""
-    layer = space.machine.store.folder_of(runtime.layer)
+    layer = space.folder_of(runtime.layer)
     return _origin(space, next(layer.glob(pattern)).resolve())
 
 
-def missing_licenses(space: BuildSpace, bundler: Bundler, uses: Sequence[Use]) -> Iterator[Finding]:
+def missing_licenses(space: Workspace, bundler: Bundler, uses: Sequence[Use]) -> Iterator[Finding]:
     """What the project or a download builds is under that one's licence."""
     has_download = any(how == "source" and each.license_texts for each, how, _ in uses)
     names = set()
@@ -93,9 +92,9 @@ def missing_licenses(space: BuildSpace, bundler: Bundler, uses: Sequence[Use]) -
         )
 
 
-def _origin(space: BuildSpace, file: Path) -> Component:
+def _origin(space: Workspace, file: Path) -> Component:
     for runtime in space.toolchain.runtimes:
-        layer = space.machine.store.folder_of(runtime.layer)
+        layer = space.folder_of(runtime.layer)
         if component := provenance.origin_of(file, layer):
             texts = component.license_texts or _texts_of_siblings(component, layer)
             if not texts and runtime.licenses:
@@ -112,7 +111,7 @@ def _texts_of_siblings(component: Component, layer: Path) -> tuple[tuple[str, st
     return next(filter(None, texts), ())
 
 
-def _texts_near(space: BuildSpace, file: Path) -> tuple[tuple[str, str], ...]:
+def _texts_near(space: Workspace, file: Path) -> tuple[tuple[str, str], ...]:
     """Those of the nearest folder above that has any, such as a vendored library's."""
     mounts = [mount.host for mount in space.root.mounts.values()]
     for folder in file.parents:
@@ -123,7 +122,7 @@ def _texts_near(space: BuildSpace, file: Path) -> tuple[tuple[str, str], ...]:
     return ()
 
 
-def _linked_archives(space: BuildSpace, trace: set[str]) -> set[Path]:
+def _linked_archives(space: Workspace, trace: set[str]) -> set[Path]:
     """Outside archives on any link line of the build, which includes its configure checks."""
     folders = [f"{paths.PREFIX}/lib", f"{paths.PREFIX}/lib64"]
     for runtime in space.toolchain.runtimes:

@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from tfbuild.backend import variables
-from tfbuild.steps.build_space import BuildSpace
 from tfbuild.steps.workspace import system_folders
-from tfbuild.steps.workspace.installed_wheels import build_wheels
+from tfbuild.steps.workspace.installed_wheels import build_wheels, target_requirements
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths, provenance
 from tfbuild.toolchain.part import Runtime
 from tfbuild.wheels import layout
@@ -20,7 +20,7 @@ _DEFAULT_FOLDERS = (f"{paths.PREFIX}/lib", f"{paths.PREFIX}/lib64", f"{paths.LIB
 _ANSWER = "library-path"
 
 
-def library_path(space: BuildSpace) -> list[str]:
+def library_path(space: Workspace) -> list[str]:
     """The folders of `library-path` and of the project's LD_LIBRARY_PATH, expanded in the root."""
     settings = space.target.settings
     if not (settings.library_path or variables.sets_library_path(settings)):
@@ -35,10 +35,11 @@ def library_path(space: BuildSpace) -> list[str]:
 class LibrarySearch:
     """Looks for the libraries of a finished build. `dependencies` are its wheel's requirements."""
 
-    def __init__(self, space: BuildSpace, path: Sequence[str], dependencies: Sequence[str]) -> None:
+    def __init__(self, space: Workspace, path: Sequence[str], dependencies: Sequence[str]) -> None:
         self._space, self._path, self._dependencies = space, path, dependencies
         self._read = cache(read_if_sound)
-        self._prefix, self.wheels = space.target_requirements, build_wheels(space)
+        self._prefix = target_requirements(space)
+        self.wheels = build_wheels(space)
 
     def find(self, soname: str, loaders: tuple[Loader, ...]) -> Library | None:
         """Passes over files for another CPU, as the loader does."""
@@ -56,8 +57,9 @@ class LibrarySearch:
             return
         yield from self._files(f"{folder}/{soname}" for folder in self._loader_folders(loaders))
         yield from self._files(f"{paths.PREFIX}/{folder}/{soname}" for folder in ("lib", "lib64"))
-        if self._space.installed and self._space.target.shares_before_all:
-            yield from self._files(system_folders.libraries(self._space.installed, soname))
+        before_all = self._space.context.before_all
+        if before_all and self._space.target.shares_before_all:
+            yield from self._files(system_folders.libraries(before_all.folder, soname))
         for runtime in self._space.toolchain.runtimes:
             yield from self._in_runtime(runtime, soname)
         # Another file may have loaded it first, through an rpath that is not inherited.
@@ -94,7 +96,7 @@ class LibrarySearch:
         return posixpath.normpath(path).startswith(tuple(f"{each}/" for each in layers))
 
     def _in_runtime(self, runtime: Runtime, soname: str) -> Iterator[tuple[str, Path]]:
-        layer = self._space.machine.store.folder_of(runtime.layer)
+        layer = self._space.folder_of(runtime.layer)
         for folder in runtime.bundled_from:
             for match in sorted(layer.glob(f"{folder}/{glob.escape(soname)}")):
                 path = f"{runtime.layer.path}/{match.relative_to(layer)}"

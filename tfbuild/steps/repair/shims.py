@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfbuild.errors import Error
-from tfbuild.steps.build_space import BuildSpace
 from tfbuild.steps.repair.components import archive_component
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.part import Runtime, Shim
 from tfbuild.util.digests import digest, sha256_of
@@ -38,7 +38,7 @@ class ShimPlan:
     """One shim of a wheel, and the files that use it."""
 
     def __init__(
-        self, space: BuildSpace, shim: Shim, runtime: Runtime, policy: Policy, users: list[_User]
+        self, space: Workspace, shim: Shim, runtime: Runtime, policy: Policy, users: list[_User]
     ) -> None:
         self._space, self._shim, self._policy, self._users = space, shim, policy, users
         self._runtime = runtime
@@ -53,7 +53,7 @@ class ShimPlan:
         """Adds the shim to its users' edits. Refuses a symbol that it is known to lack."""
         for user in self._users:
             for symbol in user.symbols:
-                if reason := self._shim.refusal(self._space.machine.store.folder_of, symbol):
+                if reason := self._shim.refusal(self._space.folder_of, symbol):
                     raise self._refusal(user, symbol, reason.message, reason.hint)
             member = bundled_member(distribution, user.edit.member, self._name)
             user.edit.added.append(self._name)
@@ -96,7 +96,7 @@ class ShimPlan:
 
 
 def plan_shims(
-    space: BuildSpace, edits: Sequence[Edit], distribution: str, policy: Policy
+    space: Workspace, edits: Sequence[Edit], distribution: str, policy: Policy
 ) -> list[ShimPlan]:
     """Those that the wheel needs. Their users' edits get the link to them."""
     plans = []

@@ -10,12 +10,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfbuild.driver.job import Job
-from tfbuild.locks.inputs import Declared
+from tfbuild.locks.declared import Declared
 from tfbuild.locks.markers import applying
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
+from tfbuild.steps.action import SUPPLIERS
+from tfbuild.steps.result import Incomplete, Suppliers
 from tfbuild.steps.workspace.installed_wheels import InstalledWheels
+from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import provenance
 from tfbuild.toolchain.provenance import WHEELS_FOLDER
 from tfbuild.util import events
@@ -36,15 +38,14 @@ def _named(target: Target) -> set[str]:
 
 
 def with_named_suppliers(
-    job: Job, declared: Declared, build: InstalledWheels
+    space: Workspace, declared: Declared, build: InstalledWheels
 ) -> list[InstalledWheels]:
     """The build requirements, then any `supplied-by` wheels that are not among them."""
-    names = _named(job.target) - build.by_name.keys()
-    if not names:
+    if _named(space.target) <= build.by_name.keys():
         return [build]
-    pins = [pin for pin in job.requirements.for_dependencies(declared) if pin.name in names]
-    prefix = job.requirements.install("requirements", pins, job.target.platform)
-    return [build, InstalledWheels(prefix, job.target)]
+    if SUPPLIERS not in space.context.trees:
+        raise Incomplete(Suppliers(declared))
+    return [build, InstalledWheels(space.context.trees[SUPPLIERS], space.target)]
 
 
 def supplied_by_wheels(target: Target, installed: Sequence[InstalledWheels]) -> dict[str, str]:
@@ -56,11 +57,11 @@ def supplied_by_wheels(target: Target, installed: Sequence[InstalledWheels]) -> 
     return found
 
 
-def supplied_by_toolchain(job: Job) -> dict[str, tuple[str, Component]]:
+def supplied_by_toolchain(space: Workspace) -> dict[str, tuple[str, Component]]:
     """Each shared library that the toolchain took from a wheel, with its folder and that wheel."""
     found = {}
-    for runtime in job.toolchain.runtimes:
-        for origin in provenance.origins(job.machine.store.folder_of(runtime.layer)):
+    for runtime in space.toolchain.runtimes:
+        for origin in provenance.origins(space.folder_of(runtime.layer)):
             for file in origin.libraries:
                 if file.startswith(f"{WHEELS_FOLDER}/") and ".so" in file:
                     folder, name = posixpath.split(file.removeprefix(f"{WHEELS_FOLDER}/"))

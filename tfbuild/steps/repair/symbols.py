@@ -1,19 +1,15 @@
 """Debug symbols beside the stripped wheels, in the layout in which gdb finds them by build id."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfbuild.driver.manifest import FOLDER
 from tfbuild.errors import abbreviate
-from tfbuild.files import replacing
 from tfbuild.settings.model import Settings
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.wheels.bundle import Bundler, Edit
 from tfbuild.wheels.findings import Finding, warning
 
-SYMBOLS = "symbols"  # in a cached wheel's folder, and in the output's FOLDER
 SAVED = "/run/symbols"
 _NOTE_HEADER = 16  # bytes
 _HINT = "turn off the build's own stripping, or its -g0"
@@ -49,19 +45,3 @@ def _file_name(edit: Edit, tree: Path) -> str:
         file.seek(offset + _NOTE_HEADER)
         build_id = file.read(size - _NOTE_HEADER).hex()
     return f".build-id/{build_id[:2]}/{build_id[2:]}.debug"
-
-
-def deliver_symbols(cached_wheel: Path, output: Path) -> None:
-    saved = cached_wheel.with_name(SYMBOLS)
-    for path in saved.glob(".build-id/*/*.debug"):
-        with replacing(output / FOLDER / SYMBOLS / path.relative_to(saved)) as temporary:
-            shutil.copyfile(path, temporary)
-
-
-def offer_to_gdb(space: Workspace, wheel: Path) -> None:
-    """For a shell with a wheel that lies in an output folder."""
-    folder = wheel.resolve().parent / FOLDER / SYMBOLS
-    if folder.is_dir():
-        space.mount(SAVED, folder)
-        (space.tmp / ".gdbinit").unlink(missing_ok=True)
-        (space.tmp / ".gdbinit").write_text(f"set debug-file-directory {SAVED}\n")

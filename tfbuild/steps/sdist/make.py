@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import shutil
 import tarfile
 from pathlib import Path
 from typing import Any
@@ -10,58 +9,31 @@ from typing import Any
 import tomlkit
 
 from tfbuild import archives
-from tfbuild.driver.job import Job
-from tfbuild.driver.manifest import FOLDER, Sdist
-from tfbuild.driver.outcome import Built
-from tfbuild.errors import Error, UsageError, abbreviate
-from tfbuild.files import read_start, replacing
+from tfbuild.errors import Error, UsageError
 from tfbuild.settings.model import Settings
 from tfbuild.steps import naming
-from tfbuild.steps.build_space import BuildSpace, in_build_space
-from tfbuild.steps.sdist.prove import prove_sdist
-from tfbuild.util import events
-from tfbuild.util.digests import sha256_of
-from tfbuild.util.text import read_text
+from tfbuild.steps.build_space import build_space
+from tfbuild.steps.call_backend import call_backend
+from tfbuild.steps.context import StepContext
+from tfbuild.util.text import read_start, read_text
 from tfbuild.util.trees import walk
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_version
 
 
-def make_sdist(job: Job, built: Built) -> Sdist:
-    """Builds the sdist, packs it reproducibly, proves it, and puts it in the output folder."""
-    run = job.run
-
-    def unpacked_sdist(space: BuildSpace) -> Path | None:
-        made = list(space.call("build_sdist").glob("*.tar.gz"))
-        return archives.extract(made[0], run.machine.cache.folder()) if len(made) == 1 else None
-
-    with job.stage("sdist"):
-        tree = in_build_space(run, job.requirements, job.log, unpacked_sdist)
-    if tree is None or not (tree / "PKG-INFO").is_file():
-        raise Error("the backend made no sdist with a PKG-INFO")
-    _warn_of_untracked(job, tree)
-    fields = headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES))
-    name, version = name_and_version(fields)
-    if job.target.settings.nightly:
-        name, version = _make_nightly(tree, job.target.settings, name, version)
-    stem = f"{escape(name)}-{version}"
-    staged = run.output / FOLDER / f"{stem}.tar.gz"
-    packed = run.machine.cache.folder() / staged.name
-    _pack(tree, stem, packed, run.source_date_epoch)
-    if "sdist" not in job.target.settings.waive:
-        prove_sdist(job, packed, built)
-    with replacing(staged) as temporary:
-        shutil.copyfile(packed, temporary)
-    return Sdist(staged.name, sha256_of(staged.replace(run.output / staged.name)))
-
-
-def _warn_of_untracked(job: Job, tree: Path) -> None:
-    snapshot = job.run.snapshot(job.target)
-    home = snapshot.folder_of(job.run.project.package)
-    untracked = sorted(name for name in walk(tree) if home + name in snapshot.untracked)
-    if untracked and snapshot.repositories and "untracked" not in job.target.settings.waive:
-        events.warn(
-            f"the sdist holds {abbreviate(untracked)}, which git does not track [untracked]"
-        )
+def make_sdist(context: StepContext) -> None:
+    settings = context.action.target.settings
+    with context.stage("sdist"), context.services.cache.scratch() as scratch:
+        with build_space(context) as space:
+            made = list(call_backend(space, "build_sdist").folder.glob("*.tar.gz"))
+            tree = archives.extract(made[0], scratch) if len(made) == 1 else None
+        if tree is None or not (tree / "PKG-INFO").is_file():
+            raise Error("the backend made no sdist with a PKG-INFO")
+        name, version = name_and_version(headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES)))
+        if settings.nightly:
+            name, version = _make_nightly(tree, settings, name, version)
+        stem = f"{escape(name)}-{version}"
+        context.result.file = f"{stem}.tar.gz"
+        _pack(tree, stem, context.output / context.result.file, context.action.source_date_epoch)
 
 
 def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tuple[str, str]:
@@ -76,7 +48,8 @@ def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tu
     project = document["project"]
     assert isinstance(project, dict)
     _keep_default_package(document, tree, escape(str(project["name"])))
-    project["name"], project["version"] = name, version
+    project["name"] = name
+    project["version"] = version
     if "version" in project.get("dynamic", ()):
         project["dynamic"].remove("version")
         document.get("tool", {}).get("scikit-build", {}).get("metadata", {}).pop("version", None)

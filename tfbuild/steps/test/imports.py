@@ -9,14 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild.driver.manifest import TestRecord
-from tfbuild.errors import abbreviate
-from tfbuild.locks.inputs import toolchain_requirements
+from tfbuild.errors import CommandFailed, abbreviate
 from tfbuild.settings.config import matches
 from tfbuild.settings.model import Settings
+from tfbuild.steps.records import TestRecord
 from tfbuild.steps.test.undeclared import CHECK, Lack, check_lacking
 from tfbuild.steps.workspace import environments
-from tfbuild.steps.workspace.diagnosis import CommandFailed
 from tfbuild.steps.workspace.installed_wheels import InstalledWheels
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
@@ -103,7 +101,7 @@ def import_each(space: Workspace, wheel: Wheel, names: Mapping[str, str], cwd: s
     try:
         space.check_call("the import test", (paths.INTERPRETER, space.provide(_SCRIPT)), cwd)
     except CommandFailed as failure:
-        has_numpy_2 = any(pin.name == "numpy" and pin.version >= "2" for pin in space.pins)
+        has_numpy_2 = any(pin.name == "numpy" and pin.version >= "2" for pin in space.action.pins)
         if has_numpy_2 and _BUILT_WITH_NUMPY_1.search(failure.log_excerpt):
             failure.hint = _NUMPY_HINT
         failure.hint = failure.hint or _HINT
@@ -118,7 +116,7 @@ def import_each(space: Workspace, wheel: Wheel, names: Mapping[str, str], cwd: s
 def findings_of(
     space: Workspace, wheel: Wheel, names: Mapping[str, str], notes: list[_Note]
 ) -> Iterator[Finding]:
-    project = space.run.optional_project
+    project = space.context.optional_project
     lacks = [Lack(note.name, note.package, note.failed) for note in notes if note.kind == "lacking"]
     yield from check_lacking(wheel, lacks, names, project.build_requires if project else ())
     if flushing := [note.name for note in notes if note.kind == "flushed"]:
@@ -138,9 +136,10 @@ def findings_of(
 @contextmanager
 def _own_dependencies_only(space: Workspace, wheel: Wheel) -> Iterator[bool]:
     """Takes what only the tests require out of the venv. Yields whether there is any such thing."""
-    target, prefix = space.target, space.root.mounts[paths.REQUIREMENTS].host
+    target = space.target
+    prefix = space.root.mounts[paths.REQUIREMENTS].host
     installed = InstalledWheels(prefix, target)
-    supplied = (line for lines in toolchain_requirements(target).values() for line in lines)
+    supplied = (line for lines in space.toolchain.requirements.values() for line in lines)
     own = installed.required_by([*wheel.requirements, *target.settings.supplied_by, *supplied])
     if own == installed.by_name.keys():
         yield False

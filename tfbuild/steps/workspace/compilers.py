@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Set
 
-from tfbuild.engines import objects
 from tfbuild.steps.workspace.cpuinfo import cpuinfo
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
@@ -33,9 +32,11 @@ done
 """
 
 
-def configure(space: Workspace, *, by_hand: bool = False) -> None:
+def configure(space: Workspace) -> None:
     """Writes the launcher's files, and mounts the compiler cache and the cores' locks."""
-    run, target, settings = space.run, space.target, space.target.settings
+    target = space.target
+    settings = target.settings
+    cores = space.services.cores
     level = [f"-march={target.cpu_level}"] if target.cpu_level else []
     debug = ["-g"] if settings.debug_symbols else []
     copt = [*level, *debug, *settings.copt]
@@ -51,19 +52,23 @@ def configure(space: Workspace, *, by_hand: bool = False) -> None:
     if "native-cpu" not in settings.waive:
         write_list(space, "portable", [])
     write_list(space, "trace", [])
-    description = run.machine.cache.folder() / "cpuinfo"
-    description.write_text(cpuinfo(target, run.machine.jobs))
+    description = space.services.cache.folder() / "cpuinfo"
+    description.write_text(cpuinfo(target, cores.count))
     space.mount("/proc/cpuinfo", description)
-    space.mount(paths.JOBS, run.machine.jobs_folder)
-    space.mount(f"{paths.JOBS}/twins", run.machine.jobs_folder / "twins", writable=True)
-    space.mount(paths.OBJECTS, objects.open_folder(run, target, by_hand=by_hand), writable=True)
-    space.export(dict.fromkeys(_JOB_VARIABLES, str(run.machine.jobs)))
+    space.mount(paths.JOBS, cores.folder)
+    space.mount(f"{paths.JOBS}/twins", cores.folder / "twins", writable=True)
+    if space.context.objects:
+        space.mount(paths.OBJECTS, space.context.objects, writable=True)
+    space.export(dict.fromkeys(_JOB_VARIABLES, str(cores.count)))
     space.export(
-        {"SOURCE_DATE_EPOCH": str(run.source_date_epoch), "CMAKE_INSTALL_PREFIX": paths.PREFIX}
+        {
+            "SOURCE_DATE_EPOCH": str(space.action.source_date_epoch),
+            "CMAKE_INSTALL_PREFIX": paths.PREFIX,
+        }
     )
     if settings.download:
         _offer_downloads_to_cmake(space)
-    if settings.debug_symbols or not settings.strip:
+    if settings.keeps_symbols:
         _stop_stripping(space)
 
 
@@ -118,11 +123,10 @@ def traced(trace: Set[str], kind: str) -> set[str]:
 
 
 def cache_use(space: Workspace) -> tuple[int, int]:
-    """How many compilations were reused, and how many were not."""
+    """How many compilations were reused, and how many were not. All caches log as ccache does."""
     lines = space.read("ccache.log").splitlines()
     compiled = lines.count("cache_miss") + lines.count("preprocessor_error")
-    reused = lines.count("preprocessed_cache_hit")
-    return reused + lines.count("rustc_hit"), compiled + lines.count("rustc_miss")
+    return lines.count("preprocessed_cache_hit"), compiled
 
 
 def set_cmake_variables(space: Workspace, variables: Mapping[str, str]) -> None:
@@ -143,15 +147,13 @@ def _offer_downloads_to_cmake(space: Workspace) -> None:
 
 
 def _stop_stripping(space: Workspace) -> None:
-    """Many backends strip by themselves: through the linker, through `strip`, or in cargo."""
+    """Many backends strip by themselves: through the linker, or through `strip`."""
     write_list(space, "keep-symbols", [])
-    folder = space.machine.cache.folder()
+    folder = space.services.cache.folder()
     for name in ("strip", "llvm-strip", f"{space.target.platform.arch}-linux-gnu-strip"):
         write(folder / name, _IDLE_STRIP, 0o755)
     space.mount(_IDLE_TOOLS, folder)
     set_cmake_variables(space, {"CMAKE_STRIP": f"{_IDLE_TOOLS}/strip"})
-    env = {"PATH": f"{_IDLE_TOOLS}:{space.root.env['PATH']}", "SKBUILD_INSTALL_STRIP": "false"}
-    env |= {"CARGO_PROFILE_RELEASE_STRIP": "none", "MATURIN_STRIP": "false"}
-    if space.target.settings.debug_symbols:
-        env["CARGO_PROFILE_RELEASE_DEBUG"] = "true"
-    space.export(env)
+    space.export(
+        {"PATH": f"{_IDLE_TOOLS}:{space.root.env['PATH']}", "SKBUILD_INSTALL_STRIP": "false"}
+    )

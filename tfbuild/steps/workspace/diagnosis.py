@@ -2,18 +2,16 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from tfbuild.cache import default_root, disk
-from tfbuild.errors import Error
-from tfbuild.parts.bazel import hints as bazel_hints
-from tfbuild.parts.rust import hints as rust_hints
-from tfbuild.plan import Target
+from tfbuild.cache import disk
+from tfbuild.errors import CommandFailed
 from tfbuild.steps.workspace import excerpt
 from tfbuild.toolchain import distribution_packages
 
 _SEARCHED_LINES = 2000
-_TAIL_LINES = 100  # cargo and Bazel stop at their errors, so those are near the end
+_TAIL_LINES = 100  # the parts' tools stop at their errors, so those are near the end
 _ROOM_FOR_A_LOG = 1 << 16
 _MEMORY = "the build ran out of memory; lower -j"
 _LIBRARY = "name its conda-forge package in `library` (--library), or build it in before-all"
@@ -123,19 +121,14 @@ _ECHO = re.compile(
 )
 
 
-class CommandFailed(Error):
-    """A command in the root failed. `log_excerpt` has the lines that tell why."""
-
-    def __init__(self, message: str, hint: str = "", log_excerpt: str = "") -> None:
-        super().__init__(message, hint)
-        self.log_excerpt = log_excerpt
-
-
 def failed(
-    what: str, status: int, log: Path, start: int = 0, *, killed_for_memory: bool = False
+    what: str,
+    status: int,
+    lines: list[str],
+    of_parts: Sequence[tuple[str, str]] = (),
+    killed_for_memory: bool = False,
 ) -> CommandFailed:
-    """For a command whose output begins at `start` in the log."""
-    lines = excerpt.read_lines(log, start)
+    """For a command that wrote `lines`. `of_parts` are the toolchain's own hints."""
     message = f"{what} failed with exit status {status}"
     if crash := excerpt.crash(lines):
         message += f": {crash}"
@@ -144,9 +137,7 @@ def failed(
     if killed_for_memory and was_killed:
         hint = _MEMORY
     else:
-        tail = last[-_TAIL_LINES:]
-        of_a_tool = rust_hints.cause(tail) or bazel_hints.cause(tail)
-        hint = _full_disk(last, log) or of_a_tool or cause(last)
+        hint = _first_match(of_parts, last[-_TAIL_LINES:]) or cause(last)
     return CommandFailed(message, hint, excerpt.excerpt(lines))
 
 
@@ -158,11 +149,21 @@ def timed_out(what: str, seconds: float, log: Path | None = None, start: int = 0
     )
 
 
-def _full_disk(lines: list[str], log: Path) -> str:
-    if not log.is_relative_to(default_root()) and shutil.disk_usage(log).free < _ROOM_FOR_A_LOG:
+def _first_match(hints: Sequence[tuple[str, str]], lines: list[str]) -> str:
+    """The hint of the first pattern that is found, filled with its groups; empty if none is."""
+    text = "\n".join(lines)
+    for pattern, hint in hints:
+        if found := re.search(pattern, text, re.MULTILINE):
+            return hint.format(*filter(None, found.groups()))
+    return ""
+
+
+def full_disk(lines: list[str], log: Path, cache: Path) -> str:
+    """A hint if the log's disk or the cache's is full; otherwise empty."""
+    if not log.is_relative_to(cache) and shutil.disk_usage(log).free < _ROOM_FOR_A_LOG:
         return f"the disk of {log.parent} is full; free some space, or name another folder with -o"
-    for found in filter(None, map(disk.FULL.search, lines)):
-        if "quota" in found[0] or disk.cache_is_nearly_full():
+    for found in filter(None, map(disk.FULL.search, lines[-_SEARCHED_LINES:])):
+        if "quota" in found[0] or disk.is_nearly_full(cache):
             return f"the cache's disk is full; {disk.FULL_CACHE_HINT}"
     return ""
 
@@ -206,8 +207,3 @@ def hook_failed(
     if is_sdist and re.search("No such file|not a git repository", failure.log_excerpt):
         remedy = f"an sdist lacks much that a checkout has; build from one, or set `{name}` anew"
     return CommandFailed(message, failure.hint or remedy, failure.log_excerpt)
-
-
-def explained(failure: CommandFailed, target: Target) -> Error:
-    """For commands that keep no log of their own."""
-    return Error(f"{target.id}: {failure.message}\n{failure.log_excerpt}".strip(), failure.hint)

@@ -98,12 +98,3 @@ def crash(lines: list[str]) -> str:
         return ""
     frame = _FRAME.match(lines[numbers[-1]])
     return f"{cause[1]} in {frame[3]} ({Path(frame[1]).name}:{frame[2]})" if frame else cause[1]
-
-
-def first_cause(causes: tuple[tuple[str, str], ...], lines: list[str]) -> str:
-    """The hint of the first pattern that is found, filled with its groups; empty if none is."""
-    text = "\n".join(lines)
-    for pattern, hint in causes:
-        if found := re.search(pattern, text, re.MULTILINE):
-            return hint.format(*filter(None, found.groups()))
-    return ""

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,8 +14,8 @@ from packaging.utils import canonicalize_name
 
 from tfbuild.locks.markers import applying
 from tfbuild.plan import Target
-from tfbuild.steps.build_space import BuildSpace
-from tfbuild.toolchain import provenance
+from tfbuild.steps.workspace.workspace import Workspace
+from tfbuild.toolchain import paths, provenance
 from tfbuild.util.records import parse_record
 from tfbuild.wheels.bundle import read_if_sound
 from tfbuild.wheels.component import Component
@@ -104,12 +105,14 @@ class InstalledWheels:
 
     def exports_through(self, soname: str) -> Iterator[frozenset[str]]:
         """The symbols of one of these libraries, then of each that it loads."""
-        names = [soname]
-        for name in names:  # grows
-            for _, file in self.named_like(name):
+        seen = {soname}
+        pending = deque([soname])
+        while pending:
+            for _, file in self.named_like(pending.popleft()):
                 if elf := self._read(self._site / file):
                     yield elf.exports
-                    names += [each for each in elf.needed if each not in names]
+                    pending += [name for name in elf.needed if name not in seen]
+                    seen.update(elf.needed)
 
     def required_by(self, requirements: Sequence[str]) -> set[str]:
         """The names of these requirements and of all that they bring, as far as is installed."""
@@ -126,6 +129,12 @@ class InstalledWheels:
         return {name for name, _ in seen}
 
 
-def build_wheels(space: BuildSpace) -> InstalledWheels:
+def target_requirements(space: Workspace) -> str:
+    """The prefix whose wheels are for the target. In a cross build, the venv's are not."""
+    is_apart = paths.TARGET_REQUIREMENTS in space.root.mounts
+    return paths.TARGET_REQUIREMENTS if is_apart else paths.REQUIREMENTS
+
+
+def build_wheels(space: Workspace) -> InstalledWheels:
     """The build requirements, as they are for the target."""
-    return InstalledWheels(space.root.mounts[space.target_requirements].host, space.target)
+    return InstalledWheels(space.root.mounts[target_requirements(space)].host, space.target)

@@ -1,11 +1,12 @@
 """What pkg-config lacks for a library. conda-forge often leaves out its dependencies' headers."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
-from tfbuild.files import read_start
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import distribution_packages
+from tfbuild.util.text import read_start
 
 _NOT_FOUND = re.compile(r"Package '([\w.+-]+)', required by '([\w.+-]+)', not found")
 _REQUIRES = re.compile(r"^Requires(?:\.private)?:(.*)", re.MULTILINE)
@@ -26,12 +27,16 @@ def hint(space: Workspace, output: str) -> str:
 
 
 def _missing(space: Workspace, start: str) -> Iterator[str]:
-    folders, modules = space.root.env["PKG_CONFIG_LIBDIR"].split(":"), [start]
-    for module in modules:  # grows
+    folders = space.root.env["PKG_CONFIG_LIBDIR"].split(":")
+    seen = {start}
+    pending = deque([start])
+    while pending:
+        module = pending.popleft()
         file = next(filter(None, (space.locate(f"{each}/{module}.pc") for each in folders)), None)
         if file is None:
             yield module
             continue
         lines = _REQUIRES.findall(read_start(file, _MAX_BYTES).decode(errors="replace"))
         required = dict.fromkeys(_MODULE.findall(" ".join(lines)))
-        modules += [each for each in required if each not in modules]
+        pending += [name for name in required if name not in seen]
+        seen.update(required)

@@ -6,23 +6,17 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tfbuild import proxy
-from tfbuild.engines.machine import Machine
-from tfbuild.errors import Error, abbreviate
+from tfbuild.errors import CommandFailed, Error, StaleLock, abbreviate
 from tfbuild.locks.downloads_lock import NAME, Fetched
-from tfbuild.proxy.replay import Replay
+from tfbuild.proxy.authority import Authority
 from tfbuild.proxy.server import serving
 from tfbuild.proxy.traffic import Traffic
-from tfbuild.resolve.requirements import StaleLock
-from tfbuild.steps.workspace.diagnosis import CommandFailed
+from tfbuild.steps.context import Services
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipe_steps import write
 from tfbuild.util.redaction import redact
-
-if TYPE_CHECKING:
-    from tfbuild.proxy.authority import Authority
 
 CHECKOUTS = "checkouts"  # in the step's folder
 _PORT = 27183
@@ -49,8 +43,10 @@ _RECORD_HINT = f"there is no network here; {_RECORD} to pin it, or pass --allow-
 class StepProxy:
     """Serves each of one step's commands in turn."""
 
-    def __init__(self, machine: Machine, downloads: Replay, *, for_java: bool) -> None:
-        self._machine, self._downloads, self._for_java = machine, downloads, for_java
+    def __init__(self, services: Services, *, for_java: bool) -> None:
+        self._services = services
+        self._downloads = services.downloads
+        self._for_java = for_java
         self._commands: list[Traffic] = [Traffic()]
 
     def variables(self) -> dict[str, str]:
@@ -64,16 +60,19 @@ class StepProxy:
     @contextmanager
     def serving(self) -> Iterator[Path]:
         """For one command, which gets the folder at paths.PROXY and begins with `open_port`."""
-        authority, traffic = self._machine.once("authority", _new_authority), Traffic()
+        authority = self._services.once("authority", Authority)
+        traffic = Traffic()
         self._commands.append(traffic)
-        with self._machine.cache.scratch() as folder:
+        with self._services.cache.scratch() as folder:
 
             def handle(connection: socket.socket) -> None:
                 # Most steps download nothing, and do not pay for importing this.
                 from tfbuild.proxy.handler import Handler, Proxy
 
                 (folder / "asked").touch()
-                Handler(connection, Proxy(self._downloads, authority, self._machine.cache, traffic))
+                Handler(
+                    connection, Proxy(self._downloads, authority, self._services.cache, traffic)
+                )
 
             shutil.copyfile(_LISTEN, folder / _LISTEN.name)
             (folder / "ca.pem").write_bytes(authority.certificate())
@@ -86,8 +85,8 @@ class StepProxy:
 
     def require_served(self, what: str) -> None:
         """Whatever the last command made of it, a pinned download that failed ends the step."""
-        for error in self._commands[-1].errors:
-            raise Error(f"{what}: {error.message}", error.hint)
+        if errors := self._commands[-1].errors:
+            raise Error(f"{what}: {errors[0].message}", errors[0].hint)
 
     def require_pinned(self, what: str) -> None:
         """For a command that went on."""
@@ -147,12 +146,6 @@ class StepProxy:
 def open_port(python: str) -> str:
     """A line of shell, for a root that has a Python at this prefix."""
     return f"{python}/bin/python3 -ISB {paths.PROXY}/listen.py {_PORT} {paths.PROXY}/socket"
-
-
-def _new_authority() -> "Authority":
-    from tfbuild.proxy.authority import Authority
-
-    return Authority()
 
 
 def _visits(checkouts: str, repository: str) -> Iterator[tuple[str, str]]:

@@ -36,7 +36,7 @@ def open_for_writing(space: Workspace) -> None:
     for name in stand_ins.PROGRAMS:
         (usr / "bin" / name).symlink_to(f"{paths.STAND_INS}/bin/{name}")
     etc = next(layer for layer in space.root.layers if layer.path == "/etc")
-    shutil.copytree(space.machine.store.folder_of(etc), space.writable("/etc"), dirs_exist_ok=True)
+    shutil.copytree(space.folder_of(etc), space.writable("/etc"), dirs_exist_ok=True)
     for name in _ETC_FOLDERS:
         (space.writable("/etc") / name).mkdir()
     opt = space.writable("/opt")
@@ -61,7 +61,7 @@ def _link_each(folder: Path, destination: str, space: Workspace) -> None:
     layer = next(
         each for each in space.root.layers if f"{destination}/".startswith(f"{each.path}/")
     )
-    listed = space.machine.store.folder_of(layer) / os.path.relpath(destination, layer.path)
+    listed = space.folder_of(layer) / os.path.relpath(destination, layer.path)
     for name in os.listdir(listed):
         if not os.path.lexists(folder / name):
             (folder / name).symlink_to(f"{destination}/{name}")

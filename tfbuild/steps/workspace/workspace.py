@@ -3,36 +3,33 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from tfbuild import archives, resources
 from tfbuild.backend import variables
-from tfbuild.backend.adjustments import Adjustments
-from tfbuild.driver.run import Run
-from tfbuild.engines.machine import Machine
-from tfbuild.errors import Error
+from tfbuild.errors import CommandFailed, Error
 from tfbuild.executors.base import Command
-from tfbuild.files import read_start, writing_to
+from tfbuild.files import writing_to
 from tfbuild.locks.downloads_lock import Fetched
-from tfbuild.locks.inputs import LockInputs
-from tfbuild.locks.markers import applying
-from tfbuild.locks.pin import Pin
-from tfbuild.network import fetch
-from tfbuild.plan import Target
-from tfbuild.project.needs import RootKind
-from tfbuild.resolve.requirements import unmet
 from tfbuild.settings.values import Download
-from tfbuild.steps.workspace import diagnosis, environments, stand_ins, step_proxy
+from tfbuild.steps.action import REQUIREMENTS, Call, Shell, download_role
+from tfbuild.steps.context import StepContext
+from tfbuild.steps.result import WORKSPACE, HookNeeds, Incomplete
+from tfbuild.steps.workspace import diagnosis, environments, excerpt, stand_ins, step_proxy
+from tfbuild.steps.workspace.hook_calls import HookCalls
 from tfbuild.steps.workspace.strict_shell import strict
 from tfbuild.toolchain import paths
+from tfbuild.toolchain.recipe_steps import write
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.util import events, process
 from tfbuild.util.redaction import redact, redact_file
+from tfbuild.util.text import read_start
 from tfbuild.util.trees import remove
 
-ENTRY = "enter.sh"
+_ENTRY = "enter.sh"
 _LAST_COMMAND = "last-command"
 # On the hook's own first line, so that bash's messages have its line numbers.
 _HOOK_START = (
@@ -43,30 +40,22 @@ _MAX_ANSWER_BYTES = 16 * 10**6
 _STEP_DEPTH = 3  # output/NAME.dist-info/METADATA
 
 
-class Call(NamedTuple):
-    """One command of a step."""
-
-    what: str
-    argv: tuple[str, ...]
-    cwd: str
-
-
 class Workspace:
     """The writable folders of one step. Nothing that a command leaves in them is trusted."""
 
-    def __init__(self, run: Run, target: Target, root: Root, folder: Path, log: Path) -> None:
-        self.run, self.target, self.root = run, target, root
-        self.folder, self.log = folder.resolve(), log
-        self.machine = run.machine
-        self.toolchain = run.machine.toolchain(target)
-        self.gpu = False
-        self.kind: RootKind = "test" if root.role == "test" else "build"
-        self.python = target.python  # the venv's
-        self.pins: tuple[Pin, ...] = ()
-        self.adjustments = Adjustments()
+    def __init__(self, context: StepContext, root: Root, folder: Path) -> None:
+        target = context.action.target
+        self.context = context
+        self.action = context.action
+        self.target = target
+        self.toolchain = context.toolchain
+        self.services = context.services
+        self.folder_of = context.services.executor.folder_of
+        self.root = root
+        self.folder = folder.resolve()
+        self.log = context.log
         self.last_call: Call | None = None
-        self.warnings: list[str] = []  # kept with the step's result, so that a reuse repeats them
-        self.proxy = step_proxy.StepProxy(run.machine, run.downloads, for_java=target.has_bazel)
+        self.proxy = step_proxy.StepProxy(context.services, for_java=target.has_bazel)
         self._has_stand_ins = False
         self.places = {
             "project": paths.PROJECT,
@@ -97,55 +86,93 @@ class Workspace:
     def export(self, env: dict[str, str]) -> None:
         self.root = self.root.plus({}, env)
 
-    def add_project(self, only: Iterable[str] | None = None, prepared: Path | None = None) -> None:
-        """Copies in the source and its git state, or `only` these files, or a `prepared` copy."""
-        snapshot = self.run.snapshot(self.target)
-        if snapshot.subfolder:
+    def add_project(self, prepared: Path | None = None) -> None:
+        """Copies in the source and its git state, or a copy that before-all has `prepared`."""
+        source = self.context.source
+        if source.subfolder:
             # Only from its place in the repository can a build reach what lies above it.
             self.source = self.writable(paths.REPOSITORY)
-            self.project = self.source / snapshot.subfolder
+            self.project = self.source / source.subfolder
             self.mount(paths.PROJECT, self.project, writable=True)
-            inside = PurePosixPath(paths.REPOSITORY, snapshot.subfolder)
+            inside = PurePosixPath(paths.REPOSITORY, source.subfolder)
             self.places["project"] = str(inside)
             self.places["package"] = str(inside / self.target.settings.package)
         if prepared:
             shutil.copytree(prepared, self.source, symlinks=True, dirs_exist_ok=True)
         else:
-            snapshot.copy_to(self.source, only)
-        if only is None:
-            for path, host in snapshot.mounts().items():
-                self.mount(path, host)
-
-    def release_project(self) -> None:
-        """After the last command of a step that did not fail."""
-        if self.run.optional_project:
-            self.run.snapshot(self.target).release(self.source)
-
-    def add_requirements(self, prefix: Path) -> None:
-        """Makes the wheels that are installed there importable, in place of any earlier ones."""
-        if earlier := self.root.mounts.get(paths.REQUIREMENTS):
-            environments.unlink_from(self.venv, earlier.host, paths.REQUIREMENTS)
-        self.mount(paths.REQUIREMENTS, prefix)
-        environments.link_into(self.venv, prefix, paths.REQUIREMENTS)
+            source.copy_to(self.source)
+            for name, text in self.action.added_files.items():
+                if (self.source / name).parent.is_dir():  # before-all may have only some folders
+                    write(self.source / name, text)
+        for path, host in source.mounts().items():
+            self.mount(path, host)
 
     def make_venv(self, base: str, *, for_hooks: bool) -> None:
         """For the Python at `base`. It is also where a manylinux image has that Python."""
-        environments.make_venv(self.venv, self.python, base)
-        self.mount(paths.manylinux_python(self.python), self.venv, writable=True)
+        python = self.target.python
+        environments.make_venv(self.venv, python, base)
+        self.mount(paths.manylinux_python(python), self.venv, writable=True)
         if for_hooks:
             self._has_stand_ins = True
-            self.mount(paths.STAND_INS, stand_ins.folder(self.machine))
-            stand_ins.add_to_venv(self.venv, self.python)
+            self.mount(paths.STAND_INS, stand_ins.folder(self.services))
+            stand_ins.add_to_venv(self.venv, python)
+
+    def add_requirements(self) -> None:
+        """Makes the action's pins importable. What the venv has already, it keeps."""
+        prefix = self.context.trees[REQUIREMENTS]
+        self.mount(paths.REQUIREMENTS, prefix)
+        environments.link_into(self.venv, prefix, paths.REQUIREMENTS)
 
     def add_downloads(self, downloads: Sequence[Download]) -> None:
         """Each step gets its own copies, as much software builds inside its source."""
         for download in downloads:
-            source = fetch_download(self.machine, download)
             copy = self.writable(paths.DOWNLOADS) / download.name
             if download.unpack:
-                shutil.copytree(source, copy, symlinks=True)
+                shutil.copytree(self.pristine(download), copy, symlinks=True)
             else:
-                shutil.copyfile(source, copy)
+                shutil.copyfile(self.pristine(download), copy)
+
+    def pristine(self, download: Download) -> Path:
+        """The file in the cache, or its folder if it is to be unpacked."""
+        file = self.context.trees[download_role(download.name)]
+        if download.unpack:
+            return archives.unpacked(file, download.sha256, self.services.cache)
+        return file
+
+    @contextmanager
+    def kept_on_failure(self) -> Iterator[None]:
+        """If a command's failure ends the block, the folders move to the step's output."""
+        try:
+            yield
+        except CommandFailed:
+            if self.last_call and not isinstance(self.action.step, Shell):
+                remove(self.step / _ENTRY)  # it holds the values of passed variables
+                self.folder.rename(self.context.output / WORKSPACE)
+                self.context.result.failed_call = self.last_call
+            raise
+
+    def release_project(self) -> None:
+        """After the last command of a step that did not fail."""
+        if self.context.optional_source:
+            self.context.source.release(self.source)
+
+    def adopt(self, folder: Path) -> None:
+        """Takes the folders that a failed step of the same kind left, in place of its own."""
+        own = self.folder
+
+        def moved(path: Path) -> Path:
+            return folder / path.relative_to(own) if path.is_relative_to(own) else path
+
+        mounts = {
+            path: replace(mount, host=moved(mount.host)) for path, mount in self.root.mounts.items()
+        }
+        self.root = replace(self.root, mounts=mounts)
+        self.folder = folder
+        self.tmp = moved(self.tmp)
+        self.step = moved(self.step)
+        self.source = moved(self.source)
+        self.project = moved(self.project)
+        self.venv = moved(self.venv)
 
     def write(self, name: str, text: str) -> None:
         """Puts a file in the step's folder, in place of whatever the project's code left there."""
@@ -169,24 +196,23 @@ class Workspace:
         """Runs the project's code, with the variables and the time limit of its settings."""
         settings = self.target.settings
         is_build = self.root.role == "build"
-        exports = list(variables.exports(settings, self.run.environ, build=is_build))
+        exports = list(variables.exports(settings, self.action.variables, build=is_build))
         if variables.sets_library_path(settings) and (own := self.root.env.get("LD_LIBRARY_PATH")):
             # It stands for folders that a real system's loader searches whatever is set.
             exports.append(f"export LD_LIBRARY_PATH=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{own}")
-        python = paths.python(
-            self.python, self.machine.host if is_build else self.target.platform.arch
-        )
+        arch = self.action.host if is_build else self.target.platform.arch
+        python = paths.python(self.target.python, arch)
         opening = [] if settings.allow_network else [step_proxy.open_port(python)]
-        self.write(ENTRY, "\n".join(["set -e", *opening, *exports, 'exec "$@"', ""]))
+        self.write(_ENTRY, "\n".join(["set -e", *opening, *exports, 'exec "$@"', ""]))
         remove(self.step / stand_ins.STOP)
         is_interactive = attached and os.isatty(0)
         command = Command(
-            ("/bin/bash", f"{paths.STEP}/{ENTRY}", *argv),
+            ("/bin/bash", f"{paths.STEP}/{_ENTRY}", *argv),
             cwd,
             None if attached else self.log,
             settings.allow_network,
-            self.gpu,
-            0 if is_interactive else self.run.settings.timeout,
+            bool(self.action.gpu),
+            0 if is_interactive else self.services.timeout,
             stop_file=self.step / stand_ins.STOP if self._has_stand_ins else None,
         )
         if settings.allow_network:
@@ -202,7 +228,7 @@ class Workspace:
             raise Error(f"the project's code removed {self.places['project']}, or made it a link")
         log = command.log.stat() if command.log else None
         try:
-            return self.machine.executor.run(root or self.root, command)
+            return self.services.executor.run(root or self.root, command)
         finally:
             _keep_plain_files(self.step, _STEP_DEPTH)
             if command.log and log:
@@ -211,50 +237,63 @@ class Workspace:
                 redact_file(command.log, log.st_size)
 
     def check_call(self, what: str, argv: Sequence[str], cwd: str = "") -> None:
-        """Raises diagnosis.CommandFailed unless it succeeds. It starts in the project, by default."""
-        start, kills = self.log_size(), resources.out_of_memory_kills()
+        """Raises CommandFailed unless it succeeds. It starts in the project, by default."""
+        start = self.log_size()
+        kills = resources.out_of_memory_kills()
         self.write_log(f"--- {what}")
         self.last_call = Call(what, tuple(argv), cwd or self.places["project"])
         try:
             status = self.status_of(argv, self.last_call.cwd)
         except process.TimedOut:
-            failure = diagnosis.timed_out(what, self.run.settings.timeout, self.log, start)
+            failure = diagnosis.timed_out(what, self.services.timeout, self.log, start)
             raise self.proxy.explained(failure) from None
         self.proxy.require_served(what)
         if self._has_stand_ins:
             self._require_needs_met(what)
         if status:
             ran_out = resources.out_of_memory_kills() > kills
-            failure = diagnosis.failed(what, status, self.log, start, killed_for_memory=ran_out)
+            failure = self.failure(what, status, start, killed_for_memory=ran_out)
             if (self.step / stand_ins.STOP).exists():
                 failure.message = f"{what} was stopped after curl failed three times for one URL"
             raise self.proxy.explained(failure)
-        if self.kind != "test":
+        if self.root.role != "test":
             self.proxy.require_pinned(what)
             if "download" not in self.target.settings.waive:
                 self.proxy.require_no_outage(what)
         for problem in self.proxy.problems():
             self.warn(f"{what} went on without a download: {problem.message}; {problem.hint}")
 
+    def failure(
+        self, what: str, status: int, log_start: int, *, killed_for_memory: bool = False
+    ) -> CommandFailed:
+        """For a command whose output begins at `log_start`."""
+        lines = excerpt.read_lines(self.log, log_start)
+        hint = diagnosis.full_disk(lines, self.log, self.services.cache.root)
+        failure = diagnosis.failed(what, status, lines, self.toolchain.hints, killed_for_memory)
+        failure.hint = hint or failure.hint
+        return failure
+
     def fetched(self) -> set[Fetched]:
-        """What its commands have downloaded."""
-        return self.proxy.fetched(self.read(step_proxy.CHECKOUTS))
+        """What its commands have downloaded, and before-all's."""
+        before_all = self.context.before_all
+        earlier = before_all.result.downloads if before_all else ()
+        return self.proxy.fetched(self.read(step_proxy.CHECKOUTS)).union(earlier)
 
     def _require_needs_met(self, what: str) -> None:
-        """Raises MoreNeeded if the command asked a stand-in for what the root lacks."""
+        """Raises Incomplete if the command asked a stand-in for what the root lacks."""
         text = self.read(stand_ins.ASKED)
         remove(self.step / stand_ins.ASKED)
-        asked = stand_ins.HookCalls(text, what, self.kind, self.target, self.run.optional_project)
-        need, needs = asked.need(), self.target.needs
-        wanted = LockInputs({what: tuple(map(str, applying(need.requirements, self.target)))})
-        is_met = needs.from_old_lock and not unmet(wanted, self.pins, self.target)
-        if need.beyond(needs.of(self.kind)) and not is_met:
-            raise stand_ins.MoreNeeded(self.kind, need)
-        for warning in asked.warnings():
+        root = self.action.step.root
+        calls = HookCalls(text, what, root, self.target, self.context.optional_project)
+        if need := calls.unmet_need():
+            # Only running the hook tells the resolver of a login in its URLs.
+            self.context.result.is_reusable = redact(text) == text
+            raise Incomplete(HookNeeds(root, need))
+        for warning in calls.warnings():
             self.warn(warning)
 
     def warn(self, text: str) -> None:
-        self.warnings.append(redact(text))
+        self.context.result.warnings.append(redact(text))
         events.warn(text)
 
     def shell(self, what: str, script: str, cwd: str = "", *, prelude: str = "") -> None:
@@ -271,8 +310,8 @@ class Workspace:
             self.write(stand_ins.OFFLINE, "")
         try:
             self.shell(name, script, prelude=_HOOK_START)
-        except diagnosis.CommandFailed as failure:
-            project = self.run.optional_project
+        except CommandFailed as failure:
+            project = self.context.optional_project
             is_sdist = project is not None and project.source.comes_from_sdist
             raise diagnosis.hook_failed(name, self.read(_LAST_COMMAND), failure, is_sdist) from None
 
@@ -281,15 +320,15 @@ class Workspace:
             log.write(line + "\n")
 
     def log_size(self) -> int:
-        return self.log.stat().st_size if self.log.exists() else 0
+        return self.log.stat().st_size
 
     def locate(self, path: str) -> Path | None:
         """Where a file of the root lies on the host; None if there is no such file."""
-        return self.root.locate(path, self.machine.executor.folder_of)
+        return self.root.locate(path, self.folder_of)
 
     def resolve(self, path: str) -> str | None:
         """A path of the root, with its links followed."""
-        return self.root.resolve(path, self.machine.executor.folder_of)
+        return self.root.resolve(path, self.folder_of)
 
 
 def _keep_plain_files(folder: Path, depth: int) -> None:
@@ -303,15 +342,3 @@ def _keep_plain_files(folder: Path, depth: int) -> None:
             _keep_plain_files(path, depth - 1)
         else:
             remove(path)
-
-
-def fetch_archive(machine: Machine, download: Download) -> Path:
-    """The file in the cache, as it was served."""
-    gone = "correct the URL in the `download` setting"
-    return fetch(download.url, download.sha256, machine.cache, machine.network, vanished=gone)
-
-
-def fetch_download(machine: Machine, download: Download) -> Path:
-    """The file in the cache, or its folder if it is to be unpacked."""
-    file = fetch_archive(machine, download)
-    return archives.unpacked(file, download.sha256, machine.cache) if download.unpack else file

@@ -52,14 +52,14 @@ def _compile(call: Call, settings: dict[str, str]) -> int:
     if closure:
         graph.write_note(call, closure)
     if not (closure and keys.can_be_cached(call, closure)):
-        _append("ccache.log", ["rustc_miss"])
+        _append("ccache.log", ["cache_miss"])
         return cores.run(command)
     key = keys.command_key(call, closure, settings["toolchain"], settings["source"])
     with cores.after_twin(key):
         if store.restore(call, key):
-            _append("ccache.log", ["rustc_hit"])
+            _append("ccache.log", ["preprocessed_cache_hit"])
             return 0
-        _append("ccache.log", ["rustc_miss"])
+        _append("ccache.log", ["cache_miss"])
         status = cores.run(command)
         if status == 0:
             store.keep(call, key)

@@ -1,0 +1,29 @@
+"""`tfbuild wheel`, and `tfbuild.build`: from a request to a wheelhouse."""
+
+from collections.abc import Sequence
+
+from tfbuild.cache.prune import prune_periodically
+from tfbuild.driver import failed_steps
+from tfbuild.driver.checks import preflight
+from tfbuild.driver.manifest import Manifest
+from tfbuild.driver.matrix import Matrix
+from tfbuild.driver.request import Request
+from tfbuild.plan import Target
+
+
+def checked_targets(request: Request, only: Sequence[str] = ()) -> list[Target]:
+    """Raises UsageError for a mistake in the settings. It fetches nothing."""
+    targets = request.targets(only)
+    for target in targets:
+        preflight.check_settings(request.project, target)
+    return targets
+
+
+def build_wheels(request: Request, targets: Sequence[Target]) -> Manifest:
+    """A target's failure is in the manifest, and is not raised."""
+    failed_folder = failed_steps.folder_of(request.cache, request.project.source)
+    with request.start(targets) as run:
+        jobs = [request.job(run, target, run.output) for target in targets]
+        manifest = Matrix(run, request.project, jobs, request.whole_matrix(), failed_folder).run()
+    prune_periodically(request.cache, request.settings.cache_size)
+    return manifest

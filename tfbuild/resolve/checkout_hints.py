@@ -1,0 +1,32 @@
+"""Hints for a command that missed a file which the checkout has, and its step did not get."""
+
+import re
+
+from tfbuild.plan import Target
+from tfbuild.project.needs import RootKind
+from tfbuild.project.snapshot import Snapshot
+from tfbuild.resolve import before_all
+from tfbuild.steps.result import Failure
+
+_COMPLAINT = re.compile(
+    r".*(?:No such file|not found|No rule|does not (?:exist|appear)|No module).*"
+)
+
+
+def hint_for(failure: Failure, root: RootKind, target: Target, snapshot: Snapshot) -> str:
+    """The failure's own, unless the checkout tells more."""
+    if root == "before_all" and not target.shares_before_all:
+        hidden = snapshot.files.keys() - before_all.named_files(target.settings, snapshot)
+        words = set(
+            re.findall(r"[\w+@-][\w.+@-]*", " ".join(_COMPLAINT.findall(failure.log_excerpt)))
+        )
+        words |= {f"{word}.py" for word in words}
+        if any(not words.isdisjoint(name.split("/")) for name in hidden):
+            return (
+                "before-all sees only the project files that it names; list others in "
+                "before-all-files"
+            )
+    header = re.match(r"the header (\S+) is missing", failure.hint)
+    if header and snapshot.lacks_ignored(header[1]):
+        return f"{header[0]}, as git ignores it; name it in `include`"
+    return failure.hint
