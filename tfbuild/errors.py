@@ -1,5 +1,6 @@
 """Errors that say what went wrong and what to do next. Only `cli` prints them."""
 
+import difflib
 from collections.abc import Iterable, Sequence
 
 
@@ -38,8 +39,6 @@ class Cancelled(BaseException):
 
 def nearest(word: str, known: Iterable[str]) -> str:
     """A hint that names the closest known word, or all of them if none is close."""
-    import difflib
-
     choices = list(known)
     if close := difflib.get_close_matches(word, choices, n=1):
         return f"did you mean {close[0]}?"

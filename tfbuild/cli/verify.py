@@ -7,11 +7,8 @@ from pathlib import Path
 import click
 
 from tfbuild.cli import options
-from tfbuild.driver.request import check_waivers
-from tfbuild.engines.machine import Machine
+from tfbuild.driver.verify import verify_wheels
 from tfbuild.settings.readers import Flag
-from tfbuild.steps.build.verify import check_wheels
-from tfbuild.toolchain.system_symbols import SystemSymbols
 from tfbuild.wheels.findings import Finding
 
 _COLOURS = {"error": "red", "warning": "yellow", "waived": "cyan"}
@@ -27,12 +24,7 @@ def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
     """
     with options.open_cache() as cache:
         settings = options.config_of(Path(), "verify", flags, cache).resolve()
-        check_waivers(settings)
-        # The project's own cuda-arch says nothing of its CPU wheels, or of anyone else's.
-        gpus = settings.cuda_arch if any(flag.spec.name == "cuda-arch" for flag in flags) else ()
-        machine = Machine(settings, cache)
-        system = SystemSymbols(machine.layers, machine.store)
-        found = check_wheels(system, cache, settings, wheels, gpus)
+        found = verify_wheels(wheels, settings, flags, cache)
     if as_json:
         entries = [
             {"wheel": path.name, "ok": _is_ok(findings), "findings": list(map(asdict, findings))}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tfbuild import archives
 from tfbuild.cache import Cache
 from tfbuild.errors import UsageError
 from tfbuild.util.digests import sha256_of
@@ -48,8 +49,6 @@ def read_pyproject(folder: Path) -> dict[str, Any]:
 
 
 def _unpack_sdist(path: Path, cache: Cache) -> Path:
-    from tfbuild import archives
-
     if not path.name.endswith(archives.SUFFIXES):
         raise UsageError(f"{path} is not an sdist", "name a project's folder or a .tar.gz file")
     try:

@@ -8,6 +8,7 @@ from tfbuild.network import Network, offline_error
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.pin_file import read_pins, render_pins, shipped_pins
 from tfbuild.toolchain.sets import PackageSet
+from tfbuild.toolchain.solve import solve
 from tfbuild.util.digests import digest
 
 
@@ -31,8 +32,6 @@ class Pins:
 
     def _solve_cached(self, wanted: PackageSet) -> tuple[Package, ...]:
         def make(folder: Path) -> None:
-            from tfbuild.toolchain.solve import solve
-
             if self._network.offline:
                 raise offline_error(f"the packages of {wanted.name}")
             table = {wanted.name: solve(wanted, self._cache, self._network)}

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tfbuild.client_settings import python
 from tfbuild.engines.machine import Machine
@@ -21,16 +21,15 @@ from tfbuild.network.http import proxy_variables
 from tfbuild.plan import Target
 from tfbuild.platforms import TOOLS_GLIBC, manylinux
 from tfbuild.resolve.python import source_pins
+from tfbuild.resolve.python.compile import Compilation, with_pip_tools, with_uv
 from tfbuild.resolve.python.install import install
+from tfbuild.resolve.python.resolution import resolve
 from tfbuild.resolve.python.source_pins import BuiltRequirement
 from tfbuild.settings.model import Settings
 from tfbuild.util import events
 from tfbuild.util.digests import digest
 from tfbuild.uv.failures import NoSolution
 from tfbuild.wheels.wheel import read_metadata
-
-if TYPE_CHECKING:
-    from tfbuild.resolve.python.compile import Compilation
 
 _ANSWER = "lock.txt"
 # Building a requirement takes a backend, which takes requirements of its own.
@@ -114,10 +113,6 @@ class PythonResolver:
         )
 
     def _resolve(self, target: Target, inputs: LockInputs, keep: Sequence[Pin]) -> tuple[Pin, ...]:
-        # An unchanged run does not pay for importing these.
-        from tfbuild.resolve.python.compile import with_uv
-        from tfbuild.resolve.python.resolution import resolve
-
         compiler = with_uv if target.settings.resolver == "uv" else self._with_pip_tools
         build = partial(self.build, target, inputs.sources)
         if inputs.preferred:
@@ -126,12 +121,8 @@ class PythonResolver:
                 return resolve(self.machine, target, strict, keep, compiler, build)
         return resolve(self.machine, target, inputs, keep, compiler, build)
 
-    def _with_pip_tools(self, call: "Compilation") -> tuple[Pin, ...]:
+    def _with_pip_tools(self, call: Compilation) -> tuple[Pin, ...]:
         """The release that tfbuild depends on, or the last that runs on the target's Python."""
-        from importlib.metadata import version
-
-        from tfbuild.resolve.python.compile import with_pip_tools
-
         if self.machine.network.offline:
             hint = "drop --offline, or use --resolver uv"
             raise UsageError("pip-tools cannot resolve offline", hint)

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tfbuild.archives import BadArchive
 from tfbuild.cache import Cache
 from tfbuild.settings.model import Settings
 from tfbuild.steps.workspace.installed_wheels import InstalledWheels
 from tfbuild.toolchain.system_symbols import SystemSymbols
-from tfbuild.wheels.agreement import check_agreement
-from tfbuild.wheels.findings import Expectations, Finding, error, waived
+from tfbuild.wheels.findings import Expectations, Finding
 from tfbuild.wheels.verify import verify
 from tfbuild.wheels.wheel import Wheel, read_wheel
 
@@ -42,24 +40,3 @@ def check_wheel(
         ),
     )
     return wheel, verify(wheel, expected)
-
-
-def check_wheels(
-    system: SystemSymbols,
-    cache: Cache,
-    settings: Settings,
-    paths: Sequence[Path],
-    gpus: tuple[str, ...],
-) -> dict[Path, list[Finding]]:
-    """`tfbuild verify`: each wheel's findings, and those of comparing them."""
-    found = {}
-    requirements = {}
-    for path in paths:
-        try:
-            wheel, found[path] = check_wheel(system, cache, settings, path, gpus=gpus)
-            requirements[path] = wheel.requirements
-        except BadArchive as fault:
-            found[path] = [error("archive", fault.message, fault.hint)]
-    for path, finding in check_agreement(requirements):
-        found[path] += waived([finding], settings.waive)
-    return found
