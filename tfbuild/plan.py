@@ -62,7 +62,7 @@ class Target:
     def cpu_level(self) -> str:
         """The last `cpu-level` that is for this architecture; empty for the baseline."""
         prefix = self.platform.cpu.level_prefix
-        levels = [each for each in self.settings.cpu_level if each.startswith(prefix)]
+        levels = [level for level in self.settings.cpu_level if level.startswith(prefix)]
         return levels[-1] if levels else ""
 
     @property
@@ -116,7 +116,8 @@ class Target:
 
     def packages(self, role: str) -> tuple[str, ...]:
         """The specs of `library`, `tool`, `test-library` or `test-tool`, with the hooks' own."""
-        needs, settings = self.needs, self.settings
+        needs = self.needs
+        settings = self.settings
         building = needs.before_all + needs.build
         chosen, asked = {
             "library": (settings.library, building.library),
@@ -130,7 +131,7 @@ class Target:
         }[role]
         specs = needs.packages(chosen, asked)
         if settings.bazel:
-            return tuple(f"bazel {settings.bazel}.*" if each == "bazel" else each for each in specs)
+            return tuple(f"bazel {settings.bazel}.*" if spec == "bazel" else spec for spec in specs)
         return specs
 
     def without_variant(self) -> "Target":
@@ -184,13 +185,13 @@ def _variants(config: Config) -> list[tuple[str, str]]:
     for name in base.variant or ("none", *config.variants):
         if cuda_only := _CUDA_VARIANT.fullmatch(name):
             versions = config.resolve(variants=(name,)).cuda
-            fitting = [each for each in versions if each.startswith(cuda_only[1])]
+            fitting = [version for version in versions if version.startswith(cuda_only[1])]
             if fitting or base.variant or not base.cuda:
                 variants.append(("", next(iter(fitting), cuda_only[1])))
         elif name == "none" or name in config.variants:
             versions = config.resolve(variants=(name,)).cuda or ("none",)
             plain = "" if name == "none" else name
-            variants += [(plain, each.removeprefix("none")) for each in versions]
+            variants += [(plain, version.removeprefix("none")) for version in versions]
         else:
             hint = nearest(name, config.variants) or f"define [tool.tfbuild.variants.{name}]"
             raise UsageError(f"unknown variant {name}", hint)
@@ -201,7 +202,7 @@ def _split_variant(label: str, config: Config) -> tuple[str, str]:
     """The variant's name and the CUDA version that a label such as `demo-torch2-cu12` holds."""
     padded = f"-{canonicalize_name(label)}-"
     names = (each for each in config.variants if f"-{canonicalize_name(each)}-" in padded)
-    named = [each for each in names if not _CUDA_VARIANT.fullmatch(each)]
+    named = [name for name in names if not _CUDA_VARIANT.fullmatch(name)]
     cuda = re.search(f"-{_CUDA_VARIANT.pattern}-", padded)
     return max(named, key=len, default=""), cuda[1] if cuda else ""
 
@@ -218,9 +219,11 @@ def _make_target(
     config: Config, python: Python, platform: Platform | str, name: str, cuda: str
 ) -> Target:
     """Given only an architecture, the target's settings choose the glibc."""
-    arch, variant = platform if isinstance(platform, str) else platform.arch, _label(name, cuda)
+    arch = platform if isinstance(platform, str) else platform.arch
+    variant = _label(name, cuda)
     ids = _ids(python, arch, variant)
-    settings, plain = config.resolve(ids, (name, _label("", cuda))), config.resolve(ids[:1])
+    settings = config.resolve(ids, (name, _label("", cuda)))
+    plain = config.resolve(ids[:1])
     _check_downloads(settings)
     if isinstance(platform, str):
         platform = manylinux(arch, settings.glibc)
@@ -273,7 +276,7 @@ def _check_flags(target: Target) -> None:
 
 def _check_downloads(settings: Settings) -> None:
     for downloads in (settings.download, settings.test_download):
-        if len({each.name for each in downloads}) < len(downloads):
+        if len({download.name for download in downloads}) < len(downloads):
             raise UsageError("two downloads have the same name", "give each its own `name`")
 
 

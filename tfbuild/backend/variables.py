@@ -22,7 +22,8 @@ def exports(settings: Settings, environ: Mapping[str, str], *, build: bool) -> I
     passed = tuple(passed_in(settings, environ, build=False).items())
     pairs = settings.environment if build else settings.environment + settings.test_environment
     if not settings.allow_network:
-        passed, pairs = _without_index_logins(passed), _without_index_logins(pairs)
+        passed = _without_index_logins(passed)
+        pairs = _without_index_logins(pairs)
     yield from _literal(dict(passed))
     for name, value in pairs:
         yield f"{name}={expanding(value)}; export {name}"
@@ -66,7 +67,8 @@ def expanding(value: str) -> str:
         end = _closing_bracket(value, match.end()) if match[0] == "$(" else match.end()
         word += shlex.quote(value[: match.start()])
         if end is None or match[0] == "\\$":
-            word, end = word + shlex.quote(match[0].lstrip("\\")), match.end()
+            word = word + shlex.quote(match[0].lstrip("\\"))
+            end = match.end()
         else:
             word += f'"{value[match.start() : end]}"'
         value = value[end:]

@@ -19,7 +19,8 @@ def file_clock(cache: Cache) -> int:
 
 def wait_for_tick(cache: Cache) -> bool:
     """Afterwards, a change gets a later time than any before. False if the clock is too coarse."""
-    start, deadline = file_clock(cache), time.monotonic() + _LONGEST_TICK
+    start = file_clock(cache)
+    deadline = time.monotonic() + _LONGEST_TICK
     while True:
         is_late = time.monotonic() > deadline
         if file_clock(cache) > start:

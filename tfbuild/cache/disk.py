@@ -39,7 +39,8 @@ def _hint(error: OSError, path: Path) -> str:
     refused = error.errno in (errno.EACCES, errno.EROFS)
     if not (refused or _is_full(error)):
         return ""
-    path, cache = Path(os.path.abspath(path)), default_root()
+    path = Path(os.path.abspath(path))
+    cache = default_root()
     if path.is_relative_to(cache) or cache.is_relative_to(path):
         return (
             "set TFBUILD_CACHE_DIR to a folder that you can write" if refused else FULL_CACHE_HINT

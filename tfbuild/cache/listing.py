@@ -57,7 +57,8 @@ def is_intact(entry: Path) -> bool:
 
     Only files whose inode has changed are read, as all have when a cache is restored.
     """
-    data, touched = f"{entry}/data/", False
+    data = f"{entry}/data/"
+    touched = False
     try:
         items = read(entry)
         for item, name in zip(items, walk(entry / "data"), strict=True):
@@ -83,7 +84,8 @@ def _restore_time(path: str, item: Item, status: os.stat_result) -> None:
         with suppress(PermissionError):  # another user's file
             os.utime(path, ns=(item.modified, item.modified), follow_symlinks=False)
     restored = os.lstat(path)
-    item.modified, item.changed = restored.st_mtime_ns, restored.st_ctime_ns
+    item.modified = restored.st_mtime_ns
+    item.changed = restored.st_ctime_ns
 
 
 def _write(entry: Path, items: list[Item]) -> None:

@@ -32,7 +32,8 @@ def prune(
     candidates = sorted(items(cache), key=lambda item: item.used)
     links = Counter(inode for item in candidates for inode in item.files)
     sizes = {inode: size for item in candidates for inode, size in item.files.items()}
-    total, removed = sum(sizes.values()), []
+    total = sum(sizes.values())
+    removed = []
     for item in candidates:
         if total <= max_size and (max_age is None or time.time() - item.used <= max_age):
             break
@@ -63,7 +64,8 @@ def _remove_if_idle(cache: Cache, item: Item) -> bool:
         return cache.discard_if_alone(item.path)
     # A run touches an entry under this lock before it uses it.
     with cache.lock(f"{item.kind}-{item.path.name}"):
-        began, stamp = cache.other_runs_began(), item.path / listing.NAME
+        began = cache.other_runs_began()
+        stamp = item.path / listing.NAME
         if began and stamp.exists() and stamp.stat().st_mtime >= began:
             return False
         cache.discard(item.path)

@@ -71,7 +71,9 @@ class Cache:
             self.run_folder = Path(tempfile.mkdtemp(prefix=_RUN, dir=self.root / "runs"))
             self._stack.enter_context(locked(self.run_folder / "alive"))
             self.began = (self.run_folder / "alive").stat().st_mtime
-            dead = [run for run in self.root.glob(f"runs/{_RUN}*") if not is_alive(run)]
+            dead = [
+                run for run in self.root.glob(f"runs/{_RUN}*") if not start_time_if_running(run)
+            ]
         for run in dead:
             remove(run)
         return self
@@ -160,7 +162,7 @@ class Cache:
 
     def _other_runs(self) -> list[float]:
         others = (run for run in (self.root / "runs").iterdir() if run != self.run_folder)
-        return list(filter(None, map(is_alive, others)))
+        return list(filter(None, map(start_time_if_running, others)))
 
     def _is_usable(self, entry: Path) -> bool:
         if entry in self._checked:
@@ -176,8 +178,8 @@ class Cache:
         return True
 
 
-def is_alive(run: Path) -> float | None:
-    """The run's starting time, if its process still holds its lock."""
+def start_time_if_running(run: Path) -> float | None:
+    """None unless the run's process still holds its lock."""
     try:
         with (run / "alive").open() as file:
             return None if try_lock(file.fileno()) else os.fstat(file.fileno()).st_mtime

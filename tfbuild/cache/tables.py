@@ -22,5 +22,6 @@ def read(path: Path) -> Any:
         content = path.read_bytes()
     except OSError:
         return None
-    expected, data = content[:_HASH_BYTES], content[_HASH_BYTES:]
+    expected = content[:_HASH_BYTES]
+    data = content[_HASH_BYTES:]
     return marshal.loads(data) if hashlib.sha256(data).digest() == expected else None

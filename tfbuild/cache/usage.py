@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfbuild.cache import listing
-from tfbuild.cache.store import Cache, is_alive
+from tfbuild.cache.store import Cache, start_time_if_running
 from tfbuild.util.trees import walk
 
 # The cache may have been put in a folder that holds other things, even under these names. So only
@@ -65,7 +65,7 @@ def items(cache: Cache) -> list[Item]:
 
 def sizes(cache: Cache) -> Counter[str]:
     """By kind, with the folders of builds that are running. A file counts for its first kind."""
-    runs = (run for run in (cache.root / "runs").iterdir() if is_alive(run))
+    runs = (run for run in (cache.root / "runs").iterdir() if start_time_if_running(run))
     seen: set[int] = set()
     by_kind: Counter[str] = Counter()
     for item in (*items(cache), *(_folder_item("runs", run) for run in runs)):
@@ -132,7 +132,8 @@ def _files(folder: Path, but: Iterable[Path] = ()) -> Iterator[tuple[str, os.sta
 
 def _item(kind: str, path: Path, statuses: Iterable[os.stat_result]) -> Item:
     files: dict[int, int] = {}
-    unshared, used = None, 0.0
+    unshared = None
+    used = 0.0
     for status in statuses:
         used = max(used, status.st_mtime)
         if status.st_nlink > 1:

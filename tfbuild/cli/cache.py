@@ -33,7 +33,8 @@ def info(as_json: bool) -> None:
     Example: tfbuild cache info --json
     """
     with options.open_cache() as cache:
-        limit, sizes = _limit(cache), usage.sizes(cache)
+        limit = _limit(cache)
+        sizes = usage.sizes(cache)
     if as_json:
         click.echo(
             json.dumps(

@@ -125,7 +125,8 @@ class _Live(_Lines):
         from rich.table import Table
         from rich.text import Text
 
-        table, now = Table.grid(padding=(0, 2)), time.monotonic()
+        table = Table.grid(padding=(0, 2))
+        now = time.monotonic()
         for subject, stack in self._running.items():
             text, start = stack[-1]
             spinner = Text("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(now * 10) % 10], "cyan")

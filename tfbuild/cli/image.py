@@ -93,7 +93,8 @@ def push(**chosen: Any) -> None:
     Example: tfbuild image push --image-repository registry.example.org/team/builders
     """
     with _opened(**chosen) as (request, images, store):
-        repository, engine = _registry(request), Engine(store)
+        repository = _registry(request)
+        engine = Engine(store)
         for image, stage in _stages(images):
             name = engine.build(image, stage, repository)
             engine.push(name)
@@ -107,7 +108,8 @@ def pin(**chosen: Any) -> None:
     Example: tfbuild image pin --image-repository registry.example.org/team/builders
     """
     with _opened(**chosen) as (request, images, store):
-        repository, engine = _registry(request), Engine(store)
+        repository = _registry(request)
+        engine = Engine(store)
         path = request.project.source.home / LOCK
         tags = [image.tag(stage) for image, stage in _stages(images)]
         pins = {tag: engine.pinned_name(f"{repository}:{tag}") for tag in tags}

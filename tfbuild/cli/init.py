@@ -69,9 +69,9 @@ def _run_flags(flags: list[Flag]) -> list[Flag]:
 
 def _require_saved(asked: Request, saved: Request) -> None:
     flagged = {
-        each.spec.name
-        for each in asked.config.assignments
-        if not each.from_file and not each.spec.accumulates
+        assignment.spec.name
+        for assignment in asked.config.assignments
+        if not assignment.from_file and not assignment.spec.accumulates
     }
     if differing := sorted(
         name for name in flagged if asked.settings.show()[name] != saved.settings.show()[name]

@@ -69,7 +69,8 @@ class SettingOption(click.Option):
     """A setting's flag. A switch has two of them, each of which `sets` true or false."""
 
     def __init__(self, spec: Spec, name: str, sets: str = "", hidden: bool = False) -> None:
-        self.spec, self.sets = spec, sets
+        self.spec = spec
+        self.sets = sets
         spellings = [spec.short] if spec.short and not sets else []
         spellings += dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
         text = spec.help

@@ -61,7 +61,7 @@ def command(
         release.other_platforms.update(settings.other_platforms)
         if settings.gpu_runner_arch:
             release.gpu_tests.add(settings.gpu_runner_arch)
-        is_nightly = any(each.manifest.date for each in release.builds)
+        is_nightly = any(build.manifest.date for build in release.builds)
         configured = settings.nightly_url if is_nightly else settings.release_url
         repository = choose_repository(
             repository_url, check_url, configured, read_pyproject(Path())

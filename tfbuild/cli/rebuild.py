@@ -60,4 +60,4 @@ def command(path: Path, source: Path | None, as_json: bool, flags: list[Flag]) -
         for each in comparisons:
             heading = f"{each.wheel}: {'same bytes' if each.same else 'differs'}"
             click.echo("\n  ".join([heading, *each.differences]))
-    return 0 if all(each.same for each in comparisons) else 1
+    return 0 if all(comparison.same for comparison in comparisons) else 1

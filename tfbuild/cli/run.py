@@ -38,7 +38,8 @@ def command(
 
     Example: tfbuild run --py 3.11 -- gcc --version
     """
-    argv, given = argv or ("bash",), {flag.spec.name for flag in flags}
+    argv = argv or ("bash",)
+    given = {flag.spec.name for flag in flags}
     if failed and wheel:
         raise UsageError("--failed has the failed step's own wheel", "drop --wheel")
     with options.open_cache() as cache:
@@ -51,7 +52,7 @@ def command(
             return run_in_failed(request, only, request.settings.py if "py" in given else (), argv)
         targets = request.targets(only)
         if "py" not in given and not only:
-            targets = [each for each in targets if each.python == targets[0].python]
+            targets = [target for target in targets if target.python == targets[0].python]
         with request.start(targets) as run:
             output = run.output if "output-dir" in given else None
             for target in targets:

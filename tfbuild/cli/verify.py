@@ -38,7 +38,7 @@ def command(wheels: tuple[Path, ...], as_json: bool, flags: list[Flag]) -> int:
 
 
 def _is_ok(findings: list[Finding]) -> bool:
-    return all(each.severity != "error" for each in findings)
+    return all(finding.severity != "error" for finding in findings)
 
 
 def _show(path: Path, findings: list[Finding]) -> None:

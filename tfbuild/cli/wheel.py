@@ -59,7 +59,7 @@ def _plan(request: Request, targets: list[Target]) -> Manifest:
     results = [TargetResult.planned(target) for target in targets]
     for result, target in zip(results, targets, strict=True):
         sets = package_sets(request.locks.with_needs(target), host_arch())
-        result.toolchain = sorted(each.name for each in sets)
+        result.toolchain = sorted(package_set.name for package_set in sets)
         result.wheel = preflight.wheel_name(request.project, target)
     return Manifest(
         tfbuild=tfbuild.__version__,

@@ -52,7 +52,8 @@ class CargoSettings:
         )
 
     def origin_of(self, source: str) -> Origin:
-        name, seen = self.name_of(source), set()
+        name = self.name_of(source)
+        seen = set()
         table = self.sources.get(name or "", {})
         if "replace-with" not in table:
             table = source_table(source)

@@ -119,5 +119,5 @@ def _in_variables() -> dict[str, Any]:
             if value := os.environ.get(prefix + key.upper()):
                 found[key] = value
     if channels := os.environ.get("CONDA_CHANNELS"):
-        found["channels"] = [each.strip() for each in channels.split(",")]
+        found["channels"] = [piece.strip() for piece in channels.split(",")]
     return found

@@ -71,7 +71,7 @@ def _settings(options: Mapping[str, str], origin: str, folder: Path) -> IndexSet
         return options.get(name, "").strip()
 
     def urls(name: str) -> tuple[str, ...]:
-        return tuple(as_url(each, folder) for each in value(name).split())
+        return tuple(as_url(word, folder) for word in value(name).split())
 
     def file(name: str) -> tuple[str, ...]:
         return (os.path.expanduser(value(name)),) if value(name) else ()

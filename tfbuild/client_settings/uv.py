@@ -61,7 +61,8 @@ def in_table(table: Mapping[str, Any], origin: str, folder: Path) -> IndexSettin
     """Relative paths start from `folder`."""
     table = with_pip_table(table, origin)
     read = convert(table, _Table, origin)
-    defaults, extra = [], []
+    defaults = []
+    extra = []
     for each, raw in zip(read.index, table.get("index", []), strict=True):
         options = {key: raw[key] for key in _INDEX_OPTIONS if key in raw}
         index = Index(
@@ -79,7 +80,7 @@ def in_table(table: Mapping[str, Any], origin: str, folder: Path) -> IndexSettin
         origin,
         default=defaults[0] if defaults else None,
         extra=tuple(extra),
-        find_links=tuple(as_url(each, folder) for each in read.find_links),
+        find_links=tuple(as_url(link, folder) for link in read.find_links),
         no_index=read.no_index,
         connection=Connection(
             proxies={scheme: url for scheme, url in proxies.items() if url},
@@ -106,7 +107,7 @@ def in_variables(variables: Mapping[str, str], origin: str, folder: Path) -> Ind
         origin,
         default=index(default[0]) if default else None,
         extra=tuple(map(index, words("UV_INDEX") + words("UV_EXTRA_INDEX_URL"))),
-        find_links=tuple(as_url(each.strip(), folder) for each in find_links if each.strip()),
+        find_links=tuple(as_url(link.strip(), folder) for link in find_links if link.strip()),
         constraint_files=tuple(as_url(each, folder) for each in words("UV_CONSTRAINT")),
         build_constraint_files=tuple(as_url(each, folder) for each in words("UV_BUILD_CONSTRAINT")),
         connection=Connection(

@@ -22,7 +22,8 @@ class Delivery:
     """Takes jobs in their planned order, so that the same wheel loses any disagreement."""
 
     def __init__(self, jobs: list[Job]) -> None:
-        self._jobs, self._waiting = jobs, list(jobs)
+        self._jobs = jobs
+        self._waiting = list(jobs)
         self._requirements: dict[Path, list[str]] = {}  # of the wheels that were delivered
 
     def advance(self, outcomes: Mapping[Job, Outcome]) -> dict[Job, Outcome]:

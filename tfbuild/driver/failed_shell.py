@@ -26,11 +26,12 @@ def run_in_failed(
     path = folder / FOLDER / "manifest.json"
     results = read_manifest(path).targets if path.is_file() else []
     result = _choose(
-        [each for each in results if failed_steps.is_kept(folder / each.id)], only, pythons
+        [result for result in results if failed_steps.is_kept(folder / result.id)], only, pythons
     )
     target = recorded_target(result, request.config.resolve((result.id,), (result.variant,)))
     project = read_project(request.project.source, target.settings.package)
-    pins, home = request.locks.toolchain, project.source.home
+    pins = request.locks.toolchain
+    home = project.source.home
     machine = Machine(request.settings, request.cache, pins, [target], home)
     environ = dict(os.environ)
     restore_variables(environ, result, target.settings)

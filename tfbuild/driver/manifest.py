@@ -85,7 +85,8 @@ class TargetResult(Struct, kw_only=True):
 
     def target_with(self, settings: Settings) -> Target:
         """The recorded target, with these settings."""
-        python, platform = Python(self.python), manylinux(self.arch, self.glibc)
+        python = Python(self.python)
+        platform = manylinux(self.arch, self.glibc)
         return Target(
             python,
             platform,
@@ -107,7 +108,7 @@ class TargetResult(Struct, kw_only=True):
 
     def findings(self) -> list[Finding]:
         """The warnings and the waived findings of its build and its tests."""
-        found = [each for part in (self.build, self.tests) if part for each in part.findings]
+        found = [finding for part in (self.build, self.tests) if part for finding in part.findings]
         waive = self.settings.get("waive")
         if self.build and isinstance(waive, list):
             found += [Finding(name, "waived", "not checked") for name in SKIPPED if name in waive]

@@ -63,7 +63,9 @@ class Outcome:
         if record:
             self.tests = msgspec.structs.replace(record, reused=finished.reused)
         if record and finished.result.failure:  # another version of a supplier is a likely cause
-            warn_about((each for each in record.findings if each.check == "supplier"), subject)
+            warn_about(
+                (finding for finding in record.findings if finding.check == "supplier"), subject
+            )
         finished.raise_failure()
         assert self.tests is not None
         warn_about(self.tests.findings, subject)
@@ -96,14 +98,19 @@ def result_of(job: Job, outcome: Outcome | None) -> TargetResult:
         result.status = "failed"
     elif outcome.wheel:
         result.status = "passed" if outcome.tests else "built"
-    result.wheel, result.sha256 = outcome.wheel, outcome.sha256
-    result.tests, result.failure = outcome.tests, outcome.failure
-    result.seconds, result.stages = round(outcome.seconds, 2), job.stages
+    result.wheel = outcome.wheel
+    result.sha256 = outcome.sha256
+    result.tests = outcome.tests
+    result.failure = outcome.failure
+    result.seconds = round(outcome.seconds, 2)
+    result.stages = job.stages
     if outcome.toolchain:
         passed = variables.passed_in(job.target.settings, job.run.environ, build=True)
-        result.toolchain, result.variables = sorted(outcome.toolchain), recorded_variables(passed)
+        result.toolchain = sorted(outcome.toolchain)
+        result.variables = recorded_variables(passed)
     if outcome.built:
-        result.build, result.shares = outcome.built.record, outcome.built.shares
+        result.build = outcome.built.record
+        result.shares = outcome.built.shares
     if outcome.tests and job.junit.exists():
         result.junit = str(job.junit.relative_to(output))
     return result

@@ -58,7 +58,9 @@ class _Recorded(Requirements):
 
 def rebuild(request: Request, original: Manifest, output: Path) -> Manifest:
     """Builds the manifest's wheels into `output`, with its pins, settings and variables."""
-    results = [each for each in original.targets if each.wheel and each.build and not each.shares]
+    results = [
+        target for target in original.targets if target.wheel and target.build and not target.shares
+    ]
     if not results:
         raise UsageError(
             "the manifest records no wheel", "name the manifest of a run that made one"
@@ -172,7 +174,7 @@ def compare(
     original: Manifest, folder: Path, rebuilt: Manifest, output: Path, scratch: Path
 ) -> Iterator[Comparison]:
     """Names the files and sections that differ, where the original wheel is in `folder`."""
-    before = {each.id: each for each in original.targets}
+    before = {target.id: target for target in original.targets}
     for new in rebuilt.targets:
         old = before[new.id]
         kept = folder / str(old.wheel)

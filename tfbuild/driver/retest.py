@@ -68,7 +68,7 @@ def _request_for(
     if not any(map(os.path.isfile, ("pyproject.toml", "setup.py"))):
         return None
     request = open_request(Path(), command, flags, cache)
-    if all(request.project.name in parse_name(each.name).distribution for each in wheels):
+    if all(request.project.name in parse_name(wheel.name).distribution for wheel in wheels):
         return request
     events.note(f"not using the settings of {request.project.name}; `--project .` would")
     return None
@@ -76,7 +76,8 @@ def _request_for(
 
 def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
     """Where a wheel is to be tested, going by its name and the manifest beside it."""
-    name, platform = parse_name(wheel.name), _platform_of(wheel)
+    name = parse_name(wheel.name)
+    platform = _platform_of(wheel)
     recorded = _recorded_results(wheel)
     pythons = _pythons_for(wheel, config.resolve().py or [each.python for each in recorded])
     if recorded:
@@ -101,7 +102,7 @@ def _recorded_results(wheel: Path) -> list[TargetResult]:
     path = wheel.parent / FOLDER / "manifest.json"
     if not path.is_file():
         return []
-    return [each for each in read_manifest(path).targets if each.wheel == wheel.name]
+    return [target for target in read_manifest(path).targets if target.wheel == wheel.name]
 
 
 def _pythons_for(wheel: Path, wanted: Sequence[str]) -> list[Python]:
@@ -135,10 +136,12 @@ def test_wheels(run: Run, jobs: dict[Job, Path]) -> Manifest:
 
 
 def _retest(job: Job, path: Path) -> Outcome:
-    outcome, start = Outcome(), time.time()
+    outcome = Outcome()
+    start = time.time()
     try:
         job.start_log()
-        outcome.wheel, outcome.sha256 = path.name, sha256_of(path)
+        outcome.wheel = path.name
+        outcome.sha256 = sha256_of(path)
         outcome.take_tests(job.complete(RunTests(), {WHEEL: path}, reuses=False))
     except (Error, OSError) as error:
         outcome.failure = report_failure(job, error, str(path.resolve()))

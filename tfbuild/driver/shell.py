@@ -61,7 +61,8 @@ def _libraries_at_hand(job: Job) -> tuple[str, ...]:
 def _copy_out(made: Path, output: Path) -> None:
     """Files, and links to them. A link that led elsewhere would be written through next time."""
     for name in walk(made):
-        source, destination = made / name, output / name
+        source = made / name
+        destination = output / name
         destination.parent.mkdir(parents=True, exist_ok=True)
         if destination.is_symlink():
             destination.unlink()

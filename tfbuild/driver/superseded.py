@@ -58,7 +58,9 @@ def _names_of(job: Job, project: str, result: TargetResult, last: Manifest | Non
         yield Path(result.failure.kept_wheel).name
         return
     if last and last.project == project:
-        yield from (each.wheel for each in last.targets if each.id == job.target.id and each.wheel)
+        yield from (
+            target.wheel for target in last.targets if target.id == job.target.id and target.wheel
+        )
     if not project:
         return
     for path in job.output.glob(f"*-{job.target.platform.tag}.whl"):

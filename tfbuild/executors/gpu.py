@@ -21,7 +21,9 @@ _LIBRARY_FOLDERS = (
     "run/opengl-driver/lib",
 )
 # Under WSL only Windows' own driver works, and it loads the rest from the driver store.
-_WSL_DEVICE, _WSL_LIBRARIES, _WSL_STORE = "dev/dxg", "usr/lib/wsl/lib", "usr/lib/wsl/drivers"
+_WSL_DEVICE = "dev/dxg"
+_WSL_LIBRARIES = "usr/lib/wsl/lib"
+_WSL_STORE = "usr/lib/wsl/drivers"
 # libnvidia-container's utility, compute, video and graphics libraries. Each release of the driver
 # has further libnvidia-*, so those that are not wanted are named instead.
 _LIBRARY = re.compile(
@@ -45,10 +47,12 @@ class Gpu:
 def find_gpu(root: Path = Path("/")) -> Gpu | None:
     """None unless there are both a device and a driver for this CPU."""
     if (root / _WSL_DEVICE).exists():
-        devices, searched = [root / _WSL_DEVICE], [root / _WSL_LIBRARIES]
+        devices = [root / _WSL_DEVICE]
+        searched = [root / _WSL_LIBRARIES]
         folders = {f"/{_WSL_STORE}": root / _WSL_STORE} if (root / _WSL_STORE).is_dir() else {}
     elif any(root.glob("dev/nvidia[0-9]*")):
-        devices, folders = sorted(root.glob("dev/nvidia*")), {}
+        devices = sorted(root.glob("dev/nvidia*"))
+        folders = {}
         searched = [folder for each in _LIBRARY_FOLDERS for folder in sorted(root.glob(each))]
     else:
         return None

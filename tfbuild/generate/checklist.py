@@ -11,7 +11,8 @@ from tfbuild.generate.workflows import workflow_files
 def checklist(request: Request) -> Iterator[str]:
     """Lines of text."""
     settings = request.settings
-    labels, runners = settings.runner, Runners(request, request.targets())
+    labels = settings.runner
+    runners = Runners(request, request.targets())
     owner = "GitHub's own runners" if is_hosted(labels) else "self-hosted runners"
     executor = runners.on(labels)["executor"]
     yield f"the workflows use {owner} ({', '.join(labels)}), and the {executor} executor"
@@ -40,7 +41,8 @@ def _on_github(request: Request) -> Iterator[str]:
 
 
 def _on_pypi(request: Request) -> Iterator[str]:
-    settings, files = request.settings, workflow_files(request.project.source.home)
+    settings = request.settings
+    files = workflow_files(request.project.source.home)
     for name, url in (("release", settings.release_url), ("nightly", settings.nightly_url)):
         if not url:
             workflow = PurePosixPath(files[name]).name

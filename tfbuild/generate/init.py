@@ -20,13 +20,15 @@ _TEST_NAMES = ("test", "tests", "testing")
 def suggested(request: Request) -> dict[str, object]:
     """The settings given as flags, and a way to test if nothing has named one."""
     given = {
-        each.spec.name for each in request.config.assignments if each.origin == "the command line"
+        assignment.spec.name
+        for assignment in request.config.assignments
+        if assignment.origin == "the command line"
     }
     shown = request.settings.show()
     settings = {
         name: shown[name] for name in specs() if name in given and specs()[name].topic != "run"
     }
-    if not any(each.spec.name == "test-command" for each in request.config.assignments):
+    if not any(assignment.spec.name == "test-command" for assignment in request.config.assignments):
         settings = dict(_tests(request.project)) | settings
     if not request.settings.install_from and (source := own_source()):
         settings["install-from"] = source
@@ -55,7 +57,7 @@ def _test_location(project: Project) -> str | None:
     folders = (project.folder / package, project.folder / "src" / package)
     return (
         f"--pyargs {package}"
-        if package and any(any(each.rglob("test_*.py")) for each in folders)
+        if package and any(any(folder.rglob("test_*.py")) for folder in folders)
         else None
     )
 

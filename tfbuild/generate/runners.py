@@ -23,9 +23,9 @@ def is_hosted(labels: Sequence[str]) -> bool:
 def committed_settings(request: Request) -> Settings:
     """Each runner must generate the same files, whatever its own variables and flags."""
     shared = (
-        each
-        for each in request.config.assignments
-        if each.from_file and USER_FILE not in each.origin
+        assignment
+        for assignment in request.config.assignments
+        if assignment.from_file and USER_FILE not in assignment.origin
     )
     return Config(tuple(shared)).resolve()
 
@@ -34,7 +34,9 @@ class Runners:
     """A job does all Pythons of one architecture and variant, which share compiled objects."""
 
     def __init__(self, request: Request, targets: Sequence[Target]) -> None:
-        self._request, self._settings, self._targets = request, request.settings, targets
+        self._request = request
+        self._settings = request.settings
+        self._targets = targets
         self._families = {target.family_name: target for target in targets}
         self._executor = committed_settings(request).executor
         self._check()
@@ -45,7 +47,8 @@ class Runners:
         return {"runner": labels, "executor": usual if self._executor == "auto" else self._executor}
 
     def builds(self) -> Iterator[Row]:
-        settings, locked_on_arm = self._settings, self._is_locked_on_arm()
+        settings = self._settings
+        locked_on_arm = self._is_locked_on_arm()
         for number, (name, target) in enumerate(self._families.items()):
             on_arm = self._builds_on_arm(target)
             row = {"name": name, **self.on(settings.arm_runner if on_arm else settings.runner)}
@@ -87,7 +90,7 @@ class Runners:
         tested = list(filter(self._runs_on_gpu, self._targets))
         if settings.gpu_runner and not tested:
             events.warn(
-                f"gpu-runner has no job, as no {settings.gpu_runner_arch} target has `cuda`"
+                f"gpu-runner has no job, as no {settings.gpu_runner_arch} target is for a GPU"
             )
         for target in tested:
             if not target.settings.test_command:

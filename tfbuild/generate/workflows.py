@@ -57,7 +57,8 @@ def workflows(request: Request) -> dict[str, str]:
     """Each workflow's text, by its path from the project."""
     _check(request.settings)
     home = request.project.source.home
-    values, files = _values(request, _subfolder(home)), workflow_files(home)
+    values = _values(request, _subfolder(home))
+    files = workflow_files(home)
     if "docker" not in values["executors"]:
         del files["runner-images"]
     return {path: _render(name, values) for name, path in files.items()}
@@ -74,9 +75,12 @@ def _render(name: str, values: dict[str, Any]) -> str:
 
 
 def _values(request: Request, folder: str) -> dict[str, Any]:
-    settings, targets = request.settings, request.targets()
+    settings = request.settings
+    targets = request.targets()
     runners = Runners(request, targets)
-    main, builds, tests = runners.on(settings.runner), list(runners.builds()), list(runners.tests())
+    main = runners.on(settings.runner)
+    builds = list(runners.builds())
+    tests = list(runners.tests())
 
     def place(*paths: str) -> str:
         return _text(",".join(posixpath.join(folder, path) for path in paths))
@@ -109,7 +113,9 @@ def _values(request: Request, folder: str) -> dict[str, Any]:
 
 def _presubmit_target(targets: Sequence[Target]) -> Target:
     cheap = [
-        each for each in targets if each.platform.arch == "x86_64" and not each.python.free_threaded
+        target
+        for target in targets
+        if target.platform.arch == "x86_64" and not target.python.free_threaded
     ] or targets
     return next((each for each in cheap if each.python.name == "3.11"), cheap[0])
 
@@ -130,7 +136,7 @@ def _check(settings: Settings) -> None:
 def _matrix_flags(request: Request, targets: Sequence[Target]) -> Iterator[str]:
     """Enough for any runner to plan the matrix that this run did."""
     yield "--arch=" + ",".join(
-        dict.fromkeys(request.settings.arch or [each.platform.arch for each in targets])
+        dict.fromkeys(request.settings.arch or [target.platform.arch for target in targets])
     )
     for name in ("py", "cuda", "variant"):
         if chosen := getattr(request.settings, name):

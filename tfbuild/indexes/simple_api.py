@@ -119,19 +119,19 @@ def _parse(page: Page, project: str) -> list[File]:
 def _files(packages: "list[DistributionPackage]", project: str) -> list[File]:
     return [
         File(
-            name=each.filename,
-            url=each.url,
-            project=project or canonicalize_name(each.project),
-            version=each.version,
-            sha256=each.digests.get("sha256", "").lower(),
-            md5=each.digests.get("md5", ""),
-            requires_python=each.requires_python or "",
-            yanked=(each.yanked_reason or "") if each.is_yanked else None,
-            uploaded=each.upload_time,
-            size=each.size or 0,
+            name=package.filename,
+            url=package.url,
+            project=project or canonicalize_name(package.project),
+            version=package.version,
+            sha256=package.digests.get("sha256", "").lower(),
+            md5=package.digests.get("md5", ""),
+            requires_python=package.requires_python or "",
+            yanked=(package.yanked_reason or "") if package.is_yanked else None,
+            uploaded=package.upload_time,
+            size=package.size or 0,
         )
-        for each in packages
-        if each.project and each.version
+        for package in packages
+        if package.project and package.version
     ]
 
 

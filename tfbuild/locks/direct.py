@@ -64,7 +64,7 @@ def _on_host(text: str, source: Source, folder: Path | None) -> Path:
     path = PurePosixPath(_PLACEHOLDER.sub(".", text))
     if not path.is_absolute():
         starts = (folder or source.root, source.root)
-        return next((each / path for each in starts if (each / path).exists()), starts[0] / path)
+        return next((start / path for start in starts if (start / path).exists()), starts[0] / path)
     for inside, outside in ((paths.PROJECT, source.root), (paths.REPOSITORY, source.top)):
         if path.is_relative_to(inside) and not path.is_relative_to(source.top):
             return outside / path.relative_to(inside)

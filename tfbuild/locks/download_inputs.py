@@ -25,7 +25,9 @@ def inputs_of(
     """By target id, a digest of its settings and of the files that name a host of the pins."""
     hosts = {os.fsencode(urlsplit(pin.url).hostname or "") for pin in pins.all()} or {b"://"}
     snapshots = set(map(snapshot_of, targets))
-    files = {each: each.digest_of(_naming(hosts, each, locks)) for each in snapshots}
+    files = {
+        snapshot: snapshot.digest_of(_naming(hosts, snapshot, locks)) for snapshot in snapshots
+    }
     inputs = {}
     for target in targets:
         settings = map_strings(redact, target.settings.show("build", "test"))

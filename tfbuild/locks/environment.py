@@ -39,7 +39,8 @@ def client_variables(pairs: Pairs, passed: tuple[str, ...], package: str) -> Cli
     known = {name: os.environ[name] for name in passed if name in os.environ}
     for name, value in pairs:
         known[name] = _expanded(value, known)
-    values, notes = {}, []
+    values = {}
+    notes = []
     for name, value in known.items():
         is_read = _PLACES.fullmatch(name) or _ALSO_READ.fullmatch(name)
         if is_read and "$(" not in value:

@@ -59,7 +59,8 @@ def _dynamic_facts(
     project: Project, target: Target, scripts: Sequence[str], files: Sequence[str]
 ) -> dict[str, object]:
     settings = target.settings
-    parts, listed = inputs.toolchain_requirements(target).values(), test_requires(project, settings)
+    parts = inputs.toolchain_requirements(target).values()
+    listed = test_requires(project, settings)
     return {
         "dependencies": (scripts, project.dependencies, project.extras, files),
         "test-extras": settings.test_extras,

@@ -85,7 +85,8 @@ class LockFolder:
         return lock.pins_for(target.platform.arch) if lock else None
 
     def _has_stale_hooks(self, target: Target) -> bool:
-        entry, root = self.hooks.get(target.id), self.project.source.root
+        entry = self.hooks.get(target.id)
+        root = self.project.source.root
         return entry is not None and entry.inputs != hooks_lock.inputs_of(target, entry.needs, root)
 
     def path_of(self, kind: Kind, target: Target) -> Path:
@@ -93,7 +94,8 @@ class LockFolder:
         own = self.own_path(kind, target)
         if not target.variant:
             return own
-        now, plain = fingerprint(kind, self.project, target), target.without_variant()
+        now = fingerprint(kind, self.project, target)
+        plain = target.without_variant()
         if now != fingerprint(kind, self.project, plain):
             return own
         lock = self.read(own)
@@ -116,7 +118,8 @@ class LockFolder:
 
     def problem(self, kind: Kind, target: Target) -> str | None:
         """Why the target cannot use its lock of this kind; None if it can."""
-        path, arch = self.path_of(kind, target), target.platform.arch
+        path = self.path_of(kind, target)
+        arch = target.platform.arch
         lock = self.read(path)
         if lock is None:
             return f"{path.name} is missing"
@@ -138,11 +141,13 @@ class LockFolder:
 
         Hashes are kept only where they are of this target's files, from today's sources.
         """
-        arch, lock = target.platform.arch, self.read(self.own_path(kind, target))
+        arch = target.platform.arch
+        lock = self.read(self.own_path(kind, target))
         if lock is None or arch not in lock.inputs:
             lock = self.read(self.path_of(kind, target))
         if lock and arch in lock.inputs:
-            now, then = fingerprint(kind, self.project, target), lock.inputs[arch]
+            now = fingerprint(kind, self.project, target)
+            then = lock.inputs[arch]
             if all(now.get(name) == then.get(name) for name in SOURCE_INPUTS):
                 return lock.pins_for(arch)
         versions: dict[str, Pin] = {}

@@ -80,7 +80,8 @@ def _with_hooks(
 def test_inputs(project: Project | None, target: Target, declared: Declared) -> LockInputs:
     """The inputs of the requirements lock: the dependencies, and what the tests need."""
     settings = target.settings
-    file, listed = requirements_file(project, settings), test_requires(project, settings)
+    file = requirements_file(project, settings)
+    listed = test_requires(project, settings)
     both = listed + target.needs.test
     extras = tuple(f"{declared.name}[{extra}]" for extra in settings.test_extras)
     groups = tuple(each for name in settings.test_groups if project for each in project.group(name))
@@ -104,7 +105,9 @@ def test_inputs(project: Project | None, target: Target, declared: Declared) -> 
 def dependency_inputs(project: Project | None, target: Target, declared: Declared) -> LockInputs:
     """Only what the wheel depends on, with the extras that are tested."""
     tested = (
-        each for each in target.settings.test_extras if canonicalize_name(each) in declared.extras
+        extra
+        for extra in target.settings.test_extras
+        if canonicalize_name(extra) in declared.extras
     )
     wanted = declared.dependencies + tuple(f"{declared.name}[{extra}]" for extra in tested)
     parts = {declared.name or "dependencies": tuple(_expand(wanted, declared, target, set()))}
@@ -120,7 +123,8 @@ def _same_as(declared: Declared) -> tuple[str, ...]:
 
 def _inputs(project: Project | None, target: Target, given: LockInputs) -> LockInputs:
     """With only what holds for the target, and with the URL of each package that has one."""
-    sources, folder = given.sources, project.folder if project else None
+    sources = given.sources
+    folder = project.folder if project else None
     urls = dict(sources.urls)
     bounds = (*given.constraints, *sources.constraints, *sources.overrides)
     for bound in applying((line for line in bounds if not line.startswith("-")), target):
@@ -150,7 +154,7 @@ def _expand(
         if canonicalize_name(requirement.name) != declared.name:
             yield str(requirement)
             continue
-        for extra in sorted({str(canonicalize_name(each)) for each in requirement.extras} - seen):
+        for extra in sorted({str(canonicalize_name(extra)) for extra in requirement.extras} - seen):
             if extra not in declared.extras:
                 hint = nearest(extra, declared.extras) or "remove it from test-extras"
                 raise UsageError(f"{declared.name} has no extra {extra}", hint)

@@ -55,7 +55,11 @@ def toolchain_moves(old: PinTable, new: PinTable) -> Iterator[Move]:
         if name in old or name not in shipped_pins():
             yield from version_moves(_builds(old.get(name, ())), _builds(packages), "toolchain")
         hashes = {package.file: package.sha256 for package in old.get(name, ())}
-        changed = (each for each in packages if hashes.get(each.file, each.sha256) != each.sha256)
+        changed = (
+            package
+            for package in packages
+            if hashes.get(package.file, package.sha256) != package.sha256
+        )
         for package, build in _builds(changed):
             yield Move(package, build, f"{build} {_OTHER_FILES}", "toolchain")
 

@@ -70,13 +70,13 @@ def _state(entry: str, snapshot: Snapshot, locks: LockFolder) -> object:
         names = list(snapshot.files)
     elif entry.endswith(EVERYTHING):
         names = [
-            each for each in snapshot.files if name in (".", each) or each.startswith(f"{name}/")
+            file for file in snapshot.files if name in (".", file) or file.startswith(f"{name}/")
         ]
     elif entry.endswith("/"):
-        names = [each for each in snapshot.files if (posixpath.dirname(each) or ".") == name]
+        names = [file for file in snapshot.files if (posixpath.dirname(file) or ".") == name]
     else:
         return snapshot.files[name].fingerprint if name in snapshot.files else None
-    names = [each for each in names if not _is_lock(each, snapshot, locks)]
+    names = [name for name in names if not _is_lock(name, snapshot, locks)]
     return (
         list(map(posixpath.basename, names)) if entry.endswith("/") else snapshot.digest_of(names)
     )

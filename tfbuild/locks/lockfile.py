@@ -23,7 +23,8 @@ _PIN = re.compile(
     r"([\w.-]+)(?:\[[^\]]*\])? ?(?:==([^\s;]+)|(@ \S+))(?: ?; (.*?))?((?: --hash=\S+)*)"
 )
 _LONGEST_PIN = 300_000  # room for the hashes of some thousand files
-_BUILT_WITH, _NESTED = " built with", " | "
+_BUILT_WITH = " built with"
+_NESTED = " | "
 _REMEDY = "restore the file, or delete it and run `tfbuild lock`"
 
 
@@ -65,7 +66,7 @@ def merge(by_arch: Mapping[str, Sequence[Pin]]) -> tuple[Pin, ...]:
     for _, found in sorted(grouped.items()):
         if found.keys() == by_arch.keys():
             hashes = sorted({each for pin in found.values() for each in pin.hashes})
-            via = sorted({each for pin in found.values() for each in pin.via})
+            via = sorted({name for pin in found.values() for name in pin.via})
             merged.append(replace(next(iter(found.values())), hashes=tuple(hashes), via=tuple(via)))
         else:
             merged += [replace(pin, marker=_marker(arch)) for arch, pin in found.items()]

@@ -30,7 +30,7 @@ def need_of(install: Install, project: Project | None, origin: str) -> Need:
         line if line.startswith("-") else str(_parsed(line, project, origin))
         for line in install.constraints
     )
-    names = (canonicalize_name(each.name) for each in requirements if install.no_deps)
+    names = (canonicalize_name(requirement.name) for requirement in requirements if install.no_deps)
     variables = (_variable(entry, project) for entry in install.variables)
     return Need() + Need(
         requirements=tuple(map(str, requirements)),

@@ -48,7 +48,8 @@ _NOT_FOLLOWED = {
 
 def sources_of(project: Project | None, target: Target, *, for_tests: bool) -> Sources:
     """For the requirements lock, or else for the build lock. It needs no network."""
-    settings, root = target.settings, project.source.root if project else Path.cwd()
+    settings = target.settings
+    root = project.source.root if project else Path.cwd()
     pairs = settings.environment + (settings.test_environment if for_tests else ())
     need = test_requires(project, settings) + target.needs.test if for_tests else target.needs.build
     variables = client_variables(
@@ -66,7 +67,7 @@ def sources_of(project: Project | None, target: Target, *, for_tests: bool) -> S
     indexes = _named_indexes(settings, said, bound, set(index_for.values()))
     _require_known(index_for, indexes)
     defaults = [each.default for each in said if each.default]
-    find_links = [_find_links_url(each, root) for each in settings.find_links]
+    find_links = [_find_links_url(link, root) for link in settings.find_links]
     find_links += [url for each in said for url in each.find_links]
     remember_logins(
         [*indexes, *defaults, *map(Index, find_links)], {**os.environ, **variables.values}
@@ -83,7 +84,9 @@ def sources_of(project: Project | None, target: Target, *, for_tests: bool) -> S
             url for each in said for url in each.constraint_files + each.build_constraint_files
         ),
         mirrored=tuple(
-            each.name for each in indexes if is_pypi(each) and each.name not in dict(settings.index)
+            index.name
+            for index in indexes
+            if is_pypi(index) and index.name not in dict(settings.index)
         ),
         wheels_only=_wheels_only(variables, options),
         pre=settings.pre or options["prerelease"] == "allow",

@@ -96,7 +96,11 @@ class Sources:
             return False
         bound = self.bindings.get(pin.name, pin.index)
         lines = (line for line in (*self.constraints, *self.overrides) if not line.startswith("-"))
-        own = (each for each in applying(lines, target) if canonicalize_name(each.name) == pin.name)
+        own = (
+            requirement
+            for requirement in applying(lines, target)
+            if canonicalize_name(requirement.name) == pin.name
+        )
         fits = all(each.specifier.contains(pin.version, prereleases=True) for each in own)
         return fits and (bound == pin.index or bound in self.mirrored)
 

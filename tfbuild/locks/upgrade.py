@@ -15,5 +15,5 @@ class Upgrade:
 
     def frees(self, name: str) -> bool:
         """Whether this package's pin may move."""
-        named = (canonicalize_name(Requirement(each).name) for each in self.packages)
+        named = (canonicalize_name(Requirement(package).name) for package in self.packages)
         return self.everything or canonicalize_name(name) in named

@@ -152,7 +152,8 @@ def download(url: str, path: Path, vanished: str, connection: Connection = PLAIN
 
 def save(response: "Response", path: Path, connection: Connection) -> str:
     """Writes the body as it was sent, and returns its sha256."""
-    hasher, reported = hashlib.sha256(), 0
+    hasher = hashlib.sha256()
+    reported = 0
     with writing_to(path), path.open("wb") as file:
         for block in http.blocks(response, connection, decode=False):
             file.write(block)

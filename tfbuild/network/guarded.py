@@ -45,7 +45,7 @@ def why_forbidden(address: str) -> str:
     if isinstance(ip, ipaddress.IPv6Address) and (ip.ipv4_mapped or ip in _NAT64):
         ip = ipaddress.IPv4Address(ip.packed[-4:])
     for kind, networks in _FORBIDDEN.items():
-        if any(ip in ipaddress.ip_network(each) for each in networks):
+        if any(ip in ipaddress.ip_network(network) for network in networks):
             return kind
     return ""
 

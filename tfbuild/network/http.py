@@ -154,7 +154,7 @@ def _proxies(url: str, connection: Connection) -> dict[str, str]:
 
 def _is_insecure(url: str, connection: Connection) -> bool:
     parts = urlsplit(without_login(url))
-    hosts = {each.rpartition("://")[2].rstrip("/").lower() for each in connection.insecure_hosts}
+    hosts = {host.rpartition("://")[2].rstrip("/").lower() for host in connection.insecure_hosts}
     return bool(hosts & {"*", parts.hostname, parts.netloc.lower()})
 
 
@@ -197,7 +197,8 @@ def explained(url: str, error: Exception, connection: Connection) -> Exception:
 
 def blocks(response: "Response", connection: Connection, *, decode: bool) -> Iterator[bytes]:
     """The body, as it arrives. A server that only trickles counts as one that has stalled."""
-    since, received = time.monotonic(), 0
+    since = time.monotonic()
+    received = 0
     while block := response.raw.read1(1 << 20, decode_content=decode):
         process.check_cancelled()
         yield block
@@ -206,4 +207,5 @@ def blocks(response: "Response", connection: Connection, *, decode: bool) -> Ite
         if elapsed > connection.timeout:
             if received < _SLOWEST * elapsed:
                 raise Stalled(f"timed out, as only {received} bytes came in {elapsed:.0f} s")
-            since, received = time.monotonic(), 0
+            since = time.monotonic()
+            received = 0

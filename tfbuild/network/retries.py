@@ -37,7 +37,8 @@ class TransientError(Exception):
 
     def __init__(self, reason: str, hint: str = UNREACHABLE_HINT, pause: float = 0) -> None:
         super().__init__(reason)
-        self.hint, self.pause = hint, pause
+        self.hint = hint
+        self.pause = pause
 
 
 class Stalled(TransientError):
@@ -55,7 +56,8 @@ def retrying(attempt: Callable[[], T], what: str) -> T:
             return attempt()
         except TransientError as error:
             failures.append(error)
-        last, stalls = failures[-1], sum(isinstance(each, Stalled) for each in failures)
+        last = failures[-1]
+        stalls = sum(isinstance(failure, Stalled) for failure in failures)
         message = redact(f"cannot {what}: {last}")
         if last.pause > MAX_PAUSE:
             raise Error(f"{message}, and the server asks to wait {last.pause:.0f} s", last.hint)

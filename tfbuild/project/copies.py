@@ -16,7 +16,8 @@ from tfbuild.util import process
 from tfbuild.util.digests import digest
 from tfbuild.util.trees import remove
 
-_TREE, _RECORD = "tree", "record"
+_TREE = "tree"
+_RECORD = "record"
 _Stamp = tuple[int, int]  # an inode, and its change time
 
 
@@ -55,7 +56,8 @@ class Copies:
     """One project's kept copies. A step takes one for itself, and gives it back when it is done."""
 
     def __init__(self, cache: Cache, origin: str) -> None:
-        self._cache, self._pool = cache, cache.root / "copies" / digest(origin)
+        self._cache = cache
+        self._pool = cache.root / "copies" / digest(origin)
         # Records are large, so they wait in files, and one thread at a time works with them.
         self._records: dict[Path, Path] = {}
         self._lock = threading.Lock()
@@ -110,9 +112,12 @@ def _assemble(
     """A folder that changed is made anew, as some filesystems list files in order of creation."""
     intact_files, intact_folders = _intact(kept, old, files)
     folder.mkdir(parents=True, exist_ok=True)
-    new, copied, made = _Record({}, {}), [], {""}
+    new = _Record({}, {})
+    copied = []
+    made = {""}
     for name, file in files.items():
-        path, parent = f"{folder}/{name}", _parent(name)
+        path = f"{folder}/{name}"
+        parent = _parent(name)
         if parent in intact_folders:
             outermost = intact_folders[parent]
             if outermost not in made:
@@ -141,7 +146,9 @@ def _intact(
     kept: Path, old: _Record, files: Mapping[str, SourceFile]
 ) -> tuple[set[str], dict[str, str]]:
     """The files that can be used again, and the folders, each with its outermost such ancestor."""
-    folders, start, intact_files = _real_folders(kept, old), f"{kept}/", set()
+    folders = _real_folders(kept, old)
+    start = f"{kept}/"
+    intact_files = set()
     for name, (fingerprint, _, stamp) in old.files.items():
         file = files.get(name)
         if file and file.fingerprint == fingerprint and _parent(name) in folders:

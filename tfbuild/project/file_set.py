@@ -34,5 +34,5 @@ class FileSet:
     def matching(self, patterns: Iterable[str]) -> list[str]:
         """The project's files that the globs name, or that lie in a folder which they name."""
         start = glob.escape(self.subfolder)
-        globs = [translate(start + each + below) for each in patterns for below in ("", "/*")]
+        globs = [translate(start + pattern + below) for pattern in patterns for below in ("", "/*")]
         return list(filter(re.compile("|".join(globs)).match, self.files)) if globs else []

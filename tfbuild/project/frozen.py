@@ -38,7 +38,11 @@ class FrozenSource(FileSet):
 
     def mounts(self) -> dict[str, Path]:
         """The git objects that a copy borrows, by their paths in the root."""
-        return {path: host for each in self.repositories for path, host in each.mounts().items()}
+        return {
+            path: host
+            for repository in self.repositories
+            for path, host in repository.mounts().items()
+        }
 
     def copy_to(self, folder: Path) -> None:
         """Copies the files and the git state."""

@@ -45,7 +45,8 @@ def _batches(times: Iterable[int]) -> dict[int, int]:
 
 def _by_name(batches: Mapping[str, int]) -> Iterator[tuple[str, str]]:
     """Such as parser.c and parser.y, or y.tab.c in the same folder."""
-    by_stem, by_folder = defaultdict(list), defaultdict(list)
+    by_stem = defaultdict(list)
+    by_folder = defaultdict(list)
     for name in batches:
         if name.endswith(_GRAMMARS):
             by_folder[posixpath.dirname(name)].append(name)

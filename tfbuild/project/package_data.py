@@ -40,7 +40,7 @@ def names_file(glob: str, path: str) -> bool:
     file = PurePosixPath(path)
     if not is_deep:
         return file.match(glob)
-    is_below = not start.strip("./") or any(each.match(start) for each in file.parents)
+    is_below = not start.strip("./") or any(parent.match(start) for parent in file.parents)
     return is_below and file.match(end.rpartition("**")[2].lstrip("/") or "*")
 
 
@@ -81,9 +81,11 @@ def _in_setup_cfg(text: str) -> Iterator[str]:
 def _in_setup_py(module: ast.Module) -> Iterator[str]:
     for node in ast.walk(module):
         if isinstance(node, ast.keyword):
-            name, value = node.arg or "", node.value
+            name = node.arg or ""
+            value = node.value
         elif isinstance(node, ast.Assign):
-            name, value = ast.unparse(node.targets[0]), node.value
+            name = ast.unparse(node.targets[0])
+            value = node.value
         else:
             continue
         if _SETUPTOOLS_KEY.search(name):

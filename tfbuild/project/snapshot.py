@@ -51,15 +51,19 @@ class Snapshot(FileSet):
         reuses: bool = False,
     ) -> None:
         """With `reuses`, a large tree's hashes and copies are kept from run to run."""
-        self._git, self._cache, self._is_sdist = git, cache, source.is_sdist
+        self._git = git
+        self._cache = cache
+        self._is_sdist = source.is_sdist
         self._lock = threading.Lock()
         self._frozen: FrozenSource | None = None
         outputs = Outputs(source.root, left_out, cache.root)
         checkout = read_checkout(source, git, outputs.is_never_source)
         outputs.share_with_source(checkout)
         skip = outputs.skips
-        self.top, self.subfolder = checkout.top, checkout.subfolder
-        self.repositories, self.origin = checkout.repositories, checkout.origin
+        self.top = checkout.top
+        self.subfolder = checkout.subfolder
+        self.repositories = checkout.repositories
+        self.origin = checkout.origin
         self._ignored = checkout.ignored
         names = _names_to_copy(source, checkout, include, skip)
         reuses = reuses and len(names) >= _LARGE and has_reliable_change_times(cache)
@@ -73,7 +77,7 @@ class Snapshot(FileSet):
         self.digest = self.digest_of(self.files)
         self.git_state = digest([repository.state for repository in self.repositories])
         self._modified = {name: file.modified for name, file in self.files.items()}
-        committed = set().union(*(each.committed() for each in self.repositories))
+        committed = set().union(*(repository.committed() for repository in self.repositories))
         self._recent = times.recent_changes(self._modified, committed)
         self.untracked = checkout.untracked & self.files.keys()
         self._outdated = self._outdated_in_checkout(committed)
@@ -86,12 +90,16 @@ class Snapshot(FileSet):
 
     @property
     def commit(self) -> str | None:
-        return next((each.commit for each in self.repositories if not each.path), None)
+        return next(
+            (repository.commit for repository in self.repositories if not repository.path), None
+        )
 
     @property
     def edits(self) -> str:
         """A digest of what else a build can tell: which files are edited, and in what order."""
-        return digest([each.edited for each in self.repositories], self._recent, self._outdated)
+        return digest(
+            [repository.edited for repository in self.repositories], self._recent, self._outdated
+        )
 
     def digest_without_outputs(self) -> str:
         """Jobs that share a checkout see the wheels that earlier ones put in other folders."""
@@ -247,7 +255,7 @@ def _read_files(
 ) -> dict[str, SourceFile]:
     # Earlier runs may have had other output folders.
     with_wheels = {posixpath.dirname(name) for name in names if name.endswith(".whl")}
-    outputs = {each for each in with_wheels if (top / each / ".tfbuild").is_dir()}
+    outputs = {wheel for wheel in with_wheels if (top / wheel / ".tfbuild").is_dir()}
     files: dict[str, SourceFile] = {}
     start = f"{top}/"
     for name in sorted(names):

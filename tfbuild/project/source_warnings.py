@@ -49,7 +49,8 @@ def report_ignored(checkout: Checkout, copied: Set[str], skip: Callable[[str], b
     if not left_out:
         return []
     scripts = _text_of_build_files(checkout.top, copied)
-    wanted, others = [], []
+    wanted = []
+    others = []
     for name in left_out:
         shown = _from_project(name, checkout.subfolder)
         in_package = any(f"{each}/__init__.py" in copied for each in Path(name).parents[:-1])

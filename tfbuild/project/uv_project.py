@@ -113,7 +113,7 @@ def _members(folder: Path) -> list[Path]:
         return {Path(os.path.normpath(folder / name)) for names in found for name in names}
 
     members = matching(workspace.members) - matching(workspace.exclude)
-    return [folder, *sorted(each for each in members if (each / "pyproject.toml").is_file())]
+    return [folder, *sorted(member for member in members if (member / "pyproject.toml").is_file())]
 
 
 def _name_of(folder: Path) -> str:
@@ -122,10 +122,12 @@ def _name_of(folder: Path) -> str:
 
 
 def _read(folder: Path, members: Mapping[str, Path]) -> UvTable | None:
-    values, origin = _tool_table(folder), "[tool.uv]"
+    values = _tool_table(folder)
+    origin = "[tool.uv]"
     if (folder / "uv.toml").is_file():
         kept = {key: value for key, value in values.items() if key in _PROJECT_KEYS}
-        values, origin = read_toml(folder / "uv.toml") | kept, "the project's uv.toml"
+        values = read_toml(folder / "uv.toml") | kept
+        origin = "the project's uv.toml"
     if not values:
         return None
     place = f"{folder}: {origin}"

@@ -13,7 +13,8 @@ class Authority:
     """Its key is in this process's memory alone."""
 
     def __init__(self) -> None:
-        self._ca, self._once = trustme.CA(organization_name="tfbuild"), Once()
+        self._ca = trustme.CA(organization_name="tfbuild")
+        self._once = Once()
 
     def certificate(self) -> bytes:
         """In PEM form."""

@@ -59,7 +59,9 @@ class Handler(BaseHTTPRequestHandler):
     timeout = 3600
 
     def __init__(self, connection: socket.socket, proxy: Proxy, origin: str = "") -> None:
-        self._proxy, self._traffic, self._origin = proxy, proxy.traffic, origin
+        self._proxy = proxy
+        self._traffic = proxy.traffic
+        self._origin = origin
         self._has_answered = False
         super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
 

@@ -53,7 +53,8 @@ class Recorder(Replay):
         with self._lock:
             pin = self._used_repositories.get(address.secret or address.url)
             if pin is None:
-                old, new = self._pin_of_repository(address), clone.pin()
+                old = self._pin_of_repository(address)
+                new = clone.pin()
                 pin = repositories.with_newer(old, new) if old else new
             if lacking := self._mirror(address, pin).lacks(wanted):
                 pin = repositories.with_commits(pin, lacking - clone.fetch(lacking))

@@ -34,8 +34,10 @@ class Replay:
     is_recording = False
 
     def __init__(self, upstream: Upstream, pins: DownloadPins, *, is_strict: bool = False) -> None:
-        self.pins, self.is_strict = pins, is_strict
-        self._upstream, self._once = upstream, Once()
+        self.pins = pins
+        self.is_strict = is_strict
+        self._upstream = upstream
+        self._once = Once()
         self._files = {pin.key: pin for pin in pins.files}
         self._repositories = {pin.key: pin for pin in pins.repositories}
 

@@ -34,7 +34,8 @@ class BareRepository:
     """A bare repository on the host. git runs there without the user's settings and logins."""
 
     def __init__(self, folder: Path, url: str) -> None:
-        self.folder, self.url = folder, url
+        self.folder = folder
+        self.url = url
 
     def lacks(self, ids: Collection[str]) -> set[str]:
         """Those of these objects that it does not have."""

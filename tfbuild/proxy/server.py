@@ -55,7 +55,7 @@ def _accept_all(
     listener.setblocking(False)
     threads: list[threading.Thread] = []
     while _is_readable(listener, stopped):
-        threads = [each for each in threads if each.is_alive()]
+        threads = [thread for thread in threads if thread.is_alive()]
         if len(threads) == _MAX_CONNECTIONS:
             time.sleep(_PAUSE)
             continue

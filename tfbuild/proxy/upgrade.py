@@ -17,7 +17,8 @@ def without_freed(pins: DownloadPins, upgrade: Upgrade) -> DownloadPins:
 
 def pinned_anew(upstream: Upstream, pins: DownloadPins, upgrade: Upgrade) -> DownloadPins:
     """New pins for the freed ones. A recorded failure stays, as the build has another way."""
-    files, repositories = [], []
+    files = []
+    repositories = []
     for pin in pins.all():
         if not upgrade.frees(name_of(pin.url)):
             continue

@@ -41,7 +41,8 @@ def _in_pypirc(name: str) -> str:
     if not (url := section.get("repository")):
         message = f"TWINE_REPOSITORY is {name}, for which ~/.pypirc has no repository"
         raise UsageError(message, f"add it there, or {_HINT}")
-    url, password = utils.normalize_repository_url(url), section.get("password")
+    url = utils.normalize_repository_url(url)
+    password = section.get("password")
     if not password or os.environ.get("TWINE_PASSWORD"):
         return url
     register(password)

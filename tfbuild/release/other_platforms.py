@@ -26,7 +26,8 @@ class OtherWheels:
     """Those of a release that is otherwise complete. `files` has them as they are to go up."""
 
     def __init__(self, release: Release, cache: Cache) -> None:
-        self._release, self._cache = release, cache
+        self._release = release
+        self._cache = cache
         self._first = release.builds[0]
         self._own = [path for path in release.files() if path.suffix == ".whl"]
         self._by_name: dict[str, Path] = {}
@@ -72,7 +73,8 @@ class OtherWheels:
             yield f"has another version than {self._own[0].name}"
 
     def _as_nightly(self, path: Path) -> Path:
-        recorded, old = self._first.result.settings, parse_name(path.name)
+        recorded = self._first.result.settings
+        old = parse_name(path.name)
         table = {name: recorded[name] for name in _NIGHTLY_SETTINGS}
         settings = read_table(table, "the manifest").resolve()
         name, version = naming.nightly(settings, old.distribution, old.version)

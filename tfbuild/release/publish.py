@@ -55,7 +55,7 @@ def require_room(
     """Refuses files that PyPI would not add to what it has."""
     problems = list(pypi.closed_releases(files, listing))
     if not has_raised_limits:
-        limits = (values.size(each.result.settings.get("max-size", 0)) for each in release.builds)
+        limits = (values.size(build.result.settings.get("max-size", 0)) for build in release.builds)
         problems += pypi.size_problems(files, listing, max(limits))
     if repository.is_trusted:
         problems += pypi.uncreatable_projects(listing)
@@ -70,16 +70,19 @@ def _refuse(problems: Iterable[Problem], hint: str) -> None:
 def _disagreements(release: Release) -> Iterator[Problem]:
     if not release.builds:
         yield Problem("the folders", "hold no build of tfbuild's")
-    manifests = [each.manifest for each in release.builds]
-    commits = {(each.source.commit if each.source else None, each.date) for each in manifests}
+    manifests = [build.manifest for build in release.builds]
+    commits = {
+        (manifest.source.commit if manifest.source else None, manifest.date)
+        for manifest in manifests
+    }
     if len(commits) > 1:
         yield Problem("the jobs", "built different commits, or for different dates")
     else:
         yield from _other_sources(release)
     first: dict[tuple[str, str], str] = {}
-    results = (each.result for each in release.builds)
+    results = (build.result for build in release.builds)
     for wheel, variant in dict.fromkeys(
-        (each.wheel, each.variant) for each in results if each.wheel
+        (result.wheel, result.variant) for result in results if result.wheel
     ):
         name = parse_name(wheel)
         other = first.setdefault((name.distribution, variant), wheel)
@@ -95,7 +98,7 @@ def _disagreements(release: Release) -> Iterator[Problem]:
 def _other_sources(release: Release) -> Iterator[Problem]:
     """A manifest has the digest of its first target's source, which `include` adds to."""
     first: dict[str, tuple[str, Path]] = {}
-    for folder, manifest in {each.folder: each.manifest for each in release.builds}.items():
+    for folder, manifest in {build.folder: build.manifest for build in release.builds}.items():
         if manifest.source and (digest := manifest.source.without_outputs):
             include = str(manifest.targets[0].settings.get("include"))
             expected, other = first.setdefault(include, (digest, folder))

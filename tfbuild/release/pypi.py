@@ -21,7 +21,8 @@ Listing = Mapping[str, Sequence[File] | None]  # by project; None for one that t
 _PROJECT_LIMIT = 10 << 30
 _OPEN_DAYS = 14
 _RAISED = "if PyPI has raised it, pass --raised-limits"
-_RATIO_LIMIT, _RATIO_FROM = 50, 64 << 20
+_RATIO_LIMIT = 50
+_RATIO_FROM = 64 << 20
 
 
 def content_problems(files: Sequence[Path], cache: Cache) -> Iterator[Problem]:

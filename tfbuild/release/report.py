@@ -53,8 +53,8 @@ class Report:
 
     @property
     def headline(self) -> str:
-        names = sorted({each.manifest.project for each in self.release.entries} - {""})
-        wheels = {each.result.wheel for each in self.release.entries} - {None}
+        names = sorted({entry.manifest.project for entry in self.release.entries} - {""})
+        wheels = {entry.result.wheel for entry in self.release.entries} - {None}
         outcome = _count(len(self.problems), "problem") if self.problems else "all passed"
         if waived := self.remarks["Waived"]:
             count = _count(len(waived), "finding")
@@ -74,12 +74,14 @@ class Report:
     def cases(self) -> dict[str, list[Case]]:
         """Each target is a case too, so that one with no tests to its name still counts."""
         suites = {
-            each.label: junit.read(each.folder / each.result.junit) if each.result.junit else []
-            for each in self.release.entries
+            entry.label: junit.read(entry.folder / entry.result.junit) if entry.result.junit else []
+            for entry in self.release.entries
         }
-        failures = {each.label: each.result.failure for each in self.release.entries}
-        for label in dict.fromkeys((*suites, *(each.subject for each in self.problems))):
-            message = "; ".join(each.message for each in self.problems if each.subject == label)
+        failures = {entry.label: entry.result.failure for entry in self.release.entries}
+        for label in dict.fromkeys((*suites, *(problem.subject for problem in self.problems))):
+            message = "; ".join(
+                problem.message for problem in self.problems if problem.subject == label
+            )
             own = Case("tfbuild", label, "failed" if message else "passed", message)
             if failure := failures.get(label):
                 own = replace(own, message=failure.message, detail=failure.log_tail)
@@ -93,18 +95,20 @@ class Report:
     def grid(self) -> tuple[list[str], dict[str, list[Cell | None]]]:
         """The Pythons, and a row for each architecture and variant."""
         cells = {name: Cell("failed", "missing") for name in self.release.planned}
-        cells |= {each.label: self._cell(each) for each in self.release.entries}
+        cells |= {entry.label: self._cell(entry) for entry in self.release.entries}
         by_place = {parse_target_id(label): cell for label, cell in cells.items()}
         pythons = [
             each for each in map(Python, PYTHONS) if any(abi == each.abi for abi, _ in by_place)
         ]
-        rows = {row: [by_place.get((each.abi, row)) for each in pythons] for _, row in by_place}
-        return [each.name for each in pythons], rows
+        rows = {row: [by_place.get((python.abi, row)) for python in pythons] for _, row in by_place}
+        return [python.name for python in pythons], rows
 
     def _cell(self, entry: Entry) -> Cell:
         result = entry.result
         if problems := [
-            each.message for each in self.problems if each.subject in (entry.label, result.wheel)
+            problem.message
+            for problem in self.problems
+            if problem.subject in (entry.label, result.wheel)
         ]:
             return Cell("failed", problems[0])
         return Cell(
@@ -129,9 +133,10 @@ class Report:
     def sizes(self) -> list[tuple[str, str, float]]:
         """Each wheel, its size beside its limit, and their ratio."""
         rows = {}
-        for result in (each.result for each in self.release.builds):
+        for result in (build.result for build in self.release.builds):
             if result.wheel and result.build:
-                size, limit = result.build.size, result.settings.get("max-size")
+                size = result.build.size
+                limit = result.settings.get("max-size")
                 if not (isinstance(limit, int) and limit > 0):
                     limit = PYPI_LIMIT
                 rows[result.wheel] = (
@@ -145,11 +150,13 @@ class Report:
     def timeline(self) -> tuple[float, dict[str, list[tuple[str, float, float]]]]:
         """The whole span in seconds, and each stage's name, start and length within it."""
         rows = {
-            each.label: each.result.stages for each in self.release.entries if each.result.stages
+            entry.label: entry.result.stages
+            for entry in self.release.entries
+            if entry.result.stages
         }
         stages = [stage for row in rows.values() for stage in row]
-        first = min((each.start for each in stages), default=0)
-        span = max((each.start + each.seconds - first for each in stages), default=0) or 1
+        first = min((stage.start for stage in stages), default=0)
+        span = max((stage.start + stage.seconds - first for stage in stages), default=0) or 1
         return span, {
             label: [(each.name, each.start - first, each.seconds) for each in row]
             for label, row in rows.items()

@@ -73,19 +73,19 @@ class Release:
 
     @property
     def builds(self) -> list[Entry]:
-        return [each for each in self.entries if not each.is_retest]
+        return [entry for entry in self.entries if not entry.is_retest]
 
     def files(self) -> dict[Path, str]:
         """Each file that tfbuild made, once, with its recorded hash."""
         found = [
-            (each.folder / each.result.wheel, each.result.sha256 or "")
-            for each in self.builds
-            if each.result.wheel
+            (build.folder / build.result.wheel, build.result.sha256 or "")
+            for build in self.builds
+            if build.result.wheel
         ]
         found += [
-            (each.folder / sdist.file, sdist.sha256)
-            for each in self.builds
-            if (sdist := each.manifest.sdist)
+            (build.folder / sdist.file, sdist.sha256)
+            for build in self.builds
+            if (sdist := build.manifest.sdist)
         ]
         # Jobs that share an abi3 wheel each have a copy of it.
         distinct = {(path.name, sha256): path for path, sha256 in found}
@@ -124,7 +124,7 @@ class Release:
             yield Problem(name, "is missing; its job left no wheel")
 
     def _incomplete(self) -> Iterator[Problem]:
-        present = {each.result.id for each in self.builds}
+        present = {build.result.id for build in self.builds}
         yield from (
             Problem(name, "is missing; its job left no result")
             for name in self.planned
@@ -138,22 +138,24 @@ class Release:
                 )
 
     def _not_natively_tested(self) -> Iterator[Problem]:
-        results = (each.result for each in self.entries if each.result.status == "passed")
+        results = (entry.result for entry in self.entries if entry.result.status == "passed")
         native = {
-            (each.sha256, each.python)
-            for each in results
-            if each.tests and each.tests.execution == "native"
+            (result.sha256, result.python)
+            for result in results
+            if result.tests and result.tests.execution == "native"
         }
-        for result in (each.result for each in self.builds if each.result.wheel):
+        for result in (build.result for build in self.builds if build.result.wheel):
             if result.arch in self.native_tests and (result.sha256, result.python) not in native:
                 yield Problem(result.id, f"has passed no test on a real {result.arch} machine")
 
     def _not_run_on_gpu(self) -> Iterator[Problem]:
-        results = (each.result for each in self.entries if each.result.status == "passed")
+        results = (entry.result for entry in self.entries if entry.result.status == "passed")
         run = {
-            (each.sha256, each.python) for each in results if each.tests and each.tests.gpu == "run"
+            (result.sha256, result.python)
+            for result in results
+            if result.tests and result.tests.gpu == "run"
         }
-        for result in (each.result for each in self.builds if each.result.wheel):
+        for result in (build.result for build in self.builds if build.result.wheel):
             is_required = result.is_for_gpu and result.arch in self.gpu_tests
             if is_required and (result.sha256, result.python) not in run:
                 yield Problem(result.id, "its GPU code was not run, which gpu-runner requires")
@@ -195,8 +197,8 @@ def read_release(
                 release.other_platforms.update(manifest.other_platforms)
                 release.planned += [name for name in manifest.matrix if name not in release.planned]
             release.entries += [
-                Entry(path.parents[1], manifest, each, path.name == TEST_MANIFEST)
-                for each in manifest.targets
+                Entry(path.parents[1], manifest, target, path.name == TEST_MANIFEST)
+                for target in manifest.targets
             ]
     return release
 

@@ -84,7 +84,9 @@ class Uploader:
     """It can go on where an earlier run stopped."""
 
     def __init__(self, repository: UploadIndex, cache: Cache) -> None:
-        self._repository, self._cache, self._index = repository, cache, repository.index()
+        self._repository = repository
+        self._cache = cache
+        self._index = repository.index()
         self._attestations: dict[Path, Path] = {}
 
     def listing(self, files: Sequence[Path]) -> Listing:

@@ -18,7 +18,8 @@ from tfbuild.util.digests import sha256_of
 
 _MAX_LISTING_BYTES = 32 * 10**6
 _MAX_POINTER_BYTES = 10**5
-_JSON, _BYTES = "application/json", "application/octet-stream"
+_JSON = "application/json"
+_BYTES = "application/octet-stream"
 _Sha256 = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
 
@@ -104,7 +105,8 @@ class Entries:
             self.server.each("write", publish, keys)
 
     def _read_listing(self, transfer: Transfer, key: str) -> list[File] | None:
-        answer, content = io.BytesIO(), io.BytesIO()
+        answer = io.BytesIO()
+        content = io.BytesIO()
         try:
             _copy(transfer.get(_path_of(key), {"Accept": _JSON}), answer, _MAX_POINTER_BYTES)
             digest = msgspec.json.decode(answer.getvalue(), type=_Pointer).output_files[0].digest

@@ -23,7 +23,9 @@ class Results:
     """
 
     def __init__(self, cache: Cache, address: str = "", remote: "Entries | None" = None) -> None:
-        self.cache, self.remote, self._address = cache, remote, address
+        self.cache = cache
+        self.remote = remote
+        self._address = address
         self._rejected: set[str] = set()
 
     def local_key(self, key: str) -> str:

@@ -35,7 +35,8 @@ class Transfer:
     """Some requests that share a deadline. Each that makes progress moves it."""
 
     def __init__(self, url: str, session: Session) -> None:
-        self._url, self._session = url, session
+        self._url = url
+        self._session = session
         self._deadline = time.monotonic() + _GRACE_SECONDS
         self._lock = threading.Lock()
 
@@ -99,7 +100,8 @@ class Server:
         """Does the work side by side. None if the server has failed, now or earlier."""
         if not self.can(direction):
             return None
-        transfer, pool = Transfer(self._url, self._session), ThreadPoolExecutor(_THREADS)
+        transfer = Transfer(self._url, self._session)
+        pool = ThreadPoolExecutor(_THREADS)
         try:
             futures = [pool.submit(work, transfer, item) for item in items]
             pending = set(futures)

@@ -71,7 +71,8 @@ def _read(
     within: tuple[Path, ...],
     imports: Iterator[int],
 ) -> Iterator[Word]:
-    name, number = str(path.relative_to(workspace) if path.is_relative_to(workspace) else path), 1
+    name = str(path.relative_to(workspace) if path.is_relative_to(workspace) else path)
+    number = 1
     within = (*within, path.resolve())
     for physical in re.split(r"(?<!\\)\n", read_text(path)):
         origin = f"{name}:{number}"
@@ -114,7 +115,8 @@ class Expansion:
     def __init__(
         self, words: Sequence[Word], levels: Sequence[str], takes_value: Callable[[str], bool]
     ) -> None:
-        self._levels, self._takes_value = levels, takes_value
+        self._levels = levels
+        self._takes_value = takes_value
         self._words: dict[str, list[Word]] = {}
         for word in words:
             self._words.setdefault(word.key, []).append(word)
@@ -189,7 +191,7 @@ def _is_platform_switch(option: Option) -> bool:
 
 
 def _without_switches(options: list[Option]) -> list[Option]:
-    return [each for each in options if not _is_platform_switch(each)]
+    return [option for option in options if not _is_platform_switch(option)]
 
 
 def line(key: str, flag: str, value: str) -> str:

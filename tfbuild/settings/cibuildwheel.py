@@ -47,17 +47,18 @@ def _identifier(python: str, arch: str) -> str:
 
 class _Reader:
     def __init__(self, sources: OptionLevels, own: Config) -> None:
-        self._sources, self._own = sources, own
+        self._sources = sources
+        self._own = own
         self._ours = own.resolve()
         self._notes: list[str] = []
 
     def read(self) -> Config:
         archs = self._architectures()
-        selected = self._selected(self._ours.arch or tuple(each for each in archs if each in CPUS))
+        selected = self._selected(self._ours.arch or tuple(arch for arch in archs if arch in CPUS))
         self._note_skipped(archs)
         common: dict[str, object] = {"select": list(selected) or ["none"]}
         if self._sources.values("archs"):
-            common["arch"] = [each for each in archs if each in CPUS]
+            common["arch"] = [arch for arch in archs if arch in CPUS]
         if self._sources.values("output-dir"):
             common["output-dir"] = self._sources.values("output-dir")[-1]
         assignments = [
@@ -136,16 +137,19 @@ class _Reader:
                 for python, libc, arch in product(pythons, libcs, chosen)
             )
 
-        ours, many = [Python(name).abi for name in PYTHONS], ("manylinux",)
+        ours = [Python(name).abi for name in PYTHONS]
+        many = ("manylinux",)
         skipped = ["musllinux"] if any_wanted(_THEIR_PYTHONS, ("musllinux",), archs) else []
         skipped += [
-            each for each in _THEIR_PYTHONS if each not in ours and any_wanted((each,), many, archs)
+            python
+            for python in _THEIR_PYTHONS
+            if python not in ours and any_wanted((python,), many, archs)
         ]
         for group, pythons in _OTHER_INTERPRETERS.items():
             if {group, "all"} & set(enabled) and any_wanted(pythons, many, archs):
                 skipped.append("GraalPy" if group == "graalpy" else "PyPy")
         skipped += [
-            each for each in archs if each not in CPUS and any_wanted(_THEIR_PYTHONS, many, [each])
+            arch for arch in archs if arch not in CPUS and any_wanted(_THEIR_PYTHONS, many, [arch])
         ]
         if skipped:
             self._note(

@@ -42,7 +42,8 @@ class OptionLevels:
         """The values that make up the setting, in order; several where one inherits."""
         result: list[Any] = []
         for level in self._applying(key, identifier):
-            rule, value = level.inherit.get(key, "none"), level.values[key]
+            rule = level.inherit.get(key, "none")
+            value = level.values[key]
             result = {"append": [*result, value], "prepend": [value, *result]}.get(rule, [value])
         return result
 
@@ -86,7 +87,8 @@ def _file_levels(folders: list[Path]) -> Iterator[_Level]:
         if path and table is not None:
             origin = f"{path.name} [tool.cibuildwheel]"
             table = dict(expect_table(table, origin))
-            linux, overrides = table.pop("linux", {}), table.pop("overrides", [])
+            linux = table.pop("linux", {})
+            overrides = table.pop("overrides", [])
             yield _level(
                 {key: value for key, value in table.items() if key not in _OTHER_PLATFORMS}, origin
             )
@@ -105,7 +107,8 @@ def _file_levels(folders: list[Path]) -> Iterator[_Level]:
 
 def _level(table: object, origin: str) -> _Level:
     values = dict(expect_table(table, origin))
-    select, inherit = values.pop("select", ""), values.pop("inherit", {})
+    select = values.pop("select", "")
+    inherit = values.pop("inherit", {})
     patterns = " ".join(map(str, select)) if isinstance(select, list) else str(select)
     return _Level(origin, values, _inherit_rules(inherit), tuple(patterns.split()))
 

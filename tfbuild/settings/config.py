@@ -35,7 +35,8 @@ def assign(
     except ValueError as error:
         cause, _, hint = str(error).partition("; ")
         if "; " in str(value):  # the semicolon is the value's own, as before a marker
-            cause, hint = str(error), ""
+            cause = str(error)
+            hint = ""
         raise UsageError(f"{origin}: {spec.name}: {cause}", hint or spec.help) from None
     rest.setdefault("mode", "append" if spec.accumulates else "replace")
     return Assignment(spec, parsed, origin, **rest)
@@ -91,22 +92,26 @@ class Config:
 
     def values_of(self, name: str) -> list[Any]:
         """Each value that a source gives a setting, for whichever targets."""
-        return [each.value for each in self.assignments if each.spec.name == name]
+        return [assignment.value for assignment in self.assignments if assignment.spec.name == name]
 
     def as_files_say(self) -> "Config":
         """Without the flags and variables that narrow a matrix which the files have set."""
-        in_files = {each.spec.name for each in self.assignments if each.from_file}
+        in_files = {assignment.spec.name for assignment in self.assignments if assignment.from_file}
         if self.variants:
             in_files.add("variant")
         kept = tuple(
-            each
-            for each in self.assignments
-            if each.from_file or each.spec.topic != "matrix" or each.spec.name not in in_files
+            assignment
+            for assignment in self.assignments
+            if assignment.from_file
+            or assignment.spec.topic != "matrix"
+            or assignment.spec.name not in in_files
         )
         return replace(self, assignments=kept)
 
     def _applying(self, ids: tuple[str, ...], variants: tuple[str, ...]) -> Iterator[Assignment]:
-        for each in self.assignments:
-            selected = not each.select or any(matches(each.select, known) for known in ids)
-            if selected and (not each.variant or each.variant in variants):
-                yield each
+        for assignment in self.assignments:
+            selected = not assignment.select or any(
+                matches(assignment.select, known) for known in ids
+            )
+            if selected and (not assignment.variant or assignment.variant in variants):
+                yield assignment

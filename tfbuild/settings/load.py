@@ -38,28 +38,28 @@ def network_of(settings: Settings) -> Network:
 
 
 def _register_secrets(config: Config, environ: Mapping[str, str]) -> None:
-    for each in config.assignments:
-        name = each.spec.name
+    for assignment in config.assignments:
+        name = assignment.spec.name
         if name in ("index-url", "channel-mirror", "remote-cache"):
-            register_server(each.value)
+            register_server(assignment.value)
         elif name == "index":
-            for _, url in each.value:
+            for _, url in assignment.value:
                 register_server(url)
         elif name == "find-links":
-            for url in each.value:
+            for url in assignment.value:
                 register_server(url)
         elif name in ("environment", "test-environment", "config-settings"):
-            for key, value in each.value:
+            for key, value in assignment.value:
                 register_setting(key, value)
         elif name in ("environment-pass", "action_env"):
-            for entry in each.value:
+            for entry in assignment.value:
                 key, equals, value = entry.partition("=")
                 if equals:
                     register_setting(key, value)
                 elif key in environ:
                     register_host_variable(key, environ[key])
         else:
-            register_setting("", " ".join(_texts(each.spec.kind.show(each.value))))
+            register_setting("", " ".join(_texts(assignment.spec.kind.show(assignment.value))))
 
 
 def _texts(shown: object) -> Iterator[str]:

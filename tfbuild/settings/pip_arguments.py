@@ -90,11 +90,14 @@ def parse(words: Sequence[str], folder: str, read: Callable[[str], str]) -> Inst
 class _Reader:
     def __init__(self, folder: str, read: Callable[[str], str]) -> None:
         self.install = Install()
-        self._folder, self._read, self._parser = folder, read, _Parser()
+        self._folder = folder
+        self._read = read
+        self._parser = _Parser()
 
     def add_arguments(self, words: Sequence[str], base: str, *, constraints: bool) -> None:
         """A file is named from the file that names it, and a package from the call's folder."""
-        install, given = self.install, self._parser.parse_intermixed_args(words)
+        install = self.install
+        given = self._parser.parse_intermixed_args(words)
         install.no_deps |= given.no_deps
         install.no_index |= given.no_index
         install.groups += given.group

@@ -50,7 +50,8 @@ def read_requirements(path: Path) -> RequirementsFile:
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Numbered lines, with continuations joined and comments dropped."""
-    pending, first = "", 1
+    pending = ""
+    first = 1
     for number, line in enumerate([*text.split("\n"), ""], 1):
         first = first if pending else number
         line = re.sub(r"(^|\s)#.*", "", line).rstrip()

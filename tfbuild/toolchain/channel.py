@@ -27,7 +27,8 @@ class Channel:
     """The channel's mirrors, in the order in which they are tried."""
 
     def __init__(self, cache: Cache, network: Network) -> None:
-        self.cache, self.network = cache, network
+        self.cache = cache
+        self.network = network
         self._settings = read_settings()
         self.connection = self._settings.connection
         mirrors = _mirrors(self._settings, network)

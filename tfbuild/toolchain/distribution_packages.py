@@ -67,7 +67,8 @@ def _named_in(table: str, package: str) -> str:
 
 def by_package(package: str) -> Known | None:
     """A library's run-time package leads to the same one as its headers."""
-    known, name = dict(_entries("names")), plain_name(package)
+    known = dict(_entries("names"))
+    name = plain_name(package)
     stem = name.removesuffix("-libs").removesuffix("-static")
     return next(filter(None, map(known.get, (name, f"{stem}-devel", f"{stem}-dev"))), None)
 

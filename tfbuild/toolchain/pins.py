@@ -21,7 +21,8 @@ class Pins:
         network: Network,
         locked: Mapping[str, tuple[Package, ...]] | None = None,
     ) -> None:
-        self._cache, self._network = cache, network
+        self._cache = cache
+        self._network = network
         self._known = dict(locked or {})
 
     def of(self, wanted: PackageSet) -> tuple[Package, ...]:

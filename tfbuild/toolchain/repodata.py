@@ -45,7 +45,8 @@ def repodata(channel: Channel, mirror: str, subdir: str) -> Path | None:
 
 def _update(channel: Channel, url: str, path: Path) -> bool:
     """False if the server has no such file."""
-    tag_file, headers = path.with_suffix(".etag"), FRESH | UNENCODED
+    tag_file = path.with_suffix(".etag")
+    headers = FRESH | UNENCODED
     if path.is_file() and tag_file.is_file():
         headers["If-None-Match"] = tag_file.read_text("latin-1")
 

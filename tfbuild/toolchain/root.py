@@ -65,7 +65,8 @@ class Root:
 
     def resolve(self, path: str, folder_of: FolderOf) -> str | None:
         """The path in the root without links; None if they go round."""
-        current, pending = "/", path.split("/")
+        current = "/"
+        pending = path.split("/")
         for _ in range(200):
             if not pending:
                 return current

@@ -91,7 +91,8 @@ def _holds_conda_forge(lists: list[Any]) -> bool:
 def _package(record: Any, channel: Channel, mirror: str) -> Package:
     if record.sha256:
         return Package(CHANNEL, record.subdir, record.file_name, record.sha256.hex())
-    url, md5 = f"{mirror}{record.subdir}/{record.file_name}", (record.md5 or b"").hex()
+    url = f"{mirror}{record.subdir}/{record.file_name}"
+    md5 = (record.md5 or b"").hex()
     sha256 = fetch_unpinned(url, channel.cache, channel.network, channel.connection, md5)
     return Package(CHANNEL, record.subdir, record.file_name, sha256)
 
@@ -102,7 +103,7 @@ def _is_unsolvable(error: Exception) -> bool:
 
 def _hint(wanted: PackageSet, lists: list[Any], newest: str) -> str:
     if wanted.label.role in CHOSEN_ROLES:
-        newer = [each for each in GLIBCS if version_tuple(each) > version_tuple(wanted.glibc)]
+        newer = [glibc for glibc in GLIBCS if version_tuple(glibc) > version_tuple(wanted.glibc)]
         for glibc in newer:
             try:
                 _solve_conda(replace(wanted, glibc=glibc), lists, (), newest)
@@ -171,7 +172,9 @@ def _solve_conda(
         list(wanted.specs),
         lists,
         constraints=constraints,
-        locked_packages=[each for each in candidates if (each.subdir, each.file_name) in kept],
+        locked_packages=[
+            candidate for candidate in candidates if (candidate.subdir, candidate.file_name) in kept
+        ],
         virtual_packages=[
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -217,7 +220,8 @@ def _solve_wheels(wanted: PackageSet, cache: Cache, network: Network) -> tuple[P
     for entry in tomllib.loads(text)["packages"]:
         wheel = entry["wheels"][0]  # uv may take nothing else
         url = wheel.get("url") or as_url(wheel["path"], folder)
-        name, hashes = wheel.get("name") or file_name(url), wheel.get("hashes", {})
+        name = wheel.get("name") or file_name(url)
+        hashes = wheel.get("hashes", {})
         if wanted.arch in name:  # the rest only name the others
             sha256 = hashes.get("sha256") or fetch_unpinned(
                 url, cache, network, python.connection(), hashes.get("md5", "")

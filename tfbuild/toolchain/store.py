@@ -24,7 +24,8 @@ class Store:
     """Makes layers on the host, and keeps them in the cache."""
 
     def __init__(self, cache: Cache, network: Network) -> None:
-        self.cache, self.network = cache, network
+        self.cache = cache
+        self.network = network
 
     @cached_property
     def _channel(self) -> Channel:

@@ -94,7 +94,7 @@ class Toolchain:
 
     @property
     def gpu_architectures(self) -> tuple[str, ...]:
-        return tuple(each for part in self.parts for each in part.gpu_architectures)
+        return tuple(architecture for part in self.parts for architecture in part.gpu_architectures)
 
     @property
     def driver_stubs(self) -> dict[str, Layer]:

@@ -188,7 +188,8 @@ def redact_file(path: Path, start: int = 0) -> None:
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
         for piece in _pieces_in(lambda part: content.find(os.fsencode(part), start) >= 0):
             before, secret, after = map(os.fsencode, piece)
-            masked, position = before + b"*" * len(secret) + after, start
+            masked = before + b"*" * len(secret) + after
+            position = start
             while (position := content.find(before + secret + after, position)) >= 0:
                 content[position : position + len(masked)] = masked
                 position += len(masked)

@@ -83,7 +83,8 @@ def client_error(what: str, error_text: str, network: Network) -> Error:
     report = "\n".join(line.removeprefix("error: ") for line in lines)
     text = " ".join(error_text.split())
     hint = _fault_hint(text, network)
-    status, url = re.search("401 Unauthorized|403 Forbidden", text), refused_url(text)
+    status = re.search("401 Unauthorized|403 Forbidden", text)
+    url = refused_url(text)
     if status and url:
         # uv tells of a refusal as of a conflict, with the cause as an afterthought.
         report = f"{url}: HTTP {status[0]}"

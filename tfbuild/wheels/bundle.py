@@ -114,8 +114,10 @@ class Bundler:
     def __init__(
         self, tree: Path, distribution: str, policy: Policy, sources: LibrarySources
     ) -> None:
-        self._tree, self._distribution = tree, distribution
-        self._policy, self._sources = policy, sources
+        self._tree = tree
+        self._distribution = distribution
+        self._policy = policy
+        self._sources = sources
         elves = ((member, read_if_sound(tree / member)) for member in sorted(walk(tree)))
         arch = policy.platform.arch
         self._own = {member: elf for member, elf in elves if elf and elf.arch == arch}
@@ -162,7 +164,8 @@ class Bundler:
             edit.member = moved(edit.member)
 
     def _plan(self) -> None:
-        self.bundled, self.left_outside = {}, set()
+        self.bundled = {}
+        self.left_outside = set()
         self._visits = [
             _Visit(Edit(member, elf), self._loaders_of(member), {})
             for member, elf in self._own.items()
@@ -199,7 +202,8 @@ class Bundler:
 
     def _needs_newer(self, visit: _Visit, library: str) -> bool:
         """Whether the tag's own copy of the library will not do, and the build has another."""
-        elf, found = visit.edit.elf, self._sources.find(library, visit.loaders)
+        elf = visit.edit.elf
+        found = self._sources.find(library, visit.loaders)
         if found is None:
             return False
         if library in NOT_IN_SLIM_IMAGES:
@@ -207,7 +211,7 @@ class Bundler:
         too_new = {name for name, _ in self._policy.too_new_versions(elf)}
         if library in too_new or self._policy.forbidden_imports(elf, library):
             return True
-        used = found.elf.exports.intersection(each.name for each in elf.imports)
+        used = found.elf.exports.intersection(symbol.name for symbol in elf.imports)
         oldest = self._sources.system_exports(library)
         return oldest is not None and not used <= oldest
 

@@ -33,7 +33,8 @@ class Change:
 
 def changes(old: Wheel, new: Wheel) -> list[Change]:
     """For each topic that differs."""
-    old_files, new_files = _own_files(old), _own_files(new)
+    old_files = _own_files(old)
+    new_files = _own_files(new)
     found = [
         *_tags(old, new),
         _compared("modules", old.modules, new.modules, must_stay=True),
@@ -51,12 +52,14 @@ def changes(old: Wheel, new: Wheel) -> list[Change]:
 def _compared(
     topic: str, old: Collection[str], new: Collection[str], *, must_stay: bool = False
 ) -> Change:
-    removed, added = sorted(set(old) - set(new)), sorted(set(new) - set(old))
+    removed = sorted(set(old) - set(new))
+    added = sorted(set(new) - set(old))
     return Change(topic, tuple(removed), tuple(added), must_stay and bool(removed))
 
 
 def _tags(old: Wheel, new: Wheel) -> Iterator[Change]:
-    before, after = old.name.tags, new.name.tags
+    before = old.name.tags
+    after = new.name.tags
     lose_python = any(not any(reach.serves_python(b, a) for b in after) for a in before)
     pythons = ([f"{tag.interpreter}-{tag.abi}" for tag in tags] for tags in (before, after))
     yield replace(_compared("Python tags", *pythons), is_loss=lose_python)
@@ -68,7 +71,7 @@ def _tags(old: Wheel, new: Wheel) -> Iterator[Change]:
 
 
 def _oldest_glibc(systems: set[reach.System]) -> list[str]:
-    versions = sorted(each.oldest for each in systems if each.family == "manylinux")
+    versions = sorted(system.oldest for system in systems if system.family == "manylinux")
     return [".".join(map(str, version)) for version in versions[:1]]
 
 
@@ -88,7 +91,8 @@ def _bundled(wheel: Wheel) -> list[str]:
 
 
 def _symbols(old: Wheel, new: Wheel) -> Iterator[Change]:
-    before, after = _own_files(old), _own_files(new)
+    before = _own_files(old)
+    after = _own_files(new)
     for name in sorted(before.keys() & after.keys()):
         if (first := old.elves.get(before[name])) and (second := new.elves.get(after[name])):
             removed = _meant(first.exports - first.weak_exports - second.exports)
@@ -128,7 +132,8 @@ def _metadata(old: Wheel, new: Wheel) -> Iterator[Change]:
 
 def _entry_points(wheel: Wheel) -> list[str]:
     text = (read_from_dist_info(wheel.path, "entry_points.txt") or b"").decode(errors="replace")
-    names, group = [], ""
+    names = []
+    group = ""
     for line in map(str.strip, text.splitlines()):
         if line.startswith("["):
             group = line.strip("[]")

@@ -30,7 +30,9 @@ class Linking:
     """Checks that the loader would find every library and symbol."""
 
     def __init__(self, wheel: Wheel, policy: Policy, expected: Expectations) -> None:
-        self._wheel, self._policy, self._expected = wheel, policy, expected
+        self._wheel = wheel
+        self._policy = policy
+        self._expected = expected
         self._elves = {m: elf for m, elf in wheel.elves.items() if elf.arch == policy.platform.arch}
         self._graph = layout.LoadGraph(self._elves)
 
@@ -74,7 +76,9 @@ class Linking:
         scope = self._graph.scopes[member]
         outside = {library for each in scope for library in self._outside(each)}
         # A versioned symbol was found in that outside library when the file was linked.
-        names = {each.name for each in self._elves[member].imports if each.library not in outside}
+        names = {
+            symbol.name for symbol in self._elves[member].imports if symbol.library not in outside
+        }
         for each in scope:
             names -= self._elves[each].exports
         of_python = self._python_symbols(names)

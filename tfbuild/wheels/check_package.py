@@ -84,7 +84,8 @@ def _lfs_pointers(wheel: Wheel) -> Iterator[Finding]:
 
 
 def _metadata(wheel: Wheel) -> Iterator[Finding]:
-    raw, folder = wheel.metadata_files["METADATA"], wheel.dist_infos[0]
+    raw = wheel.metadata_files["METADATA"]
+    folder = wheel.dist_infos[0]
     try:
         Metadata.from_email(raw)
     except (ValueError, RecursionError) as fault:

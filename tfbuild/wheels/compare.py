@@ -12,7 +12,8 @@ from tfbuild.wheels.wheel import Wheel, read_wheel
 
 def differences(before: Path, after: Path, scratch: Path) -> Iterator[str]:
     """A line for each member that differs; for an ELF file, with the sections."""
-    old, new = read_wheel(before, scratch), read_wheel(after, scratch)
+    old = read_wheel(before, scratch)
+    new = read_wheel(after, scratch)
     for name in sorted(old.members.keys() | new.members.keys()):
         if name not in new.members or name not in old.members:
             yield f"{name}: only in the {'original' if name in old.members else 'rebuilt'} wheel"

@@ -22,9 +22,15 @@ _MACHINES = {
     "EM_S390": "s390x",
     "EM_RISCV": "riscv64",
 }
-_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
-_DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
-_STB_LOCAL, _STB_GLOBAL, _STB_WEAK = 0, 1, 2
+_DT_NEEDED = 1
+_DT_SONAME = 14
+_DT_RPATH = 15
+_DT_RUNPATH = 29
+_DT_FLAGS_1 = 0x6FFFFFFB
+_DF_1_PIE = 0x08000000
+_STB_LOCAL = 0
+_STB_GLOBAL = 1
+_STB_WEAK = 2
 # Several times what the largest GPU libraries have.
 _MAX_TABLE_BYTES = 100 * 10**6
 _MAX_SYMBOLS = 2 * 10**6
@@ -71,7 +77,7 @@ class Elf:
 
     @property
     def python_imports(self) -> list[str]:
-        return [each.name for each in self.imports if each.name.startswith(PYTHON_PREFIXES)]
+        return [symbol.name for symbol in self.imports if symbol.name.startswith(PYTHON_PREFIXES)]
 
     @property
     def has_symbols_to_strip(self) -> bool:
@@ -112,7 +118,8 @@ class _Reader:
     """pyelftools finds the tables. The long ones are unpacked here, as it is slow at that."""
 
     def __init__(self, parsed: Any, size: int) -> None:
-        self._parsed, self._size = parsed, size
+        self._parsed = parsed
+        self._size = size
         self._order = "<" if parsed.little_endian else ">"
         if parsed.num_sections() > _MAX_SECTIONS or parsed.num_segments() > _MAX_SEGMENTS:
             limits = f"{_MAX_SECTIONS:,} sections or {_MAX_SEGMENTS} segments"
@@ -123,10 +130,14 @@ class _Reader:
 
     def read(self) -> Elf:
         segments = [segment.header for segment in self._parsed.iter_segments()]
-        if any(each.p_offset + each.p_filesz > self._size for each in segments if each.p_filesz):
+        if any(
+            segment.p_offset + segment.p_filesz > self._size
+            for segment in segments
+            if segment.p_filesz
+        ):
             raise ValueError("it is cut short")
         arch = _MACHINES[self._parsed["e_machine"]]
-        stack = [each.p_flags & 1 for each in segments if each.p_type == "PT_GNU_STACK"]
+        stack = [segment.p_flags & 1 for segment in segments if segment.p_type == "PT_GNU_STACK"]
         tags = self._dynamic_tags()
         rpath = tags.get(_DT_RUNPATH) or tags.get(_DT_RPATH) or [""]
         versions = dict(self._needed_versions())
@@ -141,7 +152,10 @@ class _Reader:
             imports=imports,
             exports=exports,
             is_program=self._parsed["e_type"] == "ET_EXEC"
-            or (any(each.p_type == "PT_INTERP" for each in segments) and _DT_SONAME not in tags)
+            or (
+                any(segment.p_type == "PT_INTERP" for segment in segments)
+                and _DT_SONAME not in tags
+            )
             or self._is_position_independent_program(),
             executable_stack=bool(stack[0]) if stack else arch == "x86_64",
             alignment=min(
@@ -154,7 +168,7 @@ class _Reader:
                 if each.name and each["sh_type"] != "SHT_NOBITS"
             },
             end=self._end(segments),
-            is_opaque=not self._all and any(each.p_type == "PT_DYNAMIC" for each in segments),
+            is_opaque=not self._all and any(segment.p_type == "PT_DYNAMIC" for segment in segments),
             weak_exports=weak_exports,
         )
 
@@ -164,7 +178,7 @@ class _Reader:
         ends = [
             header.e_phoff + len(segments) * header.e_phentsize,
             header.e_shoff + len(self._all) * header.e_shentsize,
-            *(each.p_offset + each.p_filesz for each in segments if each.p_filesz),
+            *(segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz),
             *(each["sh_offset"] + each["sh_size"] for each in stored),
         ]
         return int(min(max(ends), self._size))
@@ -214,7 +228,9 @@ class _Reader:
     ) -> tuple[tuple[Import, ...], frozenset[str], frozenset[str]]:
         rows, strings = self._rows("SHT_DYNSYM", "IBxH16x", "I8xBxH")
         indices = [index & 0x7FFF for (index,) in self._rows("SHT_GNU_versym", "H", "H")[0]]
-        imports, exports, weak_exports = [], set(), set()
+        imports = []
+        exports = set()
+        weak_exports = set()
         for number, (offset, info, section) in enumerate(rows):
             if number > _MAX_SYMBOLS:
                 raise ValueError(f"it has over the limit of {_MAX_SYMBOLS:,} dynamic symbols")

@@ -93,7 +93,10 @@ class Expectations:
 
 def waived(findings: Iterable[Finding], checks: Sequence[str]) -> list[Finding]:
     """The findings, with those of these checks marked as waived."""
-    return [replace(each, severity="waived") if each.check in checks else each for each in findings]
+    return [
+        replace(finding, severity="waived") if finding.check in checks else finding
+        for finding in findings
+    ]
 
 
 def warn_about(findings: Iterable[Finding], subject: str) -> None:
@@ -108,7 +111,7 @@ def warn_about(findings: Iterable[Finding], subject: str) -> None:
 
 def require_clean(findings: Sequence[Finding]) -> None:
     """Raises one Error that lists every finding which is an error."""
-    if errors := [each for each in findings if each.severity == "error"]:
+    if errors := [finding for finding in findings if finding.severity == "error"]:
         hints = dict.fromkeys(each.hint for each in errors if each.hint)
         raise Error(
             "\n".join(f"{each.message} [{each.check}]" for each in errors), "; ".join(hints)

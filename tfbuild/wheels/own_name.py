@@ -18,7 +18,8 @@ _LOOKUPS = ("version", "distribution", "metadata", "requires", "files", "get_dis
 
 def check_lookups(tree: Path, old: str, new: str, remedy: str) -> Iterator[Finding]:
     """`remedy` is the setting that keeps the old name."""
-    failing, guarded = [], []
+    failing = []
+    guarded = []
     for member in sorted(name for name in walk(tree) if name.endswith(".py")):
         source = (tree / member).read_bytes()
         if b"importlib" not in source and b"pkg_resources" not in source:
@@ -37,7 +38,8 @@ def check_lookups(tree: Path, old: str, new: str, remedy: str) -> Iterator[Findi
 
 
 def _looks_up(name: str, module: ast.Module, nodes: Iterable[ast.AST], member: str) -> bool:
-    imported, constants = _imported_names(module), _string_constants(module, member)
+    imported = _imported_names(module)
+    constants = _string_constants(module, member)
     for node in nodes:
         if not (isinstance(node, ast.Call) and node.args):
             continue
@@ -58,7 +60,7 @@ def _imported_names(module: ast.Module) -> dict[str, str]:
         if isinstance(node, ast.ImportFrom):
             names |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
         elif isinstance(node, ast.Import):
-            names |= {each.asname: each.name for each in node.names if each.asname}
+            names |= {name.asname: name.name for name in node.names if name.asname}
     return names
 
 

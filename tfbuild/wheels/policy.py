@@ -87,12 +87,12 @@ class Policy:
     def too_new_imports(self, elf: Elf) -> list[Import]:
         """The symbols of those versions."""
         versions = self.too_new_versions(elf)
-        return [each for each in elf.imports if (each.library, each.version) in versions]
+        return [symbol for symbol in elf.imports if (symbol.library, symbol.version) in versions]
 
     def forbidden_imports(self, elf: Elf, library: str) -> list[str]:
         """The symbols that only some builds of the library export."""
         forbidden = self.forbidden.get(library, ())
-        return [each.name for each in elf.imports if each.name in forbidden]
+        return [symbol.name for symbol in elf.imports if symbol.name in forbidden]
 
 
 @cache
@@ -100,7 +100,7 @@ def _policies() -> list[tuple[tuple[int, ...], Any]]:
     entries = json.loads(
         resources.files("auditwheel").joinpath("policy/manylinux-policy.json").read_text()
     )
-    named = (each for each in entries if each["name"].startswith("manylinux_"))
+    named = (entry for entry in entries if entry["name"].startswith("manylinux_"))
     return [(tuple(map(int, each["name"].split("_")[1:])), each) for each in named]
 
 

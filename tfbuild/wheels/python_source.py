@@ -28,7 +28,9 @@ def unguarded_nodes(module: ast.Module, *, in_branches: bool) -> Iterator[ast.AS
     while pending:
         node = pending.pop()
         yield node
-        if isinstance(node, ast.Try) and any(map(_catches, (each.type for each in node.handlers))):
+        if isinstance(node, ast.Try) and any(
+            map(_catches, (handler.type for handler in node.handlers))
+        ):
             pending += [*node.finalbody, *(node.handlers + node.orelse if in_branches else ())]
         elif isinstance(node, ast.With) and "suppress" in ast.unparse(node.items[0]):
             continue

@@ -43,6 +43,6 @@ def serves_python(new: Tag, old: Tag) -> bool:
     if (new.interpreter, new.abi) in ((old.interpreter, old.abi), ("py3", "none")):
         return True
     versions = [re.fullmatch(r"cp3(\d{1,3})", tag.interpreter) for tag in (new, old)]
-    minors = [int(each[1]) for each in versions if each]
+    minors = [int(version[1]) for version in versions if version]
     is_stable = new.abi == ("abi3t" if old.abi.endswith("t") else "abi3")
     return is_stable and len(minors) == 2 and minors[0] <= minors[1]

@@ -52,7 +52,7 @@ def write(
             "tools": {"components": [{"type": "application", "name": "tfbuild"}]},
         },
         "components": entries,
-        "dependencies": [{"ref": purl, "dependsOn": [each["bom-ref"] for each in entries]}],
+        "dependencies": [{"ref": purl, "dependsOn": [entry["bom-ref"] for entry in entries]}],
     }
     (dist_info / "sboms").mkdir(exist_ok=True)
     (dist_info / "sboms" / FILE_NAME).write_text(json.dumps(document, indent=1) + "\n")

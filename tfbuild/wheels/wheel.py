@@ -71,7 +71,8 @@ def headers(data: bytes) -> Message:
 
 def name_and_version(metadata: Message) -> tuple[str, str]:
     """Checked, as they go into the names of files."""
-    name, version = str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()
+    name = str(metadata.get("Name", "")).strip()
+    version = str(metadata.get("Version", "")).strip()
     try:
         canonicalize_name(name, validate=True)
         Version(version)

@@ -40,7 +40,8 @@ class _Wrapper:
     """Like the built-in that it wraps, it does not become a method when a class holds it."""
 
     def __init__(self, function: Any, finish: Any) -> None:
-        self._function, self._finish = function, finish
+        self._function = function
+        self._finish = finish
 
     def __call__(self, path: Any = None) -> Any:
         return self._finish(self._function(path))

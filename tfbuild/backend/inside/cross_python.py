@@ -6,7 +6,8 @@ The import system keeps its own list of suffixes, so native modules still load.
 import importlib.machinery
 import sys
 
-_NATIVE, _TARGET = sys.implementation._multiarch, "aarch64-linux-gnu"
+_NATIVE = sys.implementation._multiarch
+_TARGET = "aarch64-linux-gnu"
 
 # sysconfig names its data module after this, and finds the target's in site-packages.
 sys.implementation._multiarch = _TARGET  # type: ignore[attr-defined]

@@ -78,7 +78,7 @@ def _is_unchanged(compiler: Any) -> bool:
 
 def _have_own_objects(compiler: Any, sources: list[str]) -> bool:
     """a.c, ./a.c and a.cpp all compile to a.o."""
-    if not all(str(each).endswith(_C_SOURCES) for each in sources):
+    if not all(str(source).endswith(_C_SOURCES) for source in sources):
         return False
     objects = compiler.object_filenames(list(map(str, sources)), output_dir="/build/temp")
     return len(set(map(os.path.normpath, objects))) == len(sources)
@@ -87,16 +87,25 @@ def _have_own_objects(compiler: Any, sources: list[str]) -> bool:
 def _are_independent(command: Any) -> bool:
     extensions = command.extensions
     names = [extension.name.rpartition(".")[2] for extension in extensions]
-    linked = [str(word) for each in extensions for word in (*each.libraries, *each.extra_link_args)]
-    needed = [str(path) for each in extensions for path in each.depends]
+    linked = [
+        str(word)
+        for extension in extensions
+        for word in (*extension.libraries, *extension.extra_link_args)
+    ]
+    needed = [str(path) for extension in extensions for path in extension.depends]
     return (
         len(extensions) > 1
         and len({extension.name for extension in extensions}) == len(extensions)
         and _is_from_setuptools(command.build_extension)
         and _is_unchanged(command.compiler)
         and getattr(command.compiler.compile, "__module__", "") == __name__
-        and _have_own_objects(command.compiler, [s for each in extensions for s in each.sources])
-        and not any(type(each).__name__ == "Library" or each.extra_objects for each in extensions)
+        and _have_own_objects(
+            command.compiler, [s for extension in extensions for s in extension.sources]
+        )
+        and not any(
+            type(extension).__name__ == "Library" or extension.extra_objects
+            for extension in extensions
+        )
         and not any(name in word for word in linked for name in names)
         and not any(word.endswith((".o", ".so")) for word in (*linked, *needed))
     )

@@ -40,7 +40,8 @@ def check_against_checkout(
 def _compare(snapshot: Snapshot, home: str, path: Path) -> Iterator[Finding]:
     """`home` is the folder of pyproject.toml in the snapshot."""
     with open_zip(path) as archive:
-        source, wheel = source_tree(snapshot), wheel_tree(archive)
+        source = source_tree(snapshot)
+        wheel = wheel_tree(archive)
         folders = source_folders(source, wheel, home)
         globs = package_data.data_globs(
             read_pyproject(snapshot.top / home), lambda name: source.text(home + name)
@@ -69,7 +70,8 @@ def _ignored(
 ) -> Iterator[Finding]:
     """Those that the build files name or the code imports, and that the build did not make anew."""
     file_names = set(map(posixpath.basename, wheel.names))
-    lost, modules = [], {}
+    lost = []
+    modules = {}
     for entry in snapshot.omitted.ignored:
         in_package = bool(_place(entry, folders))
         base = posixpath.basename(entry.rstrip("/"))

@@ -94,7 +94,7 @@ def _named_by(project: Project, settings: Settings) -> set[str]:
     """The words that its build files and hooks may be using as the names of variables."""
     paths = [path for glob in _BUILD_FILES for path in project.folder.glob(glob)]
     paths += [
-        path for each in project.backend_path for path in (project.folder / each).glob("*.py")
+        path for folder in project.backend_path for path in (project.folder / folder).glob("*.py")
     ]
     texts = (_text(path) for path in paths if path.name not in _NOT_FOR_BUILDS)
     scripts = "\n".join(filter(_READS_VARIABLES.search, texts))

@@ -29,7 +29,8 @@ from tfbuild.uv.failures import NoSolution
 from tfbuild.wheels.findings import Finding, error, warning
 from tfbuild.wheels.pythons import older_python
 
-PYTHON_CHECK, DEPENDENCY_CHECK = "oldest-python", "oldest-dependency"
+PYTHON_CHECK = "oldest-python"
+DEPENDENCY_CHECK = "oldest-dependency"
 _MAX_RELEASES = 8  # that are tried to find one for the hint
 
 
@@ -39,7 +40,10 @@ def check_oldest(job: Job, built: Built, tests: Action) -> list[Finding]:
     waive = target.settings.waive
     python = None if built.shares else older_python(built.path, target.python)
     declared = declared_by(built.path, target)
-    direct = {canonicalize_name(each.name) for each in applying(declared.dependencies, target)}
+    direct = {
+        canonicalize_name(requirement.name)
+        for requirement in applying(declared.dependencies, target)
+    }
     compiled = [
         pin
         for pin in tests.pins
@@ -126,7 +130,9 @@ class _Trial:
         inputs = replace(inputs, sources=sources, preferred=())
         dependencies = applying(declared.dependencies, target)
         allowed = [
-            str(each) for each in dependencies if canonicalize_name(each.name) == tested.name
+            str(dependency)
+            for dependency in dependencies
+            if canonicalize_name(dependency.name) == tested.name
         ]
         lowest = replace(sources, uv_options={**sources.uv_options, "resolution": "lowest-direct"})
         with_uv = replace(target, settings=replace(target.settings, resolver="uv"))

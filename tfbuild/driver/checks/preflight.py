@@ -26,14 +26,17 @@ from tfbuild.wheels.wheel import escape
 
 def check_settings(project: Project, target: Target) -> None:
     """Raises UsageError. It fetches nothing, and runs none of the project's code."""
-    settings, declared = target.settings, declared_statically(project)
+    settings = target.settings
+    declared = declared_statically(project)
     naming.identity(target, project.name or "unnamed", "1")
     if not settings.no_test:
         # Groups and files can be checked even where extras cannot.
         unknown = Declared(project.name, (), _AnyExtra())
         inputs.test_inputs(project, target, _declared_for_tests(project, settings) or unknown)
     if declared:
-        needed = {canonicalize_name(Requirement(each).name) for each in declared.dependencies}
+        needed = {
+            canonicalize_name(Requirement(dependency).name) for dependency in declared.dependencies
+        }
         needed |= {
             canonicalize_name(Requirement(each).name)
             for extra in declared.extras.values()

@@ -63,7 +63,8 @@ def record(
 
 
 def _digest(kind: Kind, requirements: Requirements, answers: Answers) -> str:
-    project, target = requirements.project, replace(requirements.target, needs=Needs())
+    project = requirements.project
+    target = replace(requirements.target, needs=Needs())
     assert project is not None
     if kind == "build":
         wanted = inputs.build_inputs(project, target, answers.dynamic)

@@ -32,12 +32,14 @@ class TrialFailed(Error):
 
     def __init__(self, message: str, hint: str, manifest: Manifest, output: Path) -> None:
         super().__init__(message, hint)
-        self.manifest, self.output = manifest, output
+        self.manifest = manifest
+        self.output = output
 
 
 def update(request: Request, upgrade: Upgrade, whole: bool) -> list[Move]:
     """`tfbuild lock`, which runs no build, and so finds no new address."""
-    targets, old = request.targets(), request.locks.downloads
+    targets = request.targets()
+    old = request.locks.downloads
     upstream = upstream_for(request.settings, request.cache)
     newer = pinned_anew(upstream, old.pins, upgrade)
     pins = old.pins.updated(newer)
@@ -50,7 +52,8 @@ def update(request: Request, upgrade: Upgrade, whole: bool) -> list[Move]:
 
 def record(request: Request, upgrade: Upgrade, whole: bool) -> list[Move]:
     """`tfbuild lock --record`. With `whole`, the pins that nothing asked for are dropped."""
-    targets, old = request.targets(), request.locks.downloads
+    targets = request.targets()
+    old = request.locks.downloads
     _require_recordable(request, targets)
     upstream = upstream_for(request.settings, request.cache)
     recorder = Recorder(upstream, without_freed(old.pins, upgrade))
@@ -87,7 +90,9 @@ def check(request: Request, targets: Sequence[Target]) -> None:
         now = inputs_of(
             targets, lock.pins, partial(run.snapshots.of, request.project), request.locks
         )
-        if changed := [each for each in targets if lock.recorded.get(each.id) != now[each.id]]:
+        if changed := [
+            target for target in targets if lock.recorded.get(target.id) != now[target.id]
+        ]:
             events.note(f"{NAME} was recorded from other inputs; building with it")
             hint = "mend any other failure, and run `tfbuild lock --record`"
             _try(request, run, changed, f"{NAME} may be stale: the build fails with it", hint)

@@ -70,8 +70,12 @@ class Updater:
     def __init__(
         self, locks: LockFolder, settings: Settings, cache: Cache, upgrade: Upgrade
     ) -> None:
-        self._locks, self._project, self._settings = locks, locks.project, settings
-        self._cache, self._upgrade, self._once = cache, upgrade, Once()
+        self._locks = locks
+        self._project = locks.project
+        self._settings = settings
+        self._cache = cache
+        self._upgrade = upgrade
+        self._once = Once()
 
     def update(
         self, targets: Sequence[Target], *, whole: bool, downloads: Replay | None = None
@@ -83,13 +87,15 @@ class Updater:
                 f"{locks.path} holds the locks of {locks.owner}", "pass another --lock-dir"
             )
         # Until the hooks have run, it is not known which sets are still needed.
-        home, known = self._project.source.home, self._toolchain(targets, whole=False)
+        home = self._project.source.home
+        known = self._toolchain(targets, whole=False)
         machine = Machine(self._settings, self._cache, known, targets, home)
         with Run(
             machine, self._project, self._settings, downloads=downloads, upgrade=self._upgrade
         ) as run:
             resolved = map_in_threads(partial(self._resolve, run), targets, machine.jobs + 1)
-            targets, results = [each for each, _ in resolved], [each for _, each in resolved]
+            targets = [each for each, _ in resolved]
+            results = [each for _, each in resolved]
             of_parts = self._of_parts(run, targets, whole)
             if not machine.network.offline:
                 self._audit(machine, targets, results)
@@ -125,7 +131,8 @@ class Updater:
 
     def _hooks(self, targets: Sequence[Target]) -> dict[str, hooks_lock.Entry]:
         """The entries of targets that this run leaves out stay, as their locks do."""
-        ids, root = {target.id for target in targets}, self._project.source.root
+        ids = {target.id for target in targets}
+        root = self._project.source.root
         entries = {name: entry for name, entry in self._locks.hooks.items() if name not in ids}
         for target in targets:
             if target.needs != Needs():
@@ -149,7 +156,7 @@ class Updater:
 
     def _for_arm_runners(self, targets: Sequence[Target]) -> PinTable:
         """What `build-on-arm` needs there. The channel may lack it, which harms no other job."""
-        native = [each for each in targets if each.platform.arch == "aarch64"]
+        native = [target for target in targets if target.platform.arch == "aarch64"]
         if not self._settings.build_on_arm:
             return {}
         try:
@@ -169,9 +176,7 @@ class Updater:
             return shipped_pins()[wanted.name]
         locked = self._locks.toolchain.items()
         related = (pins for name, pins in locked if SetLabel.parse(name) == wanted.label)
-        keep = tuple(
-            each for pins in related for each in pins if not self._upgrade.frees(each.name)
-        )
+        keep = tuple(pin for pins in related for pin in pins if not self._upgrade.frees(pin.name))
         return solve(
             wanted, self._cache, network_of(self._settings), keep, self._settings.exclude_newer
         )
@@ -230,7 +235,9 @@ class Updater:
             zip(targets, results, strict=True), key=lambda each: bool(each[0].variant)
         )
         for (target, result), kind in product(plain_first, KINDS):
-            path, arch, resolved = locks.path_of(kind, target), target.platform.arch, result[kind]
+            path = locks.path_of(kind, target)
+            arch = target.platform.arch
+            resolved = result[kind]
             old = locks.read(path)
             if target.variant and not whole and old and arch in old.asked:
                 answers_of.setdefault((path, arch), old.asked[arch].answer)
@@ -251,7 +258,8 @@ class Updater:
         by_path: dict[Path, dict[str, tuple[dict[str, str], _Resolved]]] = {}
         for target, result in zip(targets, results, strict=True):
             for kind in KINDS:
-                by_arch, arch = by_path.setdefault(paths[target, kind], {}), target.platform.arch
+                by_arch = by_path.setdefault(paths[target, kind], {})
+                arch = target.platform.arch
                 if not target.variant or arch not in by_arch:  # a shared lock is the plain target's
                     by_arch[arch] = (fingerprint(kind, self._project, target), result[kind])
         return {path: self._lock_at(path, by_arch) for path, by_arch in by_path.items()}
@@ -281,7 +289,7 @@ class Updater:
     def _warn_unknown_packages(
         self, toolchain: PinTable, locks: list[Lock], of_parts: list[PartLocks]
     ) -> None:
-        names = {canonicalize_name(each.name) for pins in toolchain.values() for each in pins}
+        names = {canonicalize_name(pin.name) for pins in toolchain.values() for pin in pins}
         names |= {canonicalize_name(name) for part in of_parts for name in part.packages}
         names |= {canonicalize_name(name_of(pin.url)) for pin in self._locks.downloads.pins.all()}
         names |= {

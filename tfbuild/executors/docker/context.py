@@ -24,7 +24,7 @@ def entries(images: Sequence[Image], stages: Sequence[ImageStage], store: Store)
     folders = {
         stage.links_folder: _links(stage.root.links, store.cache.folder()) for stage in stages
     }
-    for layer in (each for stage in stages for each in stage.root.layers if not each.builder):
+    for layer in (layer for stage in stages for layer in stage.root.layers if not layer.builder):
         folders[f"layers/{layer.key}"] = store.folder_of(layer)
     for name, folder in folders.items():
         yield from ((f"{name}/{inner}", folder / inner) for inner in walk(folder))
@@ -58,7 +58,7 @@ def write_folder(content: Iterator[Entry], folder: Path) -> None:
     for name, source in content:
         path = folder / name
         for parent in reversed(
-            [each for each in path.parents[: name.count("/")] if each not in made]
+            [parent for parent in path.parents[: name.count("/")] if parent not in made]
         ):
             parent.mkdir()
             parent.chmod(0o755)
@@ -76,15 +76,17 @@ def write_tar(content: Iterator[Entry], path: Path) -> None:
     made = {Path()}
     with tarfile.TarFile(path, "w", copybufsize=1 << 20) as archive:
         for name, source in content:
-            for parent in reversed([each for each in Path(name).parents if each not in made]):
+            for parent in reversed([parent for parent in Path(name).parents if parent not in made]):
                 folder = tarfile.TarInfo(str(parent))
-                folder.type, folder.mode = tarfile.DIRTYPE, 0o755
+                folder.type = tarfile.DIRTYPE
+                folder.mode = 0o755
                 archive.addfile(folder)
                 made.add(parent)
             member = tarfile.TarInfo(name)
             member.mode = _mode(source)
             if isinstance(source, Path) and source.is_symlink():
-                member.type, member.linkname = tarfile.SYMTYPE, os.readlink(source)
+                member.type = tarfile.SYMTYPE
+                member.linkname = os.readlink(source)
                 archive.addfile(member)
                 continue
             with (

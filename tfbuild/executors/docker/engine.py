@@ -83,7 +83,8 @@ class Engine:
 
     def build(self, image: Image, stage: str, repository: str) -> str:
         """Returns the image's name. Its tag digests the inputs, so one that exists will do."""
-        name, cache = f"{repository}:{image.tag(stage)}", self._store.cache
+        name = f"{repository}:{image.tag(stage)}"
+        cache = self._store.cache
         # One at a time, as images share their first layers in the engine's cache.
         with cache.lock("images"):
             if self.has(name):
@@ -114,7 +115,8 @@ class Engine:
         cache = self._store.cache
         with cache.scratch() as scratch:
             context.write_tar(context.base_entries(links, etc, cache.folder()), scratch / "tar")
-            data, tag = (scratch / "tar").read_bytes(), sha256_of(scratch / "tar")[:16]
+            data = (scratch / "tar").read_bytes()
+            tag = sha256_of(scratch / "tar")[:16]
         name = f"{_BASE_REPOSITORY}:{tag}"
         with cache.lock("base-image"), docker_errors(f"make {name}"):
             if not self.has(name):
@@ -153,12 +155,11 @@ class Engine:
 
 
 def _require_local_socket() -> None:
-    origin, host = "DOCKER_HOST", os.environ.get("DOCKER_HOST")
+    origin = "DOCKER_HOST"
+    host = os.environ.get("DOCKER_HOST")
     if not host:
-        origin, host = (
-            "the current Docker context",
-            ContextAPI.kwargs_from_context().get("base_url"),
-        )
+        origin = "the current Docker context"
+        host = ContextAPI.kwargs_from_context().get("base_url")
     if host and not host.startswith(("unix://", "http+unix://")):
         hint = "builds mount this machine's folders, so name a unix:// socket in DOCKER_HOST"
         raise UsageError(f"{origin} is not a local socket", hint)

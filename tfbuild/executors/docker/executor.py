@@ -12,7 +12,7 @@ from typing import Any
 from docker.errors import APIError
 from docker.types import Mount as DockerMount
 
-from tfbuild.cache import Cache, is_alive
+from tfbuild.cache import Cache, start_time_if_running
 from tfbuild.executors.base import Command, Executor, Guarantees, with_gpu, with_network
 from tfbuild.executors.docker import terminal
 from tfbuild.executors.docker.engine import LOCK, Engine, docker_errors
@@ -26,8 +26,10 @@ from tfbuild.util import events, process
 from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
 
-_OWNER_LABEL, _RUN_LABEL = "tfbuild.owner", "tfbuild.run"
-_PARENT_PIPE, _LOG = "/run/lifeline", "/run/log"
+_OWNER_LABEL = "tfbuild.owner"
+_RUN_LABEL = "tfbuild.run"
+_PARENT_PIPE = "/run/lifeline"
+_LOG = "/run/log"
 # The pipe ends when tfbuild does, even by kill -9, and then so does the container.
 _INIT = (
     f'{{ read -r _ <{_PARENT_PIPE}; kill -KILL -1; }} >/dev/null 2>&1 & "$@" {{output}}; exit $?'
@@ -44,7 +46,9 @@ def remove_abandoned(engine: Engine) -> int:
         found = engine.api.containers(all=True, filters={"label": f"{_OWNER_LABEL}={_owner()}"})
         runs = {each["Id"]: each["Labels"].get(_RUN_LABEL) for each in found}
         abandoned = [
-            container for container, run in runs.items() if run and not is_alive(Path(run))
+            container
+            for container, run in runs.items()
+            if run and not start_time_if_running(Path(run))
         ]
         for container in abandoned:
             _remove(engine, container)
@@ -80,8 +84,10 @@ class Docker(Executor):
         pins: Mapping[str, str],
     ) -> None:
         super().__init__(store)
-        self._engine, self._image_named = Engine(store), image_named
-        self._repository, self._pins = repository, pins
+        self._engine = Engine(store)
+        self._image_named = image_named
+        self._repository = repository
+        self._pins = pins
         self._once = Once()
         self._user, self._group = self._engine.user()
         self._shared = _shared_mounts(store.cache, self._user, self._group)
@@ -95,7 +101,8 @@ class Docker(Executor):
         """The image's name, and mounts for the layers that it lacks."""
         if root.role == "builder":
             return self._without_image(root)
-        image, stage = self._image_named(root.image), STAGE_OF_ROLE[root.role]
+        image = self._image_named(root.image)
+        stage = STAGE_OF_ROLE[root.role]
         tag = image.tag(stage)
         name = self._once(tag, lambda: self._finished_image(tag))
         if name is None:
@@ -122,7 +129,8 @@ class Docker(Executor):
 
     def _without_image(self, root: Root) -> tuple[str, dict[str, Mount]]:
         """/etc cannot be a read-only mount, as Docker adds files there."""
-        mounts, links = self._mounts_of(root.layers), root.links
+        mounts = self._mounts_of(root.layers)
+        links = root.links
         etc = mounts.pop("/etc").host if "/etc" in mounts else None
         name = self._once(digest(links, etc), lambda: self._engine.import_base(links, etc))
         return name, mounts

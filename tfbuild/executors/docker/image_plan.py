@@ -43,7 +43,9 @@ class ImagePlan:
 
     def _targets_using(self, image: str) -> list[Target]:
         toolchains = map(self._toolchains.of, self._targets)
-        if planned := [each.target for each in toolchains if each.image_name == image]:
+        if planned := [
+            toolchain.target for toolchain in toolchains if toolchain.image_name == image
+        ]:
             return planned
         # The run has come to need it: for a requirement's build, or for what a hook asked for.
         found = next(each.target for each in self._toolchains.made() if each.image_name == image)

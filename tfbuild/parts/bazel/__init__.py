@@ -19,9 +19,9 @@ def part(target: Target, programs: Fragment) -> Part:
     """A target without Bazel gets only hints. Its layer takes the place of that of `programs`."""
     if not target.has_bazel:
         return Part(hints=HINTS)
-    (layer,) = (each for each in programs.layers if each.path == paths.CHOSEN_TOOLS)
+    (layer,) = (layer for layer in programs.layers if layer.path == paths.CHOSEN_TOOLS)
     (wanted,) = layer.sets
-    specs = tuple(re.sub("^bazel$", f"bazel {_DEFAULT_VERSION}.*", each) for each in wanted.specs)
+    specs = tuple(re.sub("^bazel$", f"bazel {_DEFAULT_VERSION}.*", spec) for spec in wanted.specs)
     wrapped = replace(
         layer,
         sets=(replace(wanted, specs=specs),),

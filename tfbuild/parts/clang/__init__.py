@@ -17,7 +17,8 @@ def part(target: Target, catalog: Catalog, gcc: Driver) -> Part:
     """Empty for a target without clang."""
     if not target.has_clang:
         return Part()
-    platform, is_default = target.platform, target.settings.compiler == "clang"
+    platform = target.platform
+    is_default = target.settings.compiler == "clang"
     has_openmp = platform.arch == "x86_64"  # libomp is pinned for no other
     layer = catalog.layer(
         "clang",

@@ -22,7 +22,8 @@ def drivers(
     """They have gcc's flags. If clang `is_default`, cc and c++ lead to it too."""
     home = gcc.layers[0].path
     # Under -Werror, clang would fail on a flag of tfbuild's that a command has no use for.
-    quiet, loud = Flags(("--start-no-unused-arguments",)), Flags(("--end-no-unused-arguments",))
+    quiet = Flags(("--start-no-unused-arguments",))
+    loud = Flags(("--end-no-unused-arguments",))
     openmp = _openmp(layer) if has_openmp else _no_openmp(platform)
     # GCC's specs add this, for the programs that a build runs.
     rpath = Flags((f"-Wl,-rpath,{home}/lib",), when_linking=True)

@@ -27,7 +27,8 @@ def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
     """Empty for a target without CUDA."""
     if not target.cuda:
         return Part()
-    toolkit, components = toolkit_of(target), sorted(target.settings.cuda_library)
+    toolkit = toolkit_of(target)
+    components = sorted(target.settings.cuda_library)
     layer = _layer(target, catalog, toolkit.version)
     stub = (bootstrap + Fragment(layers=(layer,))).build("driver-stub", paths.DRIVER, _SCRIPT)
     env = dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), _HOME)
@@ -55,7 +56,8 @@ def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
 
 
 def _layer(target: Target, catalog: Catalog, version: str) -> Layer:
-    arch, components = target.platform.arch, target.settings.cuda_library
+    arch = target.platform.arch
+    components = target.settings.cuda_library
     is_native = not target.platform.is_cross(catalog.host)
     launcher = f"{paths.LAUNCHER}/launcher"
     return catalog.layer(

@@ -118,7 +118,9 @@ def _conflicts(
     yield from _held(requirements, runtime, inputs.build_inputs(project, target), build)
     if declared is None:
         return
-    names = {canonicalize_name(Requirement(each).name) for each in declared.dependencies}
+    names = {
+        canonicalize_name(Requirement(dependency).name) for dependency in declared.dependencies
+    }
     both = {pin.name: pin.version for pin in build if pin.name in names and not pin.url}
     declared = replace(declared, built_against=both)
     try:
@@ -140,7 +142,7 @@ def _held(
     pin = _pin_of(runtime, pins)
     if pin is None or _minor(pin) == runtime.version:
         return
-    fixed = (each for each in pins if not each.url and not each.name.startswith(_RELATIVES))
+    fixed = (pin for pin in pins if not pin.url and not pin.name.startswith(_RELATIVES))
     preferred = (f"{runtime.name}=={runtime.version}.*", *(each.requirement for each in fixed))
     trial = requirements.resolver.resolve(
         requirements.target, replace(wanted, preferred=preferred), pins

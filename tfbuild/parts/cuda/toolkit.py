@@ -31,8 +31,9 @@ class Toolkit:
     @property
     def variables(self) -> dict[str, str]:
         """The architectures, as CMake and PyTorch read them."""
-        cmake, torch = [], []
-        for kind, number in (each.split("_") for each in self.architectures):
+        cmake = []
+        torch = []
+        for kind, number in (architecture.split("_") for architecture in self.architectures):
             digits = number.rstrip("af")
             cmake.append(number + ("-real" if kind == "sm" else ""))
             dotted = f"{digits[:-1]}.{number[len(digits) - 1 :]}"
@@ -46,7 +47,7 @@ class Toolkit:
     @property
     def nvcc_flags(self) -> tuple[str, ...]:
         flags = []
-        for kind, number in (each.split("_") for each in self.architectures):
+        for kind, number in (architecture.split("_") for architecture in self.architectures):
             code = f"sm_{number}" if kind == "sm" else f"[sm_{number},compute_{number}]"
             flags.append(f"--generate-code=arch=compute_{number},code={code}")
         return tuple(flags)

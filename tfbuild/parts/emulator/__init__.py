@@ -15,7 +15,8 @@ _SCRIPT = Path(__file__).with_name("scripts") / "foreign.sh"
 
 def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
     """Empty for a native target."""
-    arch, host = target.platform.arch, catalog.host
+    arch = target.platform.arch
+    host = catalog.host
     if not target.platform.is_emulated(host):
         return Part()
     if host == "aarch64":

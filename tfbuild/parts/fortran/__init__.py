@@ -30,7 +30,8 @@ def part(target: Target, catalog: Catalog, gcc: Driver, bootstrap: Fragment) -> 
     """Empty for a target without Fortran."""
     if not target.has_fortran:
         return Part()
-    platform, version = target.platform, gcc.version
+    platform = target.platform
+    version = gcc.version
     is_older = version_tuple(version)[0] < version_tuple(_OLDEST_CROSS_COMPILER)[0]
     if platform.is_cross(catalog.host) and is_older:
         version = _OLDEST_CROSS_COMPILER
@@ -51,7 +52,9 @@ def part(target: Target, catalog: Catalog, gcc: Driver, bootstrap: Fragment) -> 
 
 def _layer(catalog: Catalog, version: str, platform: Platform, gcc: Layer) -> Layer:
     """Without dependencies, which are a second GCC and a second sysroot."""
-    arch, host, glibc = platform.arch, catalog.host, platform.libc.version
+    arch = platform.arch
+    host = catalog.host
+    glibc = platform.libc.version
     compiler = (f"gfortran_impl_{platform.cpu.conda_subdir} {version}.*",)
     runtime = (f"libgfortran5 {version}.*",)
     return catalog.layer(
@@ -69,7 +72,9 @@ def _layer(catalog: Catalog, version: str, platform: Platform, gcc: Layer) -> La
 
 def _driver(gcc: Driver, layer: Layer, cache: Layer, platform: Platform, version: str) -> Driver:
     """It has gcc's flags, but for `copt`, which is for C and C++."""
-    after = [Flags(setting="cpu-level") if each.setting == "copt" else each for each in gcc.after]
+    after = [
+        Flags(setting="cpu-level") if flags.setting == "copt" else flags for flags in gcc.after
+    ]
     after.append(Flags(setting="debug"))
     after.append(Flags((f"-Wl,-rpath,{gcc.layers[0].path}/lib",), when_linking=True))  # libgomp
     if version != gcc.version:

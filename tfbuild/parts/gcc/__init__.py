@@ -21,7 +21,8 @@ _RELEASES = {"14": "14.3"}
 
 def part(target: Target, catalog: Catalog, shell: Fragment) -> Part:
     """`shell` is a root for builders that lacks only the compilers."""
-    platform, version = target.platform, target.settings.gcc
+    platform = target.platform
+    version = target.settings.gcc
     compiler = _layer(catalog, version, platform)
     bootstrap = _bootstrap(catalog, version, platform)
     allowed = sorted(build_policy(platform).versions)
@@ -49,7 +50,8 @@ def part(target: Target, catalog: Catalog, shell: Fragment) -> Part:
 
 
 def _layer(catalog: Catalog, version: str, platform: Platform) -> Layer:
-    subdir, host = platform.cpu.conda_subdir, catalog.host
+    subdir = platform.cpu.conda_subdir
+    host = catalog.host
     specs = (
         f"gxx_impl_{subdir} {_RELEASES.get(version, version)}.*",
         f"sysroot_{subdir} {platform.libc.version}.*",
@@ -68,7 +70,8 @@ def _layer(catalog: Catalog, version: str, platform: Platform) -> Layer:
 def _bootstrap(catalog: Catalog, version: str, platform: Platform) -> Fragment:
     """Plain compilers for the host and the target, which builders find by these variables."""
     native = manylinux(catalog.host, TOOLS_GLIBC) if platform.is_cross(catalog.host) else platform
-    for_target, for_host = _layer(catalog, version, platform), _layer(catalog, version, native)
+    for_target = _layer(catalog, version, platform)
+    for_host = _layer(catalog, version, native)
     target_prefix = f"{for_target.path}/bin/{platform.triple()}-"
     host_prefix = f"{for_host.path}/bin/{native.triple()}-"
     env = {

@@ -22,7 +22,8 @@ _NEW_STREAM_SETUP = "_ZSt21ios_base_library_initv"
 def shims(compiler: Layer, platform: Platform, version: str) -> tuple[Shim, Shim]:
     refusal = partial(_refusal, compiler, platform, version)
     prefix = f"{compiler.path}/bin/{platform.triple()}-"
-    cxx, gcc = "libstdc++.so.6", "libgcc_s.so.1"
+    cxx = "libstdc++.so.6"
+    gcc = "libgcc_s.so.1"
     return (
         Shim(cxx, _SCRIPT, (prefix, cxx), "lib/gcc/*/*/libstdc++.a", refusal, _stream_setup),
         Shim(gcc, _SCRIPT, (prefix, gcc), "lib/gcc/*/*/libgcc.a", refusal),
@@ -34,7 +35,7 @@ def _stream_setup(elf: Elf) -> tuple[str, ...]:
 
     It should import a symbol to say so, but some linkers drop that as unused.
     """
-    names = {each.name for each in elf.imports}
+    names = {symbol.name for symbol in elf.imports}
     if names & _STREAMS and _OLD_STREAM_SETUP not in names:
         return (_NEW_STREAM_SETUP,)
     return ()

@@ -25,10 +25,8 @@ def part(target: Target, catalog: Catalog) -> Part:
     test_locale = (
         manylinux(catalog.host, "2.17") if platform.libc.version == "2.17" else test_native
     )
-    etc_name, etc_options = (
-        "etc-foreign" if emulated else "etc",
-        (emulated, *_DISTRIBUTIONS[platform.libc.version]),
-    )
+    etc_name = "etc-foreign" if emulated else "etc"
+    etc_options = (emulated, *_DISTRIBUTIONS[platform.libc.version])
     etc = Layer(etc_name, "/etc", recipe=recipe.etc, options=etc_options)
     cpu = platform.cpu.ldconfig_name
     ldconfig = Layer("ldconfig", "/sbin", recipe=recipe.ldconfig, options=(cpu,))

@@ -20,7 +20,8 @@ def refuse_too_new(
     """A named package is refused only if none of its shared libraries can run."""
     from rattler import MatchSpec
 
-    folder, policy = folder_of(layer), build_policy(target.platform)
+    folder = folder_of(layer)
+    policy = build_policy(target.platform)
     named = {MatchSpec(spec).name.normalized for spec in target.settings.library}
     for origin in provenance.origins(folder):
         if origin.component.name not in named:
@@ -28,7 +29,7 @@ def refuse_too_new(
         problems = []
         for elves in _loaded_by_each(origin, folder):
             symbols = (each for elf in elves for each in policy.too_new_imports(elf))
-            refusals = (_refusal(each, policy, shims, folder_of) for each in symbols)
+            refusals = (_refusal(symbol, policy, shims, folder_of) for symbol in symbols)
             problems.append(next(filter(None, refusals), None))
             if problems[-1] is None:
                 break

@@ -37,7 +37,9 @@ class CargoPins:
             self._workspaces = self._machine.once(
                 key, lambda: workspaces(project, settings, snapshot)
             )
-        self._lockless = [each for each in self._workspaces if each.dependencies_digest]
+        self._lockless = [
+            workspace for workspace in self._workspaces if workspace.dependencies_digest
+        ]
 
     @property
     def rust(self) -> Rust:
@@ -54,7 +56,11 @@ class CargoPins:
 
     def texts(self) -> dict[str, str]:
         """Of all locks, by their names in the snapshot."""
-        own = (each.file(LOCK) for each in self._workspaces if each not in self._lockless)
+        own = (
+            workspace.file(LOCK)
+            for workspace in self._workspaces
+            if workspace not in self._lockless
+        )
         return {name: read_text(self._snapshot.path_of(name)) for name in own} | self.pinned()
 
     def crates(self) -> list[Crate]:

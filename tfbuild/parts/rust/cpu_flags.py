@@ -9,7 +9,7 @@ _ARM_FEATURE = re.compile(r"lse|fp16|dotprod|sve2?")
 def like_gcc(line: str, arch: str) -> str:
     """GCC's flags for rustc's target-cpu and target-feature."""
     cpu, _, listed = line.partition(" ")
-    features = [each[1:] for each in listed.split(",") if each.startswith("+")]
+    features = [piece[1:] for piece in listed.split(",") if piece.startswith("+")]
     if arch == "x86_64":
         flags = [f"-m{each}" for each in features if _X86_FEATURE.fullmatch(each)]
         return " ".join([f"-march={cpu}", *flags] if cpu else flags)

@@ -22,7 +22,8 @@ _TOKEN_HINT = "give the registry's token to `cargo login`, or set CARGO_REGISTRI
 def fetch_crate(machine: Machine, settings: CargoSettings, crate: Crate) -> Path:
     """The .crate file in the cache."""
     name = f"{crate.stem}.crate"
-    url, connection = name, settings.connection
+    url = name
+    connection = settings.connection
     if not machine.cache.find("downloads", crate.checksum):
         url, connection = _locate(machine, settings, crate)
     vanished = f"the registry has no {crate}; correct Cargo.lock, or the mirror"

@@ -27,7 +27,9 @@ def runs_rust(script: str) -> bool:
 
 def needs_rust(project: Project) -> bool:
     """It requires a builder for Rust, or it has a Cargo.toml and a build script that uses it."""
-    required = {canonicalize_name(Requirement(each).name) for each in project.build_requires}
+    required = {
+        canonicalize_name(Requirement(requirement).name) for requirement in project.build_requires
+    }
     if required & _RUST_BUILDERS:
         return True
     manifests = (path for pattern in _MANIFESTS for path in project.folder.glob(pattern))

@@ -16,7 +16,8 @@ from tfbuild.settings.model import Settings
 from tfbuild.util.digests import digest
 from tfbuild.util.text import read_toml_1_1, table_at
 
-MANIFEST, LOCK = "Cargo.toml", "Cargo.lock"
+MANIFEST = "Cargo.toml"
+LOCK = "Cargo.lock"
 _MANIFEST_PATH = re.compile(r"(?:\{\w+\}/)?([\w./-]*)Cargo\.toml")
 # What decides a lock, beside the workspace's members.
 _DEPENDENCY_TABLES = (
@@ -83,7 +84,7 @@ class _Manifests:
 
     def nearest_to(self, package: str) -> set[str]:
         """The outermost ones below the folder, or else the first one above it."""
-        below = {each for each in self.folders if package in _parents(each)}
+        below = {folder for folder in self.folders if package in _parents(folder)}
         if below:
             return {each for each in below if below.isdisjoint(_parents(each))}
         for parent in _parents(package):
@@ -105,7 +106,7 @@ class _Manifests:
 
     def _listed(self, root: str, key: str) -> list[str]:
         entries = table_at(self._read(root), "workspace").get(key)
-        return [_joined(root, str(each)) for each in entries] if isinstance(entries, list) else []
+        return [_joined(root, str(entry)) for entry in entries] if isinstance(entries, list) else []
 
     def _excludes(self, root: str, folder: str) -> bool:
         places = {folder, *_parents(folder)}
@@ -121,7 +122,8 @@ class _Manifests:
             for pattern in patterns
             if fnmatchcase(folder, pattern) and folder.count("/") == pattern.count("/")
         )
-        pending, found = [root, *members], {}
+        pending = [root, *members]
+        found = {}
         while pending:
             folder = pending.pop()
             if folder in self.folders and folder not in found:

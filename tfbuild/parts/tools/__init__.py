@@ -13,7 +13,8 @@ def part(target: Target, catalog: Catalog) -> Part:
     platform = target.platform
     native = platform.for_tools(catalog.host)
     test_native = native if platform.is_emulated(catalog.host) else platform
-    tools, shell = _as_usr_bin(tools_layer(catalog)), _as_usr_bin(shell_layer(catalog))
+    tools = _as_usr_bin(tools_layer(catalog))
+    shell = _as_usr_bin(shell_layer(catalog))
     return Part(
         build=_chosen(catalog, "tool", target.packages("tool"), native) + tools + _extras(catalog),
         test=_chosen(catalog, "test-tool", target.packages("test-tool"), test_native) + shell,

@@ -38,8 +38,11 @@ class Candidates:
         keep: Sequence[Pin],
         build: Callable[[Pin], BuiltRequirement],
     ) -> None:
-        self._machine, self._target, self._build = machine, target, build
-        self._sources, self._own_name = inputs.sources, inputs.own_name
+        self._machine = machine
+        self._target = target
+        self._build = build
+        self._sources = inputs.sources
+        self._own_name = inputs.own_name
         self._kept = {pin.name: pin for pin in keep}
         self._urls = dict(inputs.sources.urls)
         self._located: set[str] = set()  # those that come from a URL
@@ -61,7 +64,8 @@ class Candidates:
                 index, files = self.listings.first_with(name)
                 found = self._placeholders_for(name, index, files)
                 if any(each.pin.source for each in found):
-                    self.placeholders[name], grew = found, True
+                    self.placeholders[name] = found
+                    grew = True
         return grew
 
     def may_build(self, package: str) -> bool:
@@ -75,7 +79,8 @@ class Candidates:
                 self._add_url(name)
                 grew = True
             elif name in self._sources.bindings and name not in self.index_for:
-                self.index_for[name], grew = self._sources.bindings[name], True
+                self.index_for[name] = self._sources.bindings[name]
+                grew = True
         return grew
 
     def learn_from(self, pins: Sequence[Pin]) -> bool:
@@ -91,7 +96,8 @@ class Candidates:
 
     def placeholder_of(self, pin: Pin) -> Placeholder | None:
         """The one that the resolver chose, if it chose one."""
-        listed, version = self.placeholders.get(pin.name, ()), version_of(pin.version.lstrip("="))
+        listed = self.placeholders.get(pin.name, ())
+        version = version_of(pin.version.lstrip("="))
         return next((each for each in listed if Version(each.version) == version), None)
 
     def kept_hashes(self, pin: Pin) -> tuple[str, ...]:
@@ -148,7 +154,7 @@ class Candidates:
 
     def _note_requirements(self, requirements: Sequence[str]) -> None:
         """Binds what is needed for certain, and remembers the URLs of the rest."""
-        needed = [each.name for each in applying(requirements, self._target)]
+        needed = [requirement.name for requirement in applying(requirements, self._target)]
         for requirement in map(Requirement, requirements):
             if requirement.url and _holds_under_any_extra(requirement, self._target):
                 self._note_url(canonicalize_name(requirement.name), requirement.url)
@@ -178,7 +184,8 @@ class Candidates:
         pin = self._with_hashes(placeholder)
         if pin.source:
             built = self._build(pin)
-            wheel, pin = built.wheel, replace(pin, built_with=built.built_with)
+            wheel = built.wheel
+            pin = replace(pin, built_with=built.built_with)
         else:
             assert placeholder.file is not None
             wheel = self.listings.fetch(placeholder.file)
@@ -194,11 +201,13 @@ class Candidates:
         )
         if pin.name in self._no_deps:
             del metadata["Requires-Dist"]
-        placeholder.version, placeholder.metadata = str(Version(version)), metadata
+        placeholder.version = str(Version(version))
+        placeholder.metadata = metadata
         self._note_requirements(requirements_of(metadata))
 
     def _with_hashes(self, placeholder: Placeholder) -> Pin:
-        pin, kept = placeholder.pin, self._kept.get(placeholder.pin.name)
+        pin = placeholder.pin
+        kept = self._kept.get(placeholder.pin.name)
         if placeholder.file is None:
             return pin
         if kept and pin.source:

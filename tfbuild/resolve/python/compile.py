@@ -42,7 +42,8 @@ class Compilation:
 
     @property
     def what(self) -> str:
-        python, platform = self.target.python.name, self.target.platform.tag
+        python = self.target.python.name
+        platform = self.target.platform.tag
         return f"resolve requirements for Python {python} on {platform}"
 
     @property
@@ -80,7 +81,7 @@ class Compilation:
         names = {_place(each): each.name for each in reversed(named)}
 
         def annotated(pin: Pin) -> Pin:
-            via = (each for each in pin.via if not each.startswith(("-c ", "--", _UV_PROJECT)))
+            via = (name for name in pin.via if not name.startswith(("-c ", "--", _UV_PROJECT)))
             bound = self.only_for.get(pin.name)
             index = bound.name if bound else names.get(_place(Index(pin.index)), "")
             return replace(pin, index=index, via=tuple(sorted(labels.get(one, one) for one in via)))
@@ -102,7 +103,10 @@ def with_uv(call: Compilation) -> tuple[Pin, ...]:
     try:
         needed = _run_uv(call, named)
     except Error:
-        required = {canonicalize_name(Requirement(each).name) for each in call.inputs.requirements}
+        required = {
+            canonicalize_name(Requirement(requirement).name)
+            for requirement in call.inputs.requirements
+        }
         if named <= required or _run_uv(call, named & required) != named & required:
             raise
         return call.result()
@@ -113,7 +117,8 @@ def with_uv(call: Compilation) -> tuple[Pin, ...]:
 
 def _run_uv(call: Compilation, named: set[str]) -> set[str]:
     """Returns the bound packages that the inputs lead to."""
-    sources, settings = call.inputs.sources, call.target.settings
+    sources = call.inputs.sources
+    settings = call.target.settings
     arguments: list[str | Path] = ["compile", *call.write_files(), "--python", call.python]
     arguments += ["--excludes", call.write("excludes.in", call.excludes)]
     arguments += ["--overrides", call.write("overrides.in", list(map(by_name, sources.overrides)))]
@@ -141,7 +146,7 @@ def _run_uv(call: Compilation, named: set[str]) -> set[str]:
 
 def _reachable(pins: Sequence[Pin]) -> set[str]:
     """The packages that the inputs lead to."""
-    found = {pin.name for pin in pins if any(each.startswith("-r ") for each in pin.via)}
+    found = {pin.name for pin in pins if any(name.startswith("-r ") for name in pin.via)}
     while more := {pin.name for pin in pins if found.intersection(pin.via)} - found:
         found |= more
     return found
@@ -172,7 +177,8 @@ def with_pip_tools(call: Compilation, site_packages: Path) -> tuple[Pin, ...]:
 
 
 def _run_pip_tools(call: Compilation, site_packages: Path) -> tuple[Pin, ...]:
-    target, connection = call.target, python.connection()
+    target = call.target
+    connection = python.connection()
     arguments = [*call.write_files(), "--generate-hashes", "--allow-unsafe", "--strip-extras"]
     arguments += ["--no-header", "--quiet", "--no-config", "--no-emit-options", "--rebuild"]
     if call.inputs.sources.pre:

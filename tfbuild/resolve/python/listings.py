@@ -33,7 +33,9 @@ class Listings:
     """Each page is read once in a run."""
 
     def __init__(self, machine: Machine, target: Target, sources: Sources) -> None:
-        self._machine, self._target, self._sources = machine, target, sources
+        self._machine = machine
+        self._target = target
+        self._sources = sources
 
     def in_find_links(self) -> list[File]:
         def listed(url: str) -> list[File]:
@@ -44,7 +46,8 @@ class Listings:
 
     def first_with(self, package: str) -> tuple[str, list[File]]:
         """The name of the index that a package comes from, and all of its files there."""
-        sources, network = self._sources, self._machine.network
+        sources = self._sources
+        network = self._machine.network
         bound = sources.index_for.get(package) or sources.bindings.get(package)
         for index in sources.all_indexes(network):
             is_searched = index.name == bound if bound else not index.explicit
@@ -104,7 +107,9 @@ class Listings:
 
 def fetch_pinned(machine: Machine, url: str, sha256: str) -> Path:
     """A Python package's file, by its hash."""
-    cache, network, connection = machine.cache, machine.network, python.connection()
+    cache = machine.cache
+    network = machine.network
+    connection = python.connection()
     try:
         return fetch(url, sha256, cache, network, vanished=VANISHED, connection=connection)
     except OtherBytes as error:

@@ -33,7 +33,10 @@ def write_index(folder: Path, packages: Mapping[str, Iterable[Placeholder]]) -> 
     """A simple index, to be read through a file: URL."""
     for name, placeholders in packages.items():
         (folder / name).mkdir(parents=True)
-        links = [_link(_write_wheel(folder / name, each), each) for each in placeholders]
+        links = [
+            _link(_write_wheel(folder / name, placeholder), placeholder)
+            for placeholder in placeholders
+        ]
         (folder / name / "index.html").write_text("<!DOCTYPE html>\n" + "".join(links), "utf-8")
 
 

@@ -66,4 +66,4 @@ def _project_file(line: str, space: Workspace) -> Path | None:
     # A build folder's place is unknown, but it is most often inside the project.
     from_build_folder = source.subfolder + re.sub(r"^(\.\./)+", "", found[1])
     names = (posixpath.normpath(name), from_build_folder)
-    return next((source.top / each for each in names if each in source.files), None)
+    return next((source.top / name for name in names if name in source.files), None)

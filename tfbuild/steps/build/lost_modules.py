@@ -75,7 +75,7 @@ def _is_importable(module: str) -> bool:
 
 def imported_by(wheel: NamedFiles, modules: Set[str]) -> set[str]:
     """Those of `modules` that the wheel's code, tests aside, cannot do without."""
-    words = "|".join({re.escape(each.rpartition(".")[2]) for each in modules})
+    words = "|".join({re.escape(module.rpartition(".")[2]) for module in modules})
     mention = re.compile(rf"\b({words})\b".encode())
     found: set[str] = set()
     for name in wheel.names:

@@ -32,7 +32,7 @@ def check_version(
 ) -> Iterator[Finding]:
     """`variables` is the text of those that the build was given, where a version may be set."""
     is_static = "version" in read_pyproject(project.folder).get("project", {})
-    repository = next((each for each in repositories if not each.path), None)
+    repository = next((repository for repository in repositories if not repository.path), None)
     is_whole = repository and not repository.shallow
     if is_static or is_whole or project.source.comes_from_sdist or version in variables:
         return

@@ -14,7 +14,8 @@ from tfbuild.wheels.bundle import Bundler
 from tfbuild.wheels.findings import Finding, error, warning
 
 CHECK = "builder-path"
-_WINDOW, _LONGEST_PATH = 1 << 24, 4096
+_WINDOW = 1 << 24
+_LONGEST_PATH = 4096
 _CERTIFICATES = re.compile(r"/((ssl|tls)/certs?|[\w.-]*(cert|ca-bundle)[\w.-]*\.(pem|crt))/?$")
 _CHOOSES_CERTIFICATES = re.compile(
     rb"\bcertifi\b|SSL_CERT_FILE|_CA_BUNDLE|get_default_verify_paths"
@@ -38,7 +39,8 @@ def check_builder_paths(
     space: Workspace, bundler: Bundler, tree: Path, mended: Set[str]
 ) -> Iterator[Finding]:
     """Looks at the strings in the wheel's binaries. Those that are `mended` hold an OpenSSL."""
-    certificates, data = [], []
+    certificates = []
+    data = []
     for edit in bundler.edits:
         library = bundler.bundled.get(edit.member)
         prefixes = {paths.LIBRARIES, paths.PREFIX}

@@ -19,7 +19,7 @@ def use_system_certificates(file: Path) -> bool:
         ends = [match.start() for match in find_all(_DEFAULT_FILE, content)]
         starts = (_PATH_BEFORE.search(content[max(0, end - _LONGEST_PATH) : end]) for end in ends)
         homes = [
-            home for home in {each[0] for each in starts if each} if _is_openssl(home, content)
+            home for home in {start[0] for start in starts if start} if _is_openssl(home, content)
         ]
         for home in homes:
             for name, system in _SYSTEM_PATHS.items():

@@ -29,14 +29,16 @@ def library_path(space: Workspace) -> list[str]:
     script = " ".join(["printf %s:", *map(variables.expanding, words), '"$LD_LIBRARY_PATH"'])
     argv = ("/bin/bash", "-c", f"{script} > {paths.STEP}/{_ANSWER}")
     space.check_call("expanding the library path", argv)
-    return [each for each in space.read(_ANSWER).split(":") if each]
+    return [piece for piece in space.read(_ANSWER).split(":") if piece]
 
 
 class LibrarySearch:
     """Looks for the libraries of a finished build. `dependencies` are its wheel's requirements."""
 
     def __init__(self, space: Workspace, path: Sequence[str], dependencies: Sequence[str]) -> None:
-        self._space, self._path, self._dependencies = space, path, dependencies
+        self._space = space
+        self._path = path
+        self._dependencies = dependencies
         self._read = cache(read_if_sound)
         self._prefix = target_requirements(space)
         self.wheels = build_wheels(space)
@@ -92,7 +94,7 @@ class LibrarySearch:
                 yield path, file
 
     def _is_in_toolchain(self, path: str) -> bool:
-        layers = (each.path for each in self._space.root.layers if each.path != paths.LIBRARIES)
+        layers = (layer.path for layer in self._space.root.layers if layer.path != paths.LIBRARIES)
         return posixpath.normpath(path).startswith(tuple(f"{each}/" for each in layers))
 
     def _in_runtime(self, runtime: Runtime, soname: str) -> Iterator[tuple[str, Path]]:

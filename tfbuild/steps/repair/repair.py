@@ -137,7 +137,9 @@ def _bundle(
         for library in bundler.left_outside & from_toolchain.keys() - chosen.keys()
     }
     met = dependencies | search.depended_on
-    missing = sorted((each.name, Version(each.version)) for each in needed if each.name not in met)
+    missing = sorted(
+        (soname.name, Version(soname.version)) for soname in needed if soname.name not in met
+    )
     if missing:
         identity.add_dependencies(tree, [f"{name}~={v.major}.{v.minor}" for name, v in missing])
     return bundler

@@ -40,9 +40,12 @@ class ShimPlan:
     def __init__(
         self, space: Workspace, shim: Shim, runtime: Runtime, policy: Policy, users: list[_User]
     ) -> None:
-        self._space, self._shim, self._policy, self._users = space, shim, policy, users
+        self._space = space
+        self._shim = shim
+        self._policy = policy
+        self._users = users
         self._runtime = runtime
-        self._symbols = sorted({each.name for user in users for each in user.symbols})
+        self._symbols = sorted({symbol.name for user in users for symbol in user.symbols})
         # Not the layer's key, which an edit of tfbuild's recipe changes, and with it the wheel.
         packages = [package.sha256 for package in runtime.layer.packages]
         inputs = digest(self._symbols, shim.arguments, packages, sha256_of(shim.script))
@@ -66,7 +69,8 @@ class ShimPlan:
 
     def commands(self, tree: str, python: str) -> Iterator[list[str]]:
         """They run in the root, after patchelf."""
-        space, shim = self._space, self._shim
+        space = self._space
+        shim = self._shim
         space.write(_REFUSED, "")
         link = [python, "-IS", space.provide(shim.script), *shim.arguments]
         for member in sorted(self.members):
@@ -117,7 +121,7 @@ def _users(shim: Shim, edits: Sequence[Edit], policy: Policy) -> Iterator[_User]
             continue
         symbols = [each for each in policy.too_new_imports(elf) if each.library == shim.library]
         versions = [name for each, name in policy.too_new_versions(elf) if each == shim.library]
-        if not any(each.startswith(_STEM) for each in elf.needed):
+        if not any(soname.startswith(_STEM) for soname in elf.needed):
             symbols += [Import(name, "", shim.library) for name in shim.implied(elf)]
         if symbols or versions:
             yield _User(edit, symbols, versions)

@@ -120,12 +120,18 @@ def bound_linked(
 
 
 def _requirements_for(name: str, lines: Sequence[str], target: Target) -> list[Requirement]:
-    return [each for each in applying(lines, target) if canonicalize_name(each.name) == name]
+    return [
+        requirement
+        for requirement in applying(lines, target)
+        if canonicalize_name(requirement.name) == name
+    ]
 
 
 def _is_loose(requirements: Sequence[Requirement], version: str) -> bool:
-    together = SpecifierSet(",".join(str(each.specifier) for each in requirements))
-    return allows_others(together, version) and not any(each.url for each in requirements)
+    together = SpecifierSet(",".join(str(requirement.specifier) for requirement in requirements))
+    return allows_others(together, version) and not any(
+        requirement.url for requirement in requirements
+    )
 
 
 def compatible_with(version: str) -> str:
@@ -155,7 +161,7 @@ def allows_others(specifier: SpecifierSet, version: str) -> bool:
         neighbours.append((*start, last - 1, 999))
     elif start[-1]:
         neighbours.append((*start[:-1], start[-1] - 1, 999))
-    return any(specifier.contains(".".join(map(str, each))) for each in neighbours)
+    return any(specifier.contains(".".join(map(str, neighbour))) for neighbour in neighbours)
 
 
 def check_tested(built_against: Mapping[str, str], pins: Sequence[Pin]) -> Iterator[Finding]:

@@ -79,9 +79,13 @@ def names_to_import(wheel: Wheel, settings: Settings) -> dict[str, str]:
     names = {name: file for name, file in files.items() if is_wanted(name)}
     packages = importable.top_level_packages(wheel)
     # Such a package is imported with its modules, or skipped with them.
-    with_modules = {each for each in packages if any(_is_within(name, each) for name in files)}
-    skipped = [each for each in with_modules if not any(_is_within(name, each) for name in names)]
-    others = [each for each in packages if each not in with_modules]
+    with_modules = {
+        package for package in packages if any(_is_within(name, package) for name in files)
+    }
+    skipped = [
+        module for module in with_modules if not any(_is_within(name, module) for name in names)
+    ]
+    others = [package for package in packages if package not in with_modules]
     for command in importable.commands(wheel):
         if not any(_is_within(command.partition(":")[0], package) for package in skipped):
             others.append(command)

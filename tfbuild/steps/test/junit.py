@@ -67,30 +67,30 @@ def take(path: Path) -> list[Case]:
     remove(path)
     return [
         replace(
-            each,
-            group=redact(each.group),
-            name=redact(each.name),
-            message=redact(each.message),
-            detail=redact(each.detail),
+            case,
+            group=redact(case.group),
+            name=redact(case.name),
+            message=redact(case.message),
+            detail=redact(case.detail),
         )
-        for each in cases
+        for case in cases
     ]
 
 
 def after_retries(attempts: Sequence[list[Case]]) -> list[Case]:
     """The last attempt, with each test that failed earlier and passed now marked as flaky."""
     failed = {
-        (each.group, each.name): each
+        (case.group, case.name): case
         for cases in attempts[:-1]
-        for each in cases
-        if each.outcome == "failed"
+        for case in cases
+        if case.outcome == "failed"
     }
     return [
-        replace(failed[each.group, each.name], outcome="flaky")
-        if each.outcome == "passed" and (each.group, each.name) in failed
-        else each
+        replace(failed[case.group, case.name], outcome="flaky")
+        if case.outcome == "passed" and (case.group, case.name) in failed
+        else case
         for cases in attempts[-1:]
-        for each in cases
+        for case in cases
     ]
 
 

@@ -94,7 +94,10 @@ def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict
     if driver.calls_host_compiler:
         # That compiler, which may be a `tool`, gets its flags behind ccache's back.
         compilers = [layer for each in space.toolchain.drivers for layer in each.layers]
-        hidden = [copt, [each.key for each in space.root.layers if each.path == paths.CHOSEN_TOOLS]]
+        hidden = [
+            copt,
+            [layer.key for layer in space.root.layers if layer.path == paths.CHOSEN_TOOLS],
+        ]
     key = digest([layer.key for layer in compilers], hidden)
     return {
         "CCACHE_DIR": paths.OBJECTS,

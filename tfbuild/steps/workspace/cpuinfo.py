@@ -39,7 +39,9 @@ def cpuinfo(target: Target, cores: int) -> str:
     """Build scripts also count its entries, to choose how many jobs to run."""
     if target.platform.arch == "x86_64":
         level = re.fullmatch(r"x86-64-v(\d)", target.cpu_level)
-        entry, features = _X86, " ".join(_X86_LEVELS[: int(level[1]) if level else 1])
+        entry = _X86
+        features = " ".join(_X86_LEVELS[: int(level[1]) if level else 1])
     else:
-        entry, features = _ARM, "fp asimd evtstrm cpuid"
+        entry = _ARM
+        features = "fp asimd evtstrm cpuid"
     return "".join(entry.format(number=n, cores=cores, features=features) for n in range(cores))

@@ -29,7 +29,8 @@ def link_into(venv: Path, prefix: Path, mounted_at: str) -> None:
 def unlink_from(venv: Path, prefix: Path, mounted_at: str, kept: Container[str] = ()) -> None:
     """Undoes `link_into`, but for the links to `kept`. It looks at nothing else in the venv."""
     for entry in os.scandir(prefix):
-        inner, linked = venv / entry.name, f"{mounted_at}/{entry.name}"
+        inner = venv / entry.name
+        linked = f"{mounted_at}/{entry.name}"
         if inner.is_symlink():
             if os.readlink(inner) == linked and linked not in kept:
                 inner.unlink()

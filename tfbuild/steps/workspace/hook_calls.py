@@ -102,7 +102,9 @@ class HookCalls:
 
     def _of_system(self, call: _Call) -> Need:
         unlocked = self._target.needs.unlocked
-        wanted = (each for each in call.packages if not distribution_packages.is_present(each))
+        wanted = (
+            package for package in call.packages if not distribution_packages.is_present(package)
+        )
         found = filter(None, map(distribution_packages.by_package, wanted))
         known = [package for package in found if package.name not in unlocked]
         tools = ("tool", "build-tool") if self._root == "test" else ("tool",)
@@ -130,7 +132,10 @@ class HookCalls:
         variables = [*call.pip.variables, *(f"PIP_EXTRA_INDEX_URL={url}" for url in exported)]
         install = replace(call.pip, variables=variables)
         need = pip_needs.need_of(install, self._project, f"{self._what}: `{call.call}`")
-        names = {each: canonicalize_name(Requirement(each).name) for each in need.requirements}
+        names = {
+            requirement: canonicalize_name(Requirement(requirement).name)
+            for requirement in need.requirements
+        }
         if self._root != "test" and self._project and self._project.name in names.values():
             raise Error(
                 f"{self._what}: `{call.call}` installs the project before it is built",

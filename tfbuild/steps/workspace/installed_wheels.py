@@ -45,23 +45,23 @@ class InstalledWheel:
 
     @cached_property
     def library_files(self) -> list[str]:
-        return [each for each in self.files if ".so" in each]
+        return [file for file in self.files if ".so" in file]
 
     @property
     def offers_libraries(self) -> bool:
         """Whether it has any that others may link. What repair has bundled is private."""
-        files = (each for each in self.library_files if ".libs/" not in each)
-        return any(_LINKABLE.fullmatch(posixpath.basename(each)) for each in files)
+        files = (file for file in self.library_files if ".libs/" not in file)
+        return any(_LINKABLE.fullmatch(posixpath.basename(file)) for file in files)
 
     @property
     def packages(self) -> set[str]:
-        return {each.partition("/")[0] for each in self.files if each.endswith("/__init__.py")}
+        return {file.partition("/")[0] for file in self.files if file.endswith("/__init__.py")}
 
     @property
     def library_folders(self) -> dict[str, str]:
         """By file name."""
         return {
-            posixpath.basename(each): posixpath.dirname(each) or "." for each in self.library_files
+            posixpath.basename(file): posixpath.dirname(file) or "." for file in self.library_files
         }
 
     @property
@@ -82,13 +82,16 @@ class InstalledWheels:
     """A prefix of requirements."""
 
     def __init__(self, prefix: Path, target: Target) -> None:
-        self._site, self._target = prefix / target.python.site_packages, target
+        self._site = prefix / target.python.site_packages
+        self._target = target
         self._read = cache(read_if_sound)
 
     @cached_property
     def by_name(self) -> dict[str, InstalledWheel]:
         records = sorted(self._site.glob("*.dist-info/RECORD"))
-        return {wheel.name: wheel for wheel in (InstalledWheel(each.parent) for each in records)}
+        return {
+            wheel.name: wheel for wheel in (InstalledWheel(record.parent) for record in records)
+        }
 
     def owner_of(self, file: Path) -> InstalledWheel | None:
         """The wheel that installed a shared library, given its place on this machine."""

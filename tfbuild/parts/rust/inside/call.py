@@ -66,7 +66,7 @@ class Call:
     def native_folders(self) -> list[str]:
         """Where it looks for C libraries."""
         folders = (each for each in self.values("-L") if not each.startswith("dependency="))
-        return [each.rpartition("=")[2] for each in folders]
+        return [folder.rpartition("=")[2] for folder in folders]
 
     def output(self, pattern: str) -> str:
         """The path of an output, such as `lib{}.rlib`."""

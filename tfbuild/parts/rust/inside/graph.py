@@ -33,9 +33,9 @@ def closure_of(call: Call) -> Closure | None:
     except OSError:
         return None
     return Closure(
-        sorted({each for note in notes for each in note.libraries}),
-        sorted({each for note in notes for each in note.macros}),
-        sorted({call.package_folder, *(each for note in notes for each in note.packages)}),
+        sorted({library for note in notes for library in note.libraries}),
+        sorted({macro for note in notes for macro in note.macros}),
+        sorted({call.package_folder, *(package for note in notes for package in note.packages)}),
         not call.is_published or any(note.has_own_code for note in notes),
         any(note.has_own_macros for note in notes),
     )

@@ -12,9 +12,13 @@ import struct
 import sys
 from typing import NamedTuple
 
-_SHT_DYNAMIC, _SHT_VERNEED, _SHT_VERSYM = 6, 0x6FFFFFFE, 0x6FFFFFFF
-_DT_NEEDED, _DT_VERNEEDNUM = 1, 0x6FFFFFFF
-_UNVERSIONED, _HIDDEN_BIT = 1, 0x8000
+_SHT_DYNAMIC = 6
+_SHT_VERNEED = 0x6FFFFFFE
+_SHT_VERSYM = 0x6FFFFFFF
+_DT_NEEDED = 1
+_DT_VERNEEDNUM = 0x6FFFFFFF
+_UNVERSIONED = 1
+_HIDDEN_BIT = 0x8000
 _SECTION_HEADER = struct.Struct("<4xI16xQQII16x")
 _SH_INFO_OFFSET = 44
 _DYNAMIC = struct.Struct("<qQ")
@@ -54,12 +58,15 @@ class _File:
             _DYNAMIC.pack_into(self._data, offset, _DT_NEEDED, name)
 
     def drop_versions(self, library: str, unwanted: list[str]) -> None:
-        needs, dropped = {}, set()
+        needs = {}
+        dropped = set()
         for file, versions in self._read_needs().items():
             if self._string(file) == library:
-                dropped |= {each.number for each in versions if self._string(each.name) in unwanted}
+                dropped |= {
+                    version.number for version in versions if self._string(version.name) in unwanted
+                }
             # The loader cannot read an entry that has no versions.
-            if kept := [each for each in versions if each.number not in dropped]:
+            if kept := [version for version in versions if version.number not in dropped]:
                 needs[file] = kept
         self._write_needs(needs)
         table = self._sections[_SHT_VERSYM]
@@ -102,7 +109,8 @@ class _File:
 
     def _dynamic_entries(self, wanted: int) -> dict[int, int]:
         """The value of each, by its offset."""
-        section, found = self._sections[_SHT_DYNAMIC], {}
+        section = self._sections[_SHT_DYNAMIC]
+        found = {}
         for offset in range(section.offset, section.offset + section.size, _DYNAMIC.size):
             tag, value = _DYNAMIC.unpack_from(self._data, offset)
             if tag == 0:

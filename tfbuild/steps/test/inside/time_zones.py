@@ -13,7 +13,8 @@ def tzset() -> None:
     january = time.mktime((time.localtime().tm_year, 1, 1, 0, 0, 0, 0, 0, -1))
     seasons = (time.localtime(january), time.localtime(january + _HALF_A_YEAR))
     standard, summer = sorted(seasons, key=lambda moment: moment.tm_gmtoff)
-    time.timezone, time.altzone = -standard.tm_gmtoff, -summer.tm_gmtoff
+    time.timezone = -standard.tm_gmtoff
+    time.altzone = -summer.tm_gmtoff
     time.daylight = int(time.timezone != time.altzone)
     time.tzname = (standard.tm_zone, summer.tm_zone)
 
