@@ -1,6 +1,7 @@
 """Runs the command line in a fork of a process that has done its imports.
 
-That saves half a second for each of some thousand commands. All else is as in a new process.
+That saves half a second for each of some thousand commands. All else is as in a new process,
+but that each action reaches its step through JSON, as it would on another machine.
 """
 
 import multiprocessing
@@ -12,6 +13,8 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 from tfbuild.cli import COMMANDS, main
+from tfbuild.engines.local import LocalEngine
+from tfbuild.steps.action import Action
 
 # These act as Python starts, which is before the fork.
 _START_UP_VARIABLES = ("PYTHON", "LANG", "LC_", "LD_", "SSL_", "OPENSSL_")
@@ -21,10 +24,11 @@ _SLOW_IMPORTS = (
     "installer.destinations",
     "pypi_simple",
     "pytest",  # each fork imports the main script
-    "tfbuild.steps.test.run",
-    "tfbuild.proxy.authority",
+    "tfbuild.steps.run",
+    "tfbuild.parts.rust.resolving",
+    "tfbuild.parts.rust.step",
     "tfbuild.proxy.handler",
-    "tfbuild.toolchain.solve",
+    "tfbuild.proxy.record",
 )
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(list(_SLOW_IMPORTS))
@@ -60,4 +64,14 @@ def _become_tfbuild(arguments, cwd, env, stdout, stderr):
     tempfile.tempdir = None
     os.chdir(cwd or ".")
     sys.argv = ["tfbuild", *arguments]
+    LocalEngine.run = _through_json(LocalEngine.run)
     main()
+
+
+def _through_json(run):
+    def run_received(engine, action, *arguments):
+        received = Action.from_json(action.to_json())
+        assert received == action and received.key == action.key
+        return run(engine, received, *arguments)
+
+    return run_received

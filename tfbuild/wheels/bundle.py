@@ -170,7 +170,10 @@ class Bundler:
             _Visit(Edit(member, elf), self._loaders_of(member), {})
             for member, elf in self._own.items()
         ]
-        for visit in self._visits:  # grows as libraries are bundled
+        done = 0
+        while done < len(self._visits):  # bundling a library adds a visit
+            visit = self._visits[done]
+            done += 1
             for library in visit.edit.elf.needed:
                 self._provide(visit, library)
 
