@@ -1,19 +1,33 @@
-"""What earlier releases stored still opens whole. formats/1 is a project as 0.1.0 left it."""
+"""What earlier releases stored still opens whole.
 
+formats/1 is a project as 0.1.0 left it, and formats/0.2.0 one as that release did.
+"""
+
+import hashlib
 import shutil
 
 import pytest
 
 from support import PROJECTS, tfbuild
+from tfbuild.cache import Cache, default_root
 from tfbuild.executors.docker.engine import read_image_pins
+from tfbuild.network.downloads import stored_file
+
+FORMATS = PROJECTS.with_name("formats")
+
+
+def restore(tmp_path, project, manifest=None):
+    folder = shutil.copytree(FORMATS / project, tmp_path / "project")
+    (folder / "manifest.json").unlink(missing_ok=True)
+    if manifest:
+        (folder / "out/.tfbuild").mkdir(parents=True)
+        shutil.copy(FORMATS / manifest, folder / "out/.tfbuild/manifest.json")
+    return folder
 
 
 @pytest.fixture
 def stored(tmp_path):
-    folder = shutil.copytree(PROJECTS.with_name("formats") / "1", tmp_path / "project")
-    (folder / "out/.tfbuild").mkdir(parents=True)
-    (folder / "manifest.json").rename(folder / "out/.tfbuild/manifest.json")
-    return folder
+    return restore(tmp_path, "1", "1/manifest.json")
 
 
 @pytest.mark.quick
@@ -61,7 +75,7 @@ def test_an_image_lock_is_read(stored):
 
 
 def test_locks_of_a_project_with_hooks_stay_valid(tmp_path):
-    folder = shutil.copytree(PROJECTS.with_name("formats") / "1-hooks", tmp_path / "project")
+    folder = restore(tmp_path, "1-hooks")
     assert "up to date" in tfbuild("lock", "--check", cwd=folder).stdout
     run = tfbuild("wheel", "--locked", "--json", cwd=folder)
     assert "starting again" not in run.stderr and run.target["status"] == "passed"
@@ -74,7 +88,29 @@ def test_locks_of_a_project_with_hooks_stay_valid(tmp_path):
     ("file", "old", "new"), [("pyproject.toml", "idna", "attrs"), ("Cargo.toml", "itoa", "ryu")]
 )
 def test_the_locks_of_hooks_and_crates_are_read(tmp_path, file, old, new):
-    folder = shutil.copytree(PROJECTS.with_name("formats") / "1-later-locks", tmp_path / "project")
+    folder = restore(tmp_path, "1-later-locks")
     assert "up to date" in tfbuild("lock", "--check", cwd=folder).stdout
     (folder / file).write_text((folder / file).read_text().replace(old, new))
     assert "stale" in tfbuild("lock", "--check", cwd=folder, status=1).stderr
+
+
+@pytest.mark.quick
+def test_the_locks_of_0_2_0_are_up_to_date_without_asking_the_backend(tmp_path):
+    run = tfbuild("lock", "--check", cwd=restore(tmp_path, "0.2.0"))
+    assert (run.stdout, run.stderr) == ("the locks are up to date\n", "")
+
+
+def test_a_manifest_of_0_2_0_is_rebuilt_with_its_hooks_and_downloads(tmp_path):
+    folder = restore(tmp_path, "0.2.0", "0.2.0/manifest.json")
+    header = b"#define ANSWER 42\n"
+    with Cache(default_root()) as cache:  # no server has the pinned address
+        pinned = hashlib.sha256(header).hexdigest()
+        stored_file(pinned, cache, lambda entry: (entry / "answer.h").write_bytes(header))
+    run = tfbuild("rebuild", "out", cwd=folder, env={"API_TOKEN": "made-up"})
+    assert "same bytes" in run.stdout
+    assert tfbuild("wheel", "--locked", "--json", cwd=folder).target["status"] == "passed"
+
+
+def test_what_0_2_0_built_from_the_locks_of_0_1_is_rebuilt(tmp_path):
+    folder = restore(tmp_path, "1-hooks", "0.2.0-manifest-of-1-hooks.json")
+    assert "same bytes" in tfbuild("rebuild", "out", cwd=folder).stdout

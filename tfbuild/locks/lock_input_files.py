@@ -6,15 +6,15 @@ below one. Each is named from the project's root, but `**` alone is the whole so
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+
+import msgspec
 
 from tfbuild.locks.folder import LockFolder
 from tfbuild.locks.hooks_lock import hooks_of
 from tfbuild.locks.lockfile import EVERYTHING
 from tfbuild.plan import Target
-from tfbuild.project.needs import Needs, RootKind
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import read_pyproject
 from tfbuild.util.digests import digest
@@ -22,11 +22,36 @@ from tfbuild.util.digests import digest
 HOOKS = "/hooks"  # their text and their needs; no file's name begins with a slash
 
 
+class _RecordedNeed(msgspec.Struct):
+    requirements: tuple[str, ...]
+    constraints: tuple[str, ...]
+    no_deps: tuple[str, ...]
+    variables: tuple[str, ...]
+    programs: tuple[str, ...]
+    library: tuple[str, ...]
+    tool: tuple[str, ...]
+    compilers: tuple[str, ...]
+    files: tuple[str, ...]
+    scripts: tuple[str, ...]
+
+
+class _RecordedNeeds(msgspec.Struct):
+    """Locks hold a digest of this, so it keeps the fields that it was released with, in order."""
+
+    before_all: _RecordedNeed
+    build: _RecordedNeed
+    test: _RecordedNeed
+    before_all_pins: str
+    unavailable: tuple[str, ...]
+    from_old_lock: bool = False
+
+
 def digests(
     entries: Iterable[str], snapshot: Snapshot, locks: LockFolder, target: Target
 ) -> dict[str, str]:
     """A short digest of each entry as it is now."""
-    hooks = (hooks_of(target), _as_in_format_1(target.needs))
+    needs = replace(target.needs, before_all_pins="")
+    hooks = (hooks_of(target), msgspec.convert(needs, _RecordedNeeds, from_attributes=True))
     return {
         entry: digest(hooks if entry == HOOKS else _state(entry, snapshot, locks))[:8]
         for entry in sorted(entries)
@@ -39,20 +64,6 @@ def changed(
     """Words for the entries that are not as recorded."""
     now = digests(recorded, snapshot, locks, target)
     return [_described(entry) for entry in now if now[entry] != recorded[entry]]
-
-
-def _as_in_format_1(needs: Needs) -> dict[str, object]:
-    """Locks hold a digest of this, so it keeps the fields that it was released with."""
-    fields: dict[str, object] = {}
-    for root in get_args(RootKind):
-        fields[root] = {
-            name: value for name, value in asdict(needs.of(root)).items() if name != "installed"
-        }
-    return fields | {
-        "before_all_pins": "",
-        "unavailable": needs.unavailable,
-        "from_old_lock": False,
-    }
 
 
 def _described(entry: str) -> str:
