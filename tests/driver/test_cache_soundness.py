@@ -61,7 +61,7 @@ def test_a_record_that_cannot_be_read_is_made_again(project, kind):
         for path in default_root().glob(f"{kind}/*/data/log")
         if mark.encode() in path.read_bytes()
     )
-    log.with_name("record.json").write_text(json.dumps({"build": 1}))
+    log.with_name("result.json").write_text(json.dumps({"build": 1}))
     listing.record(log.parents[1])
     run = demo.wheel()
     assert "is damaged" in run.stderr and run.target["status"] == "passed"

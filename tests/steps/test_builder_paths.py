@@ -8,7 +8,7 @@ import pytest
 SCAN = """
 import sys
 from pathlib import Path
-from tfbuild.pipeline.builder_paths import _named_paths
+from tfbuild.steps.repair.builder_paths import _named_paths
 print(*set(_named_paths(Path(sys.argv[1]), {"/usr/local"})))
 print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """

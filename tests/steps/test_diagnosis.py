@@ -5,7 +5,7 @@ import random
 import pytest
 
 from support import module, tfbuild
-from tfbuild.steps.workspace import diagnosis
+from tfbuild.steps.workspace import diagnosis, excerpt
 
 NOISE = "".join(f"  step {number}\n" for number in range(100))
 
@@ -14,7 +14,7 @@ NOISE = "".join(f"  step {number}\n" for number in range(100))
 def failed(tmp_path):
     def failed(text, status=1, **options):
         (tmp_path / "log").write_text(text)
-        return diagnosis.failed("it", status, tmp_path / "log", **options)
+        return diagnosis.failed("it", status, excerpt.read_lines(tmp_path / "log", 0), **options)
 
     return failed
 

@@ -53,7 +53,8 @@ def test_what_a_hook_asks_pip_for_is_installed(locked, packages, hook, expected)
     demo = locked(cibuildwheel(before_build=hook), files=files)
     write(demo.folder / "tool", source_files("tool"))
     assert names(demo.wheel().target["build"]["requirements"]) == expected
-    assert "starting again" not in demo.wheel("--no-cache").stderr
+    again = demo.wheel().stderr
+    assert "reusing its wheel" in again and "starting again" not in again
 
 
 def test_what_a_hook_no_longer_asks_for_is_gone(locked, packages):

@@ -1,10 +1,11 @@
 """Which requirements hold for a target."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.requirements import Requirement
 
 from tfbuild.errors import UsageError
+from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
 
 
@@ -40,3 +41,9 @@ def applying(requirements: Iterable[str], target: Target, extra: str = "") -> It
         if applies:
             requirement.marker = None
             yield requirement
+
+
+def are_met(requirements: Iterable[str], pins: Sequence[Pin], target: Target) -> bool:
+    """Whether the pins are sure to meet all of these that apply to the target."""
+    wanted = applying(requirements, target)
+    return all(any(pin.meets(requirement) for pin in pins) for requirement in wanted)

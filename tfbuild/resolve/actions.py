@@ -1,9 +1,10 @@
 """Making an action from a step's inputs. All that can change a result must go in here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import msgspec
 from packaging.utils import canonicalize_name
 
 from tfbuild.backend import variables
@@ -13,6 +14,7 @@ from tfbuild.engines.trees import Tree, Trees, tree_at
 from tfbuild.errors import UsageError
 from tfbuild.locks.declared import declared_by, declared_statically
 from tfbuild.locks.lockfile import parse_pins
+from tfbuild.locks.markers import are_met
 from tfbuild.locks.pin import Pin
 from tfbuild.network import fetch
 from tfbuild.plan import Target
@@ -32,8 +34,10 @@ from tfbuild.steps.action import (
     TARGET_REQUIREMENTS,
     WHEEL,
     Action,
+    Adjustments,
     BeforeAll,
     Build,
+    BuildRequirement,
     SourceState,
     Step,
     download_role,
@@ -77,7 +81,7 @@ class Actions:
             pins=pins,
             trees={role: self.trees.add(tree) for role, tree in trees.items()},
             before_all=self._before_all(requirements, step.root),
-            adjustments=inputs.adjustments,
+            adjustments=_adjustments(step, inputs, pins),
             parts={name: options for part in of_parts for name, options in part.options.items()},
             variables=variables.passed_in(target.settings, self.environ, build=not is_test),
             downloads=self.downloads,
@@ -189,6 +193,15 @@ class Actions:
         toolchain = self.machine.toolchains.of(target)
         can_use_one = toolchain.gpu_architectures and not toolchain.is_emulated
         return digest(self.machine.gpu) if can_use_one and self.machine.gpu else ""
+
+
+def _adjustments(step: Step, inputs: Inputs, pins: Sequence[Pin]) -> Adjustments:
+    """A requirement gets one action, whether its backend asked for pins or its lock has them."""
+    adjustments = inputs.adjustments
+    target = inputs.requirements.target
+    if isinstance(step, BuildRequirement) and are_met(adjustments.dynamic, pins, target):
+        return msgspec.structs.replace(adjustments, dynamic=())
+    return adjustments
 
 
 def _test_pins(inputs: Inputs) -> tuple[Pin, ...]:

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from tfbuild.backend import variables
 from tfbuild.errors import CommandFailed, Error
-from tfbuild.locks.markers import applying
+from tfbuild.locks.markers import are_met
 from tfbuild.settings.kinds import Table
 from tfbuild.steps.result import BuildRequirements, Emulation, Incomplete
 from tfbuild.steps.workspace import compilers, excerpt, pkg_config
@@ -69,18 +69,13 @@ def _call_with_requirements(space: Workspace, hook: str, watch_reads: bool) -> t
     asked = _call(space, hook, known, watch_reads)
     if asked is None:
         return known
-    if not known and not _are_installed(space, asked):
+    if not known and not are_met(asked, space.action.pins, space.target):
         raise Incomplete(BuildRequirements(asked))
     if known or (hook and _call(space, hook, asked, watch_reads) is not None):
         raise Error(
             "the backend asks for other requirements each time", "list them in build-requires"
         )
     return asked
-
-
-def _are_installed(space: Workspace, requirements: tuple[str, ...]) -> bool:
-    wanted = applying(requirements, space.target)
-    return all(any(pin.meets(requirement) for pin in space.action.pins) for requirement in wanted)
 
 
 def _call(
