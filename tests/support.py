@@ -44,6 +44,9 @@ CMAKE_PYPROJECT = """
     name = "demo"
     version = "1.0"
 """
+on_both_cpus = pytest.mark.parametrize(
+    "arch", ["x86_64", pytest.param("aarch64", marks=pytest.mark.slow)]
+)
 
 
 @dataclass

@@ -327,6 +327,7 @@ def company(secure):
         yield secure
 
 
+@pytest.mark.slow
 def test_a_locked_project_builds_from_nothing_through_a_companys_mirrors(
     project, company, home, tmp_path
 ):

@@ -73,9 +73,9 @@ def without_figures(text):
     ("files", "page"),
     [
         ("first-wheel.md", "first-wheel.md"),
-        ("first-wheel.md", "releases.md"),
-        ("cmake.md", "cmake.md"),
-        ("meson.md", "meson.md"),
+        pytest.param("first-wheel.md", "releases.md", marks=pytest.mark.slow),
+        pytest.param("cmake.md", "cmake.md", marks=pytest.mark.slow),
+        pytest.param("meson.md", "meson.md", marks=pytest.mark.slow),
     ],
 )
 def test_a_pages_commands_print_what_it_shows(tmp_path, files, page):
@@ -91,6 +91,7 @@ def test_a_pages_commands_print_what_it_shows(tmp_path, files, page):
         assert [line for line in without_figures(shown) if line not in (*printed, "...")] == []
 
 
+@pytest.mark.slow
 def test_the_kernel_librarys_example_runs(tmp_path):
     (code,) = (text for page, text in blocks("python") if page == "tfkernels.md")
     wheel = (

@@ -2,12 +2,12 @@
 
 import pytest
 
-from support import answers, make_wheel, module, returning
+from support import answers, make_wheel, module, on_both_cpus, returning
 
 ABI3 = "SUFFIX=.abi3.so; echo cp311-abi3-linux_$(uname -m) > /tmp/tag; module demo.c -DPy_LIMITED_API=0x030b0000"
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@on_both_cpus
 def test_an_abi3_wheel_is_compiled_with_the_headers_of_its_oldest_python(project, arch):
     demo = project(ABI3, files={"demo.c": returning("PY_MINOR_VERSION")})
     target = demo.wheel(f"--arch={arch}", answers(11), py="3.14").target

@@ -3,13 +3,11 @@
 import os
 import shutil
 import subprocess
-import time
 import uuid
 
 import pytest
 
 from support import Project, answers, make_wheel, new_name, returning, serving, tfbuild, write
-from tfbuild.cache import default_root
 
 COMPILE = "for file in core.c demo.c; do $CC -fPIC -I$INCLUDE -Ifirst -Isecond $FLAGS -c $file; done; module demo.o core.o"
 
@@ -132,26 +130,24 @@ def test_code_without_python_headers_compiles_once_for_pythons_that_start_togeth
 
 @pytest.fixture(scope="module")
 def restored(tmp_path_factory):
-    """A project, its wheel's hash, and a copy of what it used of the cache, as CI restores one."""
+    """A project, its wheel's hash, and a copy of the cache that built it, as CI restores one."""
     top = tmp_path_factory.mktemp("restored")
     demo = Project(top / "project", COMPILE, files=sources(), name=new_name())
-    began = time.time()
-    expected = demo.wheel().target["sha256"]
-    listings = default_root().glob("*/*/listing.json")
-    used = [path.parent for path in listings if path.stat().st_mtime >= began - 1]
-    for folder in (*used, *default_root().glob(f"objects/{demo.wheels()[0].name.split('-')[0]}")):
-        (top / "cache" / folder.parent.name).mkdir(parents=True, exist_ok=True)
-        subprocess.run(["cp", "-r", folder, top / "cache" / folder.parent.name], check=True)
+    expected = demo.wheel(env={"TFBUILD_CACHE_DIR": top / "saved"}).target["sha256"]
+    subprocess.run(["cp", "-r", top / "saved", top / "cache"], check=True)
+    shutil.rmtree(top / "saved")
     yield demo, expected, {"TFBUILD_CACHE_DIR": top / "cache"}
     shutil.rmtree(top)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("restored")
 def test_a_restored_cache_has_the_wheel(restored):
     demo, _, env = restored
     assert work(demo.wheel("--offline", env=env)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("restored")
 def test_a_restored_cache_has_the_objects_and_the_toolchain(restored):
     demo, expected, env = restored
@@ -160,6 +156,7 @@ def test_a_restored_cache_has_the_objects_and_the_toolchain(restored):
     assert "install" not in run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("restored")
 def test_damage_in_a_restored_cache_is_repaired(restored):
     demo, expected, env = restored

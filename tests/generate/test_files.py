@@ -79,6 +79,7 @@ def test_awkward_settings_stay_data(project):
     assert "echo 'a: b' # c \x7f \u2028 d" in [step.get("run") for step in jobs["checks"]["steps"]]
 
 
+@pytest.mark.slow
 def test_real_bazel_reads_back_the_intended_options(project):
     files = {".bazelrc": "import %workspace%/containers/tfbuild.bazelrc", "MODULE.bazel": ""}
     demo = project(settings=AWKWARD, files=files)

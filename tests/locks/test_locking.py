@@ -194,6 +194,7 @@ def test_dynamic_dependencies_come_from_the_backend(locked, index):
     assert pins(demo) == ["a==1.0"]
 
 
+@pytest.mark.slow
 def test_uv_and_pip_tools_agree_and_record_indexes_by_name(locked, index):
     index.add(
         "top",
@@ -264,6 +265,7 @@ def test_uv_and_pip_tools_agree_and_record_indexes_by_name(locked, index):
     demo.wheel("--locked", "--test-command=python -c 'import inner, first'")
 
 
+@pytest.mark.slow
 def test_a_conflict_for_one_python_is_named_and_no_file_changes(locked, index):
     for version in ("1.0", "2.0"):
         index.add("a", version)

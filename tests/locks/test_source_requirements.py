@@ -102,6 +102,7 @@ def test_wheels_are_preferred_and_an_sdist_that_conflicts_is_passed_over(locked,
     demo.wheel("--locked", checks('b.version == "1.0"', "b"))
 
 
+@pytest.mark.slow
 def test_a_compiled_sdist_gets_the_projects_library_on_both_architectures(project, index, tmp_path):
     code = module("return PyUnicode_FromString(zlibVersion());", "a", "#include <zlib.h>")
     source = Project(tmp_path / "a-1.0", "module a.c -lz", files={"a.c": code}, name="a")

@@ -1,8 +1,11 @@
 """The pinned Pythons, and how little the host needs."""
 
+import pytest
+
 from tfbuild.platforms import PYTHONS
 
 
+@pytest.mark.slow
 def test_every_python_builds_and_imports(project):
     run = project().tfbuild(
         "wheel", "--json", "--test-command=python -c 'import demo, ssl, sqlite3, ctypes'"
@@ -12,6 +15,7 @@ def test_every_python_builds_and_imports(project):
     ] == list(PYTHONS)
 
 
+@pytest.mark.slow
 def test_temporary_names_are_the_same_in_every_build_on_every_python(project):
     """This needs a private name of tempfile, so it also shows that each Python still has that."""
     demo = project()

@@ -10,11 +10,13 @@ def test_an_unknown_library_is_named(project):
     assert "no-such-library" in shown and "has this name and version" in shown
 
 
+@pytest.mark.slow
 def test_a_library_that_needs_a_newer_glibc_says_which(project):
     run = project().wheel("--library=libraqm>=0.10.5", "--glibc=2.17", status=2)
     assert 'set `glibc = "2.28"`' in run.stderr
 
 
+@pytest.mark.slow
 def test_a_library_that_no_shim_can_serve_is_refused_before_compiling(project):
     run = project().wheel("--library=yaml-cpp 0.8.*", "--glibc=2.17", status=1)
     parts = ("library yaml-cpp", "cxx11", "@GLIBCXX_3.4.", "string ABI", "--glibc 2.28")

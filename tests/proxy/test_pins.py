@@ -199,6 +199,7 @@ def test_the_builds_own_credentials_are_sent_and_never_kept(downloading, site):
     assert [login for _, _, login in site.requests] == [None]
 
 
+@pytest.mark.slow
 def test_a_gigabyte_passes_through_in_little_memory(project, site):
     with (site.folder / "big").open("wb") as file:
         file.truncate(10**9)

@@ -20,6 +20,7 @@ assert all("aarch64" in each for each in told), told
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("python", ["3.9", "3.14t"])
 def test_a_build_is_told_one_story_and_can_run_what_it_compiles(project, python):
     script = """
@@ -36,6 +37,7 @@ def test_a_build_is_told_one_story_and_can_run_what_it_compiles(project, python)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("python", ["3.11", "3.14t"])
 def test_cmake_names_a_module_for_the_target_without_asking_the_interpreter(project, python):
     files = {
@@ -53,6 +55,7 @@ def test_cmake_names_a_module_for_the_target_without_asking_the_interpreter(proj
     assert f"demo.cpython-{python.replace('.', '')}-aarch64-linux-gnu.so" in demo.members()
 
 
+@pytest.mark.slow
 def test_setuptools_runs_numpy_natively_but_compiles_against_the_targets(project):
     files = {
         "pyproject.toml": '[build-system]\nrequires = ["setuptools", "numpy"]',
@@ -84,6 +87,7 @@ def test_a_build_that_imports_its_own_module_goes_on_under_emulation(project, en
     assert demo.members()["demo.pyi"] == b"42\n"
 
 
+@pytest.mark.slow
 def test_tests_can_start_python_scripts_programs_and_workers_on_an_armv8_0_cpu(project):
     check = """
         import ctypes, multiprocessing, os, platform, subprocess, sys

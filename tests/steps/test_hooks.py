@@ -219,6 +219,7 @@ def installing(project):
     return project(LINKS, settings, files={"demo.c": USES, "doomed": ""})
 
 
+@pytest.mark.slow
 def test_before_all_runs_once_and_its_work_reaches_builds_repair_and_tests(project):
     run = installing(project).wheel("--arch=x86_64,aarch64", py="3.11,3.12")
     assert run.stderr.count(": before-all\n") == 2
@@ -258,6 +259,7 @@ def test_before_all_runs_again_after_any_edit(project):
     demo.wheel(answers(42))
 
 
+@pytest.mark.slow
 def test_builds_and_tests_get_what_a_manylinux_image_has(project):
     build = """
         . /etc/os-release; test "$ID $VERSION_ID $AUDITWHEEL_PLAT" = "almalinux 8 manylinux_2_28_$(uname -m)"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import Project, answers, make_wheel, returning
+from support import Project, answers, make_wheel, on_both_cpus, returning
 
 # Each library is found in another way, and has a decoy where the loader would look later.
 WAYS = """
@@ -103,7 +103,7 @@ def user_of_supplier(project, script="", table=""):
     return project(f"{script}\n{USES_SUPPLIER}", files=files, requires=["front"], project=table)
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@on_both_cpus
 def test_a_build_requirements_library_is_bundled_with_its_licence(project, wheels, arch):
     demo = user_of_supplier(project)
     build = demo.wheel(wheels, f"--arch={arch}", answers(42)).target["build"]

@@ -4,9 +4,18 @@ import json
 import os
 import tarfile
 
-import pytest
-
-from support import Project, answers, make_wheel, module, returning, serving, sha256, tfbuild, write
+from support import (
+    Project,
+    answers,
+    make_wheel,
+    module,
+    on_both_cpus,
+    returning,
+    serving,
+    sha256,
+    tfbuild,
+    write,
+)
 
 SETUP = "from setuptools import Extension, setup\nsetup({}ext_modules=[Extension('demo', ['demo.c']{})]{})"
 
@@ -47,7 +56,7 @@ def test_an_sdist_with_a_bare_setup_py(tmp_path):
     assert (tmp_path / "wheelhouse" / target["wheel"]).name.startswith("demo-3-")
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@on_both_cpus
 def test_meson_finds_a_library_and_runs_what_it_compiles(project, arch):
     files = {
         "pyproject.toml": pyproject("mesonpy", ["meson-python"]),
@@ -64,7 +73,7 @@ def test_meson_finds_a_library_and_runs_what_it_compiles(project, arch):
     assert [name.split("-")[0] for name in target["build"]["bundled"]] == ["demo.libs/libyaml"]
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@on_both_cpus
 def test_cmake_finds_openmp_and_a_library_and_fetches_a_pinned_download(project, tmp_path, arch):
     dependency = {
         "CMakeLists.txt": "add_library(seven STATIC seven.c)",

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy
 import pytest
 
-from support import PROJECTS, answers, auditwheel_glibc, pip_install, returning, write
+from support import PROJECTS, answers, auditwheel_glibc, on_both_cpus, pip_install, returning, write
 from tfbuild.steps.repair.inside import use_shim
 from tfbuild.wheels.elf import read_elf
 
@@ -32,7 +32,7 @@ int main() {{ return YAML::Load("[0]")[0].as<int>(); }}' | g++ -xc++ - -lyaml-cp
 """
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@on_both_cpus
 def test_they_share_the_systems_one_runtime(project, tmp_path, arch):
     files = {path.name: path.read_bytes() for path in (PROJECTS / "shims").glob("*.*")}
     demo = project(SCRIPT, 'library = "yaml-cpp 0.8.*"\nwaive = "license"', files)

@@ -2,10 +2,12 @@
 
 import pytest
 
+from support import on_both_cpus
+
 STRIPPING = "module demo.c -g0 -s -Wl,--strip-all -Xlinker -s; strip $OUT/*.so"
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@on_both_cpus
 def test_symbols_lie_beside_the_stripped_wheel_also_from_the_cache(project, arch):
     demo = project(STRIPPING)
     for output in ("wheelhouse", "wheelhouse/again"):

@@ -5,10 +5,13 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from support import write
 from tfbuild.wheels import pack
 
 
+@pytest.mark.slow
 def test_a_member_past_the_zip64_limit_is_packed_in_bounded_memory(tmp_path):
     tree = write(tmp_path / "tree", {"demo-1.dist-info/METADATA": "", "large": ""})
     os.truncate(tree / "large", zipfile.ZIP64_LIMIT + 1000)
