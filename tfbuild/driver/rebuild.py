@@ -16,7 +16,7 @@ from tfbuild.errors import UsageError
 from tfbuild.locks.declared import Declared
 from tfbuild.locks.pin import Pin
 from tfbuild.plan import Target
-from tfbuild.project.metadata import read_project
+from tfbuild.project.metadata import has_project, read_project
 from tfbuild.proxy.replay import Replay
 from tfbuild.proxy.upstream import upstream_for
 from tfbuild.resolve.requirements import Requirements
@@ -60,9 +60,8 @@ def find_source(original: Manifest, folder: Path) -> Path:
     """The source that the manifest in `folder` names, or else the project in the current folder."""
     recorded = folder / original.source.path if original.source else Path()
     packages = {".", *(str(target.settings.get("package", ".")) for target in original.targets)}
-    files = [f"{package}/{name}" for package in packages for name in ("pyproject.toml", "setup.py")]
     for place in (recorded, Path()):
-        if place.is_file() or any((place / file).exists() for file in files):
+        if place.is_file() or any(has_project(place / package) for package in packages):
             return place
     message = f"the manifest's source is not at {os.path.abspath(recorded)}"
     raise UsageError(message, "name its folder or sdist with --project")

@@ -16,7 +16,18 @@ from tfbuild.driver.run import Run
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error, UsageError
 from tfbuild.plan import Target, built_for
-from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, host_arch, manylinux
+from tfbuild.platforms import (
+    CPUS,
+    DEFAULT_GLIBC,
+    GLIBCS,
+    PYTHONS,
+    Platform,
+    Python,
+    host_arch,
+    manylinux,
+    widened_tag,
+)
+from tfbuild.project.metadata import has_project
 from tfbuild.resolve.requirements import Requirements
 from tfbuild.settings.config import Config
 from tfbuild.settings.load import load_config
@@ -65,7 +76,7 @@ def _request_for(
     """The project in the current folder lends its settings only to wheels of its own."""
     if source:
         return open_request(source, command, flags, cache)
-    if not any(map(os.path.isfile, ("pyproject.toml", "setup.py"))):
+    if not has_project(Path()):
         return None
     request = open_request(Path(), command, flags, cache)
     if all(request.project.name in parse_name(wheel.name).distribution for wheel in wheels):
@@ -77,7 +88,7 @@ def _request_for(
 def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
     """Where a wheel is to be tested, going by its name and the manifest beside it."""
     name = parse_name(wheel.name)
-    platform = _platform_of(wheel)
+    platform = _platform_of(wheel, config.resolve().glibc)
     recorded = _recorded_results(wheel)
     pythons = _pythons_for(wheel, config.resolve().py or [each.python for each in recorded])
     if recorded:
@@ -90,8 +101,11 @@ def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
     return targets
 
 
-def _platform_of(wheel: Path) -> Platform:
+def _platform_of(wheel: Path, wanted_glibc: str) -> Platform:
     tagged = strictest_platform(parse_name(wheel.name))
+    is_widened = tagged and wheel.stem.endswith(f"-{widened_tag(tagged.arch)}")
+    if tagged and is_widened and wanted_glibc != tagged.libc.version:
+        return manylinux(tagged.arch, DEFAULT_GLIBC)  # which its locks are for
     if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.libc.version)):
         return manylinux(tagged.arch, glibc)
     hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"

@@ -1,4 +1,4 @@
-"""Files of earlier runs that must not pass for the work of a target that has now failed."""
+"""Files of earlier runs that must not pass for the work of this one."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import FOLDER, Manifest, TargetResult, read_manifest
 from tfbuild.errors import Error
+from tfbuild.platforms import DEFAULT_GLIBC, Platform, widened_tag
 from tfbuild.steps import naming
 from tfbuild.util import events
 from tfbuild.wheels.pythons import serves
@@ -36,8 +37,8 @@ def set_aside(
     stale = {
         name
         for job, result in results.items()
-        if result.failure
-        for name in _names_of(job, now.project, result, last)
+        for made in _names_of(job, now.project, result, last)
+        for name in _with_either_tag(made, job.target.platform)
         if name not in delivered
     }
     if wanted_sdist and not now.sdist and last and last.sdist:
@@ -63,7 +64,7 @@ def _names_of(job: Job, project: str, result: TargetResult, last: Manifest | Non
         )
     if not project:
         return
-    for path in job.output.glob(f"*-{job.target.platform.tag}.whl"):
+    for path in job.output.glob(f"*[-.]{job.target.platform.tag}.whl"):
         try:
             name = parse_name(path.name)
             own, _ = naming.identity(job.target, project, name.version)
@@ -75,3 +76,11 @@ def _names_of(job: Job, project: str, result: TargetResult, last: Manifest | Non
         is_own = canonicalize_name(own) == name.distribution and not is_other_variant
         if is_own and serves(path.name, job.target.python):
             yield path.name
+
+
+def _with_either_tag(file_name: str, platform: Platform) -> set[str]:
+    """An edit, or an upgrade of tfbuild, can give a target's wheel the older tag, or take it."""
+    start = file_name.rpartition("-")[0]
+    if platform.libc.version != DEFAULT_GLIBC:
+        return {file_name}
+    return {f"{start}-{tag}.whl" for tag in (platform.tag, widened_tag(platform.arch))}

@@ -51,10 +51,14 @@ class Project:
         return resolve_group(self.groups, name)
 
 
+def has_project(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("pyproject.toml", "setup.py"))
+
+
 def read_project(source: Source, package: str) -> Project:
     folder = source.root / package
     pyproject = source.pyproject if package == "." else read_pyproject(folder)
-    if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
+    if not has_project(folder):
         raise UsageError(
             f"no Python project in {source.given / package}: it has no pyproject.toml or setup.py",
             "name the project's folder, or set `package` to the subfolder that holds it",

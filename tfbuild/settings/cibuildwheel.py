@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild.errors import UsageError
-from tfbuild.platforms import ARCH_ALIASES, CPUS, PYTHONS, Python, host_arch, target_id
+from tfbuild.platforms import (
+    ARCH_ALIASES,
+    CPUS,
+    DEFAULT_GLIBC,
+    PYTHONS,
+    Python,
+    host_arch,
+    target_id,
+)
 from tfbuild.settings import cibuildwheel_shell as shell
 from tfbuild.settings.cibuildwheel_sources import OptionLevels
 from tfbuild.settings.config import Assignment, Config, assign, matches
@@ -197,9 +205,12 @@ class _Reader:
         if image and image not in _GLIBC_OF_IMAGE and not self._own.origins("glibc"):
             self._note(
                 f"skipped the image {image}; using tfbuild's toolchain for glibc "
-                f"{glibc or self._ours.glibc}"
+                f"{glibc or self._ours.glibc_version}"
             )
-        return glibc
+        # As auditwheel does, the default adds the older tag that a wheel qualifies for.
+        if "--only-plat" in " ".join(self._sources.command("repair-wheel-command", identifier)):
+            return glibc or DEFAULT_GLIBC
+        return "" if glibc == DEFAULT_GLIBC else glibc
 
     def _repair(self, identifier: str) -> dict[str, list[str]]:
         if not self._sources.values("repair-wheel-command", identifier):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal
 
+from tfbuild.platforms import DEFAULT_GLIBC
 from tfbuild.settings import kinds, values
 from tfbuild.settings.kinds import Command, List, Pairs, Scalar, Table
 from tfbuild.settings.values import Download
@@ -117,8 +118,9 @@ class Settings:
         "auto is name if there are several.")
 
     glibc: str = setting(
-        "build", Scalar(values.glibc, ("string", "number")), "2.28", "VERSION",
-        "The oldest glibc that the wheel runs on: 2.17, 2.28 or 2.34.")
+        "build", Scalar(values.glibc, ("string", "number")), "auto", "VERSION",
+        "The oldest glibc that the wheel runs on: 2.17, 2.28 or 2.34. auto is 2.28, and adds the "
+        "tag of 2.17 to a wheel that loads there.")
     gcc: str = setting(
         "build", Scalar(values.gcc, ("string", "number")), "14", "VERSION", "The GCC version.")
     compiler: str = setting(
@@ -327,6 +329,11 @@ class Settings:
     release_url: str = setting(
         "generate", _TEXT, "", "URL", "The index that releases are uploaded to. Default: PyPI.")
     # fmt: on
+
+    @property
+    def glibc_version(self) -> str:
+        """The one to build for."""
+        return DEFAULT_GLIBC if self.glibc == "auto" else self.glibc
 
     @property
     def keeps_symbols(self) -> bool:

@@ -24,7 +24,8 @@ def retag(tree: Path, file_name: str, platform: str, python: str = "") -> str:
     """Gives this platform tag, and any `python` such as cp311-abi3. Returns the new file name."""
     if python:
         file_name = f"{file_name.rsplit('-', 3)[0]}-{python}-{platform}.whl"
-    tags = sorted({f"{tag.interpreter}-{tag.abi}-{platform}" for tag in parse_name(file_name).tags})
+    file_name = f"{file_name.rpartition('-')[0]}-{platform}.whl"
+    tags = sorted(map(str, parse_name(file_name).tags))
     path = dist_info(tree) / "WHEEL"
     lines = [
         line
@@ -33,7 +34,7 @@ def retag(tree: Path, file_name: str, platform: str, python: str = "") -> str:
     ]
     lines = [re.sub(r"^(Root-Is-Purelib:).*", r"\1 false", line) for line in lines]
     path.write_text("\n".join([*lines, *(f"Tag: {tag}" for tag in tags)]) + "\n", "utf-8")
-    return f"{file_name.rpartition('-')[0]}-{platform}.whl"
+    return file_name
 
 
 def rename(tree: Path, file_name: str, name: str, version: str) -> str:

@@ -10,6 +10,7 @@ from tfbuild.steps.action import BuildRequirement
 from tfbuild.steps.build.compile_failures import compile_failures
 from tfbuild.steps.build.cpu_level import check_cpu_level
 from tfbuild.steps.build.lost_modules import check_modules
+from tfbuild.steps.build.older_tag import with_older_tag
 from tfbuild.steps.build.packages import source_folders, source_tree, wheel_tree
 from tfbuild.steps.build.verify import check_wheel
 from tfbuild.steps.build.version import check_version
@@ -95,6 +96,7 @@ def _verify(space: Workspace, repaired: Repaired, version: str) -> BuildRecord:
     findings = repaired.findings + findings
     findings += waived(_check_against_build(space, wheel, repaired.trace, version), settings.waive)
     require_clean(findings)
+    path = with_older_tag(space, wheel)
     reused, compiled = compilers.cache_use(space)
     return BuildRecord(
         wheel=path.name,

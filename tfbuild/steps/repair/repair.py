@@ -218,10 +218,7 @@ def _edit_and_pack(
     python = f"{space.toolchain.native_python.path}/bin/python3"
     for shim in shims:
         commands += shim.commands(_TREE, python)
-    script = space.provide(Path(pack.__file__))
-    epoch = str(space.action.source_date_epoch)
-    remove(space.step / file_name)
-    commands.append([python, "-IS", script, _TREE, f"{paths.STEP}/{file_name}", epoch])
+    commands.append(_pack_command(space, file_name))
     space.write("repair.sh", "\n".join(map(shlex.join, commands)))
     start = space.log_size()
     space.write_log("--- repair")
@@ -234,4 +231,22 @@ def _edit_and_pack(
     for member, data in appended.items():
         if data:
             payload.require_unmoved(tree / member, member, data)
+    return space.step / file_name
+
+
+def _pack_command(space: Workspace, file_name: str) -> list[str]:
+    """It runs in the root, as the host's zlib may give other bytes."""
+    python = f"{space.toolchain.native_python.path}/bin/python3"
+    script = space.provide(Path(pack.__file__))
+    remove(space.step / file_name)
+    epoch = str(space.action.source_date_epoch)
+    return [python, "-IS", script, _TREE, f"{paths.STEP}/{file_name}", epoch]
+
+
+def repack(space: Workspace, file_name: str, platform_tag: str) -> Path:
+    """The wheel that `repair` made in this workspace, with other platform tags."""
+    file_name = identity.retag(space.writable(_TREE), file_name, platform_tag)
+    start = space.log_size()
+    if status := space.execute(Command(tuple(_pack_command(space, file_name)), log=space.log)):
+        raise space.failure("repair", status, start)
     return space.step / file_name
