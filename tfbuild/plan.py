@@ -136,7 +136,7 @@ class Target:
 
     def without_variant(self) -> "Target":
         """The plain target of the same Python and architecture."""
-        platform = manylinux(self.platform.arch, self.plain_settings.glibc_version)
+        platform = manylinux(self.platform.arch, self.plain_settings.glibc)
         plain = replace(self, variant="", cuda="", cuda_minor="")
         return replace(plain, platform=platform, settings=self.plain_settings)
 
@@ -226,7 +226,7 @@ def _make_target(
     plain = config.resolve(ids[:1])
     _check_downloads(settings)
     if isinstance(platform, str):
-        platform = manylinux(arch, settings.glibc_version)
+        platform = manylinux(arch, settings.glibc)
     return Target(python, platform, variant, cuda, settings.variant_mark, settings, plain)
 
 

@@ -10,9 +10,7 @@ from tfbuild.errors import UsageError
 # To add a Python, name it here; `make pins` then pins it.
 PYTHONS = ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
 GLIBCS = ("2.17", "2.28", "2.34")
-# Unless `glibc` is set, wheels are built for the first, and get the second's tag too if it is true.
-DEFAULT_GLIBC = "2.28"
-OLDER_GLIBC = "2.17"
+OLDER_GLIBC = "2.17"  # whose tag `older-tag` adds
 # The emulator needs this much, so build tools never run on less.
 TOOLS_GLIBC = "2.28"
 
@@ -126,6 +124,11 @@ class Platform:
     def tag(self) -> str:
         return f"{self.libc.policy}_{self.arch}"
 
+    @property
+    def with_older_tag(self) -> str:
+        """The end of the name of a wheel that has the older glibc's tag too."""
+        return ".".join(dict.fromkeys((manylinux(self.arch, OLDER_GLIBC).tag, self.tag)))
+
     def triple(self, vendor: str = "conda") -> str:
         """The GNU triple. conda-forge's compilers have the default vendor."""
         return f"{self.arch}-{vendor}-linux-{_ABIS[self.libc.name]}"
@@ -145,11 +148,6 @@ class Platform:
 
 def manylinux(arch: str, glibc: str) -> Platform:
     return Platform(arch, Libc("glibc", glibc))
-
-
-def widened_tag(arch: str) -> str:
-    """The platform part of the name of a wheel that has both default tags."""
-    return ".".join(manylinux(arch, glibc).tag for glibc in (OLDER_GLIBC, DEFAULT_GLIBC))
 
 
 def platform_of(tag: str) -> Platform | None:

@@ -3,7 +3,7 @@
 import pytest
 
 from tfbuild.errors import UsageError
-from tfbuild.release.destination import choose_repository
+from tfbuild.release.destination import Configured, choose_repository
 
 pytestmark = pytest.mark.quick
 OWN = "https://index.example.org/"
@@ -18,7 +18,7 @@ def choose(at_home, monkeypatch):
     def call(env, url=None, configured="", pyproject=None):
         for name, value in env.items():
             monkeypatch.setenv(name, value)
-        return choose_repository(url, "", configured, pyproject or {})
+        return choose_repository(url, "", Configured(configured, ""), pyproject or {})
 
     return call
 

@@ -10,7 +10,9 @@ NEWER_SYMBOL = returning("getrandom(0, 0, 0)", "#include <sys/random.h>")
 
 
 def with_init(statement, top=""):
-    return module(top=top).replace("{ return PyModuleDef_Init", f"{{ {statement} return PyModuleDef_Init")
+    return module(top=top).replace(
+        "{ return PyModuleDef_Init", f"{{ {statement} return PyModuleDef_Init"
+    )
 
 
 @on_both_cpus

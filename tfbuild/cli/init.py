@@ -1,8 +1,10 @@
 """`tfbuild init`."""
 
-import json
 import posixpath
 import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,15 +12,24 @@ import click
 from tfbuild.cli import options
 from tfbuild.driver.lock.update import Updater
 from tfbuild.driver.request import Request, open_request
-from tfbuild.errors import UsageError
-from tfbuild.generate.checklist import checklist
-from tfbuild.generate.files import apply, changes, is_generated
-from tfbuild.generate.init import add_table, ignore_outputs, suggested
-from tfbuild.generate.runners import HOSTED
+from tfbuild.errors import Error
+from tfbuild.generate.files import apply, changes, is_generated, kinds_in_use
 from tfbuild.locks.upgrade import Upgrade
+from tfbuild.migrate import init
+from tfbuild.migrate.checklist import checklist
+from tfbuild.migrate.cibuildwheel_table import save_jobs, table_path
+from tfbuild.migrate.fix import save_fix
+from tfbuild.migrate.last_release import coverage
+from tfbuild.migrate.migration import Migration, plan_migration
 from tfbuild.platforms import host_arch
-from tfbuild.settings.model import specs
+from tfbuild.settings.editing import restored_on_failure
+from tfbuild.settings.fixes import Fix, fixes_in
 from tfbuild.settings.readers import Flag
+from tfbuild.util import process
+from tfbuild.util.redaction import redact
+
+# Reads the project as its files now are, for a command.
+Reopen = Callable[[str], Request]
 
 
 @options.settings_command("init")
@@ -26,60 +37,101 @@ from tfbuild.settings.readers import Flag
     "source", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
 @click.option(
-    "--hosted", is_flag=True, help="For GitHub's own runners: no Dockerfiles, no bazelrc."
+    "--hosted",
+    is_flag=True,
+    help="For GitHub's own runners: no Dockerfiles, no bazelrc, and a nightly only if asked for. "
+    "It is the default if the repository's workflows use no others.",
 )
 def command(source: Path, hosted: bool, flags: list[Flag]) -> None:
-    """Write a short [tool.tfbuild] with any settings given here, then lock and generate.
+    """Save the settings given here and those of the old workflows, then lock and generate.
+
+    The next release gets the kinds of file that the latest published one has.
 
     Example: tfbuild init --py 3.12,3.13 --library yaml
     """
     with options.open_cache() as cache:
-        request = open_request(source, "init", flags, cache)
-        if hosted:
-            request = open_request(source, "init", [*_hosted_flags(request, flags), *flags], cache)
-        request.targets()  # refuses bad settings before they are written
-        if "tfbuild" not in request.project.source.pyproject.get("tool", {}):
-            add_table(source / "pyproject.toml", suggested(request))
-            click.echo("wrote [tool.tfbuild] in pyproject.toml")
-        saved = open_request(source, "init", _run_flags(flags), cache)
-        _require_saved(request, saved)
-        if ignore_outputs(source, saved.settings.output_dir):
+        asked = open_request(source, "init", flags, cache)
+        of_machine = [flag for flag in flags if flag.spec.topic == "run"]
+        reopen = partial(open_request, source, flags=of_machine, cache=cache)
+        is_first = not kinds_in_use(asked)
+        migration = plan_migration(asked) if is_first else None
+        _save_settings(asked, reopen, migration, hosted)
+        if init.ignore_outputs(source, asked.settings.output_dir):
             click.echo("added the output folder and .tfbuildrc.user to .gitignore")
-        request = open_request(source, "lock", _run_flags(flags), cache)
+        _lock(reopen)
+        request = reopen("generate")
+        _generate(request)
+        if migration:
+            for line in _closing_lines(request, migration):
+                click.echo(redact(line))
+        first = request.targets()[0]
+    words = ["tfbuild", "wheel", *([] if source == Path() else [str(source)])]
+    click.echo(f"next: {shlex.join([*words, '--fix', '--py', first.python.name])}")
+
+
+def _save_settings(
+    asked: Request, reopen: Reopen, migration: Migration | None, hosted: bool
+) -> None:
+    """If they turn out not to be valid together, the files stay as they were."""
+    own_file = asked.project.source.root / "pyproject.toml"
+    their_file = table_path(asked.project)
+    settings = (init.HOSTED_SETTINGS if hosted else {}) | init.given_settings(asked)
+    with restored_on_failure(own_file, their_file):
+        if migration:
+            migration.is_hosted |= hosted
+            settings = init.first_settings(asked, migration) | settings
+        with _announcing(their_file, "cibuildwheel"):
+            if migration and migration.builds and asked.settings.cibuildwheel:
+                save_jobs(asked.project, migration.builds, migration.jobs)
+        with _announcing(own_file, "tfbuild"):
+            init.save(own_file, settings)
+            init.save(own_file, init.unpinned_targets(reopen("init")))
+            if migration:
+                tests, remark = init.test_settings(reopen("init"))
+                init.save(own_file, tests)
+                migration.unread += [remark] if remark else []
+
+
+@contextmanager
+def _announcing(path: Path, tool: str) -> Iterator[None]:
+    before = path.read_bytes() if path.is_file() else b""
+    yield
+    if path.is_file() and path.read_bytes() != before:
+        click.echo(f"wrote [tool.{tool}] in {path.name}")
+
+
+def _lock(reopen: Reopen) -> None:
+    """A backend may need a library or a tool even to tell its requirements."""
+    tried: set[Fix] = set()
+    while True:
+        request = reopen("lock")
         targets = request.targets()
-        if request.locks.problems(targets, host_arch()):
-            Updater(request.locks, request.settings, cache, Upgrade()).update(targets, whole=True)
+        if not request.locks.problems(targets, host_arch()):
+            return
+        try:
+            updater = Updater(request.locks, request.settings, request.cache, Upgrade())
+            updater.update(targets, whole=True)
+        except Error as error:
+            fix = next(iter(fixes_in(error.hint)), None)
+            if fix is None or fix in tried:
+                raise
+            tried.add(fix)
+            process.resume()
+            save_fix(request, fix)
+            click.echo(f"saved in [tool.tfbuild]: {fix.setting} {fix.value}")
+        else:
             click.echo(f"wrote locks in {request.settings.lock_dir}/")
-        _generate(open_request(source, "generate", _run_flags(flags), cache))
-    place = [] if source == Path() else [str(source)]
-    click.echo(f"next: {shlex.join(['tfbuild', 'wheel', *place, '--py', targets[0].python.name])}")
+            return
 
 
-def _hosted_flags(request: Request, given: list[Flag]) -> list[Flag]:
-    chosen = {"runner": HOSTED["x86_64"], "generate": "workflows"}
-    if any(target.platform.arch == "aarch64" for target in request.targets()):
-        chosen["arm-runner"] = HOSTED["aarch64"]
-    names = chosen.keys() - {flag.spec.name for flag in given}
-    return [Flag(specs()[name], chosen[name], "the command line") for name in sorted(names)]
-
-
-def _run_flags(flags: list[Flag]) -> list[Flag]:
-    return [flag for flag in flags if flag.spec.topic == "run"]
-
-
-def _require_saved(asked: Request, saved: Request) -> None:
-    flagged = {
-        assignment.spec.name
-        for assignment in asked.config.assignments
-        if not assignment.from_file and not assignment.spec.accumulates
-    }
-    if differing := sorted(
-        name for name in flagged if asked.settings.show()[name] != saved.settings.show()[name]
-    ):
-        lines = (f"{name} = {json.dumps(asked.settings.show()[name])}" for name in differing)
-        raise UsageError(
-            "[tool.tfbuild] exists, and init leaves it alone", f"set {', '.join(lines)} there"
-        )
+def _closing_lines(request: Request, migration: Migration) -> Iterator[str]:
+    if migration.old_files:
+        yield f"once a rehearsal passes, remove the wheel jobs of {', '.join(migration.old_files)}"
+    if migration.release:
+        yield from coverage(request, migration.release)
+    if migration.unread:
+        yield "left to check:"
+        yield from (f"  - {text}" for text in migration.unread)
 
 
 def _generate(request: Request) -> None:

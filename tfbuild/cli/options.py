@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tfbuild.cache import Cache, default_root
-from tfbuild.cli.console import progress
+from tfbuild.cli.progress import progress
 from tfbuild.platforms import CPUS
 from tfbuild.project.source import open_source
 from tfbuild.settings import commands

@@ -6,7 +6,7 @@ import click
 
 from tfbuild.cli import options
 from tfbuild.project.source import read_pyproject
-from tfbuild.release.destination import choose_repository
+from tfbuild.release.destination import choose_repository, configured_index
 from tfbuild.release.publish import publishable_files, require_room
 from tfbuild.release.runs import read_release
 from tfbuild.release.upload import Uploader
@@ -30,7 +30,6 @@ from tfbuild.util import events
 @click.option("--no-attestations", is_flag=True, help="Do not sign under trusted publishing.")
 @click.option(
     "--wait",
-    default=60,
     type=click.IntRange(0),
     metavar="SECONDS",
     help="How long the index may take to list the files. Default: 60.",
@@ -44,11 +43,12 @@ def command(
     tag: str,
     raised_limits: bool,
     no_attestations: bool,
-    wait: int,
+    wait: int | None,
     dry_run: bool,
 ) -> None:
     """Upload the wheels of the jobs under each DIR, if the whole matrix is there and has passed.
 
+    --check-url, --raised-limits, --no-attestations and --wait are settings too.
     Files that the index already has are skipped. Credentials are twine's: TWINE_USERNAME and
     TWINE_PASSWORD, or trusted publishing.
 
@@ -62,10 +62,12 @@ def command(
         if settings.gpu_runner_arch:
             release.gpu_tests.add(settings.gpu_runner_arch)
         is_nightly = any(build.manifest.date for build in release.builds)
-        configured = settings.nightly_url if is_nightly else settings.release_url
+        configured = configured_index(settings, is_nightly=is_nightly)
         repository = choose_repository(
             repository_url, check_url, configured, read_pyproject(Path())
         )
+        raised_limits = raised_limits or settings.raised_limits
+        no_attestations = no_attestations or settings.no_attestations
         events.note(f"the index is {repository.url}")
         files = publishable_files(release, repository, tag, cache)
         for remark in release.remarks():
@@ -87,4 +89,4 @@ def command(
                 uploader.upload(path)
                 click.echo(f"uploaded: {path.name}")
         if not dry_run:
-            uploader.confirm(missing, wait)
+            uploader.confirm(missing, settings.wait if wait is None else wait)

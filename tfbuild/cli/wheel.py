@@ -25,9 +25,14 @@ from tfbuild.util import events
 @click.option(
     "--dry-run", is_flag=True, help="Check the settings, list the targets, and build nothing."
 )
+@click.option(
+    "--fix",
+    is_flag=True,
+    help="Apply the setting that a failure's hint names, build again, and save what works.",
+)
 @options.json_option
 def command(
-    source: Path, only: tuple[str, ...], dry_run: bool, as_json: bool, flags: list[Flag]
+    source: Path, only: tuple[str, ...], dry_run: bool, fix: bool, as_json: bool, flags: list[Flag]
 ) -> int:
     """Build, repair, verify and test wheels of SOURCE, a project's folder or an sdist.
 
@@ -42,8 +47,12 @@ def command(
             else:
                 _list(request, targets)
             return 0
+        output = user_path(request.settings.output_dir)
+        if fix:
+            from tfbuild.cli.fix import build_with_fixes  # it brings all that generates files
+
+            return build_with_fixes(source, flags, cache, only, output, as_json)
         manifest = build_wheels(request, targets)
-    output = user_path(request.settings.output_dir)
     return show_summary(manifest, output, source, flags, as_json)
 
 

@@ -1,6 +1,7 @@
 """.condarc and .mambarc, and CONDA_* and MAMBA_* variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +61,20 @@ class CondaSettings(msgspec.Struct):
 def read_settings() -> CondaSettings:
     """All files and variables together. A later source's lists come first, as in conda."""
     merged: dict[str, Any] = {}
-    for source in (*map(_read, _files()), _in_variables()):
+    final: set[str] = set()
+    sources = [(_read(path), _final_keys(path)) for path in _files()]
+    for source, final_here in (*sources, (_in_variables(), set())):
         for key, value in source.items():
+            if key in final:
+                continue
             if isinstance(value, list):
                 merged[key] = value + merged.get(key, [])
             elif isinstance(value, dict):
-                merged[key] = merged.get(key, {}) | value
+                open_entries = {name: value[name] for name in value if f"{key}.{name}" not in final}
+                merged[key] = merged.get(key, {}) | open_entries
             else:
                 merged[key] = value
+        final |= final_here
     return CondaSettings(**merged)
 
 
@@ -110,6 +117,18 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: {error}", hint) from None
     expanded: dict[str, Any] = map_strings(os.path.expandvars, known)
     return expanded
+
+
+def _final_keys(path: Path) -> set[str]:
+    """Those marked `#!final`, which no later source can change. A table's entry is KEY.NAME."""
+    final = set()
+    top = ""
+    for indent, name, rest in re.findall(r"(?m)^( *)([\w.:/-]+):(?!\S)(.*)", read_text(path)):
+        if not indent:
+            top = _ALIASES.get(name, name)
+        if re.search(r"\s#!final\b", rest):
+            final.add(f"{top}.{name}" if indent else top)
+    return final
 
 
 def _in_variables() -> dict[str, Any]:

@@ -70,7 +70,7 @@ class IndexSettings:
     find_links: tuple[str, ...] = ()  # URLs, as are the next two
     constraint_files: tuple[str, ...] = ()
     build_constraint_files: tuple[str, ...] = ()
-    no_index: bool = False
+    no_index: bool | None = None  # None if it does not say
     connection: Connection = Connection()
 
 

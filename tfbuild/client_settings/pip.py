@@ -83,7 +83,7 @@ def _settings(options: Mapping[str, str], origin: str, folder: Path) -> IndexSet
         find_links=urls("find-links"),
         constraint_files=urls("constraint"),
         build_constraint_files=urls("build-constraint"),
-        no_index=model.is_true(value("no-index")),
+        no_index=model.is_true(value("no-index")) if value("no-index") else None,
         connection=Connection(
             proxies=dict.fromkeys(("http", "https"), value("proxy")) if value("proxy") else {},
             certificates=file("cert"),

@@ -1,6 +1,7 @@
 """This machine's settings for pip and uv together."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from tfbuild.client_settings import model, pip, uv
@@ -11,12 +12,12 @@ UV_VARIABLES = "a UV_* variable"
 
 def machine_settings() -> list[IndexSettings]:
     """From highest precedence to lowest."""
-    return [
-        uv.in_variables(os.environ, UV_VARIABLES, Path()),
-        pip.in_variables(os.environ, "a PIP_* variable", Path()),
-        *uv.in_files(),
-        pip.in_files(),
-    ]
+    pip_variables = pip.in_variables(os.environ, "a PIP_* variable", Path())
+    pip_files = pip.in_files()
+    if pip_variables.no_index is not None:
+        pip_files = replace(pip_files, no_index=None)
+    uv_variables = uv.in_variables(os.environ, UV_VARIABLES, Path())
+    return [uv_variables, pip_variables, *uv.in_files(), pip_files]
 
 
 def connection() -> Connection:

@@ -166,6 +166,8 @@ class Manifest(Struct, kw_only=True):
     matrix: list[str] = field(default_factory=list)
     gpu_tests: str | None = None  # the architecture whose CUDA wheels must pass on a GPU
     other_platforms: tuple[str, ...] = ()  # whose wheels a release needs
+    other_builds: tuple[str, ...] = ()  # which of them, by cibuildwheel's identifiers
+    needs_sdist: bool = False
     targets: list[TargetResult]
     sdist: Sdist | None = None
     toolchain: dict[str, list[str]] = field(default_factory=dict)

@@ -18,14 +18,12 @@ from tfbuild.errors import Error, UsageError
 from tfbuild.plan import Target, built_for
 from tfbuild.platforms import (
     CPUS,
-    DEFAULT_GLIBC,
     GLIBCS,
     PYTHONS,
     Platform,
     Python,
     host_arch,
     manylinux,
-    widened_tag,
 )
 from tfbuild.project.metadata import has_project
 from tfbuild.resolve.requirements import Requirements
@@ -103,9 +101,9 @@ def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
 
 def _platform_of(wheel: Path, wanted_glibc: str) -> Platform:
     tagged = strictest_platform(parse_name(wheel.name))
-    is_widened = tagged and wheel.stem.endswith(f"-{widened_tag(tagged.arch)}")
-    if tagged and is_widened and wanted_glibc != tagged.libc.version:
-        return manylinux(tagged.arch, DEFAULT_GLIBC)  # which its locks are for
+    # A wheel that got the older tag is tested where it was built for, as its locks are for that.
+    if tagged and wheel.stem.endswith(f"-{manylinux(tagged.arch, wanted_glibc).with_older_tag}"):
+        return manylinux(tagged.arch, wanted_glibc)
     if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.libc.version)):
         return manylinux(tagged.arch, glibc)
     hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from tfbuild.driver.job import Job
 from tfbuild.driver.manifest import FOLDER, Manifest, TargetResult, read_manifest
 from tfbuild.errors import Error
-from tfbuild.platforms import DEFAULT_GLIBC, Platform, widened_tag
+from tfbuild.platforms import Platform
 from tfbuild.steps import naming
 from tfbuild.util import events
 from tfbuild.wheels.pythons import serves
@@ -81,6 +81,4 @@ def _names_of(job: Job, project: str, result: TargetResult, last: Manifest | Non
 def _with_either_tag(file_name: str, platform: Platform) -> set[str]:
     """An edit, or an upgrade of tfbuild, can give a target's wheel the older tag, or take it."""
     start = file_name.rpartition("-")[0]
-    if platform.libc.version != DEFAULT_GLIBC:
-        return {file_name}
-    return {f"{start}-{tag}.whl" for tag in (platform.tag, widened_tag(platform.arch))}
+    return {file_name, *(f"{start}-{tag}.whl" for tag in (platform.tag, platform.with_older_tag))}

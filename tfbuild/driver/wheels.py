@@ -7,6 +7,7 @@ from tfbuild.driver import failed_steps
 from tfbuild.driver.checks import preflight
 from tfbuild.driver.manifest import Manifest
 from tfbuild.driver.matrix import Matrix
+from tfbuild.driver.other_builds import needs_sdist, other_builds
 from tfbuild.driver.request import Request
 from tfbuild.plan import Target
 
@@ -24,6 +25,9 @@ def build_wheels(request: Request, targets: Sequence[Target]) -> Manifest:
     failed_folder = failed_steps.folder_of(request.cache, request.project.source)
     with request.start(targets) as run:
         jobs = [request.job(run, target, run.output) for target in targets]
-        manifest = Matrix(run, request.project, jobs, request.whole_matrix(), failed_folder).run()
+        matrix = Matrix(run, request.project, jobs, request.whole_matrix(), failed_folder)
+        matrix.manifest.other_builds = tuple(build.id for build in other_builds(request))
+        matrix.manifest.needs_sdist = needs_sdist(request)
+        manifest = matrix.run()
     prune_periodically(request.cache, request.settings.cache_size)
     return manifest

@@ -11,7 +11,8 @@ from tfbuild.errors import UsageError
 from tfbuild.executors.docker.images import builder_files
 from tfbuild.files import write_together
 from tfbuild.generate.bazel import PLATFORMS, bazel_files
-from tfbuild.generate.workflows import workflow_files, workflows
+from tfbuild.generate.repository import Repository
+from tfbuild.generate.workflows import workflows
 from tfbuild.project.replaced import keep_copies
 from tfbuild.util.digests import digest
 from tfbuild.util.templating import MARK
@@ -68,7 +69,7 @@ def _generated_earlier(home: Path, kind: str) -> set[str]:
     if kind != "workflows":
         names = (str(path.relative_to(home)) for each in _PLACES[kind] for path in home.glob(each))
         return {name for name in names if _is_as_written(name, _text(home / name) or "")}
-    files = workflow_files(home)
+    files = Repository.of(home).workflow_files()
     # tfbuild 0.1 put a subfolder's workflows in that folder.
     reserved = {*files.values(), *(f".github/workflows/tfbuild-{name}.yml" for name in files)}
     return {name for name in reserved if is_generated(_text(home / name))}
@@ -83,6 +84,19 @@ def changes(request: Request, kinds: Sequence[str]) -> Iterator[Change]:
             change = Change(name, home / name, _text(home / name), files.get(name))
             if change.old != change.new:
                 yield change
+
+
+def kinds_in_use(request: Request) -> list[str]:
+    """Those of which the project has a generated file."""
+    home = request.project.source.home
+    return [kind for kind in request.settings.generate if _generated_earlier(home, kind)]
+
+
+def generated_files(request: Request) -> list[Path]:
+    """Those that are on disk."""
+    home = request.project.source.home
+    kinds = request.settings.generate
+    return [home / name for kind in kinds for name in sorted(_generated_earlier(home, kind))]
 
 
 def apply(pending: Sequence[Change], home: Path) -> None:

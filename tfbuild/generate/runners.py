@@ -1,17 +1,18 @@
 """Which runner does what: the rows of the workflows' matrices."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.plan import Target
-from tfbuild.settings.config import Config
-from tfbuild.settings.model import Settings
-from tfbuild.settings.rc import USER_FILE
 from tfbuild.util import events
 
-Row = dict[str, object]
+Row = dict[str, Any]
+_HOSTED_MINUTES = 360  # GitHub ends a job then
+_OWN_MINUTES = 1440  # a job's token expires then
 HOSTED = {"x86_64": "ubuntu-24.04", "aarch64": "ubuntu-24.04-arm"}
 
 
@@ -20,14 +21,8 @@ def is_hosted(labels: Sequence[str]) -> bool:
     return len(labels) == 1 and bool(re.match(r"ubuntu-(latest|\d)", labels[0]))
 
 
-def committed_settings(request: Request) -> Settings:
-    """Each runner must generate the same files, whatever its own variables and flags."""
-    shared = (
-        assignment
-        for assignment in request.config.assignments
-        if assignment.from_file and USER_FILE not in assignment.origin
-    )
-    return Config(tuple(shared)).resolve()
+def are_hosted(rows: Iterable[Row]) -> bool:
+    return all(is_hosted(row["runner"]) for row in rows)
 
 
 class Runners:
@@ -38,13 +33,19 @@ class Runners:
         self._settings = request.settings
         self._targets = targets
         self._families = {target.family_name: target for target in targets}
-        self._executor = committed_settings(request).executor
+        # Each runner must generate the same files, whatever its own variables and flags.
+        self._executor = request.config.committed().resolve().executor
         self._check()
 
     def on(self, labels: Sequence[str]) -> Row:
         """A hosted runner is thrown away after its job, and can allow the sandbox."""
         usual = "sandbox" if is_hosted(labels) else "docker"
         return {"runner": labels, "executor": usual if self._executor == "auto" else self._executor}
+
+    def minutes(self, rows: Iterable[Row]) -> int:
+        """The time limit of a job that builds or tests on these runners."""
+        usual = _HOSTED_MINUTES if are_hosted(rows) else _OWN_MINUTES
+        return math.ceil(self._settings.job_timeout / 60) or usual
 
     def builds(self) -> Iterator[Row]:
         settings = self._settings

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfbuild.files import write_atomically
 from tfbuild.settings import bazelrc
-from tfbuild.settings.rc import USER_FILE
+from tfbuild.settings.config import USER_FILE
 from tfbuild.util.text import read_text
 
 _NOTE = "  # from `tfbuild configure`"

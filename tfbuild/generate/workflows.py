@@ -4,64 +4,40 @@ import json
 import posixpath
 import re
 import shlex
-import shutil
 import tomllib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tfbuild.driver.other_builds import can_make_nightly_sdist, other_builds
 from tfbuild.driver.request import Request
-from tfbuild.errors import UsageError
 from tfbuild.generate import other_platforms
-from tfbuild.generate.runners import Runners, committed_settings
+from tfbuild.generate.own_workflows import called_workflow
+from tfbuild.generate.refusals import check_workflows
+from tfbuild.generate.repository import Repository
+from tfbuild.generate.runners import Runners, are_hosted
 from tfbuild.plan import Target
 from tfbuild.platforms import target_id
-from tfbuild.project.git import Git
-from tfbuild.settings.model import Settings
-from tfbuild.util import events
-from tfbuild.util.digests import digest
-from tfbuild.util.redaction import redact
 from tfbuild.util.templating import render
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_NAMES = ("presubmit", "nightly", "release", "lock-update", "runner-images")
 # YAML forbids these in a file, or reads them as the end of a line.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
-def workflow_files(home: Path) -> dict[str, str]:
-    """The path from the project of each workflow that it can have. GitHub reads only the root's."""
-    folder = _subfolder(home)
-    top = "../" * len(Path(folder).parts)
-    return {name: f"{top}.github/workflows/{_prefix(folder)}-{name}.yml" for name in _NAMES}
-
-
-def _subfolder(home: Path) -> str:
-    """The project's place in its repository. Empty at the root, and where git ignores it."""
-    program = shutil.which("git")
-    if program is None or Git(Path(program)).run(home, "check-ignore", "-q", ".").status != 1:
-        return ""
-    prefix = Git(Path(program)).run(home, "rev-parse", "--show-prefix").stdout
-    return prefix.decode(errors="replace").rstrip("/\n")
-
-
-def _prefix(folder: str) -> str:
-    """Keeps the files, caches and branches of one repository's projects apart."""
-    if not folder:
-        return "tfbuild"
-    name = re.sub(r"[^A-Za-z0-9_-]", "", folder.replace("/", "."))
-    return f"tfbuild-{folder}" if name == folder else f"tfbuild-{name[-40:]}-{digest(folder)[:4]}"
-
-
 def workflows(request: Request) -> dict[str, str]:
     """Each workflow's text, by its path from the project."""
-    _check(request.settings)
-    home = request.project.source.home
-    values = _values(request, _subfolder(home))
-    files = workflow_files(home)
-    if "docker" not in values["executors"]:
-        del files["runner-images"]
-    return {path: _render(name, values) for name, path in files.items()}
+    names = list(request.settings.workflows)
+    if not names:
+        return {}
+    targets = request.targets()
+    check_workflows(request, targets)
+    repository = Repository.of(request.project.source.home)
+    values = _values(request, targets, repository)
+    if "docker" in values["executors"]:
+        names.append("runner-images")
+    return {repository.workflow_files()[name]: _render(name, values) for name in names}
 
 
 def _render(name: str, values: dict[str, Any]) -> str:
@@ -74,41 +50,59 @@ def _render(name: str, values: dict[str, Any]) -> str:
     return render(template, uses=[], repeated=repeated, **values).rstrip("\n") + "\n"
 
 
-def _values(request: Request, folder: str) -> dict[str, Any]:
+def _values(request: Request, targets: Sequence[Target], repository: Repository) -> dict[str, Any]:
     settings = request.settings
-    targets = request.targets()
     runners = Runners(request, targets)
     main = runners.on(settings.runner)
     builds = list(runners.builds())
     tests = list(runners.tests())
+    others = other_builds(request)
 
     def place(*paths: str) -> str:
-        return _text(",".join(posixpath.join(folder, path) for path in paths))
+        return _text(",".join(posixpath.join(repository.folder, path) for path in paths))
 
     return {
         "settings": settings,
-        "has_remote_cache": bool(committed_settings(request).remote_cache),
-        "folder": folder,
-        "prefix": _prefix(folder),
+        "has_remote_cache": bool(request.config.committed().resolve().remote_cache),
+        "has_nightly_sdist": can_make_nightly_sdist(request.project),
+        "repository": repository,
+        "folder": repository.folder,
+        "prefix": repository.prefix,
         "main": main,
         "fork": runners.on(settings.fork_runner),
         "builds": builds,
         "tests": tests,
         "executors": {row["executor"] for row in (main, *builds, *tests)},
-        "others": list(other_platforms.rows(request, targets)),
+        "is_all_hosted": are_hosted([main, *builds, *tests]),
+        "minutes": runners.minutes,
+        "others": list(other_platforms.rows(request, others)),
         "cibuildwheel": {
-            "version": _pins()["cibuildwheel"]["version"],
+            "pins": other_platforms.pins(request, others),
             "command": other_platforms.command(request),
-            "variables": other_platforms.variables(request),
+            "variables": other_platforms.variables(request, others),
         },
+        "uv_version": other_platforms.pinned_packages()["uv"].split()[0].partition("==")[2],
+        "tags": settings.release_tags or _usual_tags(request.project.name, repository),
+        "before": called_workflow(repository.top, settings.before_release, "before-release"),
+        "after": called_workflow(repository.top, settings.after_release, "after-release"),
         "matrix": shlex.join(_matrix_flags(request, targets)),
         "presubmit_target": _presubmit_target(targets),
         "family_pattern": target_id("*", "$NAME"),
-        "action": _action,
+        "action": partial(_action, on_enterprise_server=settings.enterprise_server),
         "text": _text,
         "place": place,
         "word": shlex.quote,
     }
+
+
+def _usual_tags(project: str, repository: Repository) -> list[str]:
+    """A bare version is the tag of the root's project, or of the only one."""
+    versions = ["v[0-9]*", "[0-9]*"]
+    names = dict.fromkeys([project, posixpath.basename(repository.folder), repository.folder])
+    plain = (name for name in names if re.fullmatch(r"[\w./-]+", name))
+    named = [f"{name}{gap}{version}" for name in plain for gap in "-/" for version in versions]
+    is_one_of_several = repository.folder and repository.has_other_projects
+    return named if named and is_one_of_several else versions + named
 
 
 def _presubmit_target(targets: Sequence[Target]) -> Target:
@@ -120,35 +114,21 @@ def _presubmit_target(targets: Sequence[Target]) -> Target:
     return next((each for each in cheap if each.python.name == "3.11"), cheap[0])
 
 
-def _check(settings: Settings) -> None:
-    for url in (settings.nightly_url, settings.release_url, settings.install_from):
-        if redact(url) != url and not url.startswith("git+ssh://git@"):
-            raise UsageError(
-                f"{redact(url)} would put a credential in a workflow", "use the TWINE_* secrets"
-            )
-    if not settings.install_from:
-        events.note(
-            "without install-from, workflows install tfbuild from the repository variable "
-            "TFBUILD_INSTALL_FROM, which pull requests from forks do not get"
-        )
-
-
 def _matrix_flags(request: Request, targets: Sequence[Target]) -> Iterator[str]:
     """Enough for any runner to plan the matrix that this run did."""
-    yield "--arch=" + ",".join(
-        dict.fromkeys(request.settings.arch or [target.platform.arch for target in targets])
-    )
+    planned = [target.platform.arch for target in targets]
+    archs = [arch for arch in request.settings.arch if arch in planned] or planned
+    yield "--arch=" + ",".join(dict.fromkeys(archs))
     for name in ("py", "cuda", "variant"):
         if chosen := getattr(request.settings, name):
             yield f"--{name}={','.join(chosen)}"
 
 
-def _pins() -> dict[str, dict[str, str]]:
-    return tomllib.loads((_TEMPLATES / "actions.toml").read_text())
-
-
-def _action(name: str) -> str:
-    pinned = _pins()["/".join(name.split("/")[:2])]
+def _action(name: str, *, on_enterprise_server: bool) -> str:
+    pins = tomllib.loads((_TEMPLATES / "actions.toml").read_text())
+    if on_enterprise_server:
+        pins |= pins["enterprise-server"]
+    pinned = pins["/".join(name.split("/")[:2])]
     return f"{name}@{pinned['commit']} # {pinned['version']}"
 
 

@@ -93,6 +93,9 @@ def send(session: "Session", request: HttpRequest, connection: Connection) -> It
                 response.close()
                 response = _send_once(session, request, connection, stored)
         with response:
+            # Only 307 and 308 keep the body.
+            if request.body and any(each.status_code < 307 for each in response.history):
+                response = response.history[0]
             require_success(url, response)
             yield response
     except (requests.RequestException, HTTPError) as error:
@@ -119,7 +122,6 @@ def _send_once(
         without_login(url),
         headers=request.headers,
         data=request.body,
-        allow_redirects=request.body is None,  # following one would turn a PUT into a GET
         stream=True,
         timeout=connection.timeout,
         auth=_authorization(connection, login),

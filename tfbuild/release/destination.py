@@ -3,27 +3,45 @@
 import configparser
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from twine import exceptions, utils
 
 from tfbuild.errors import UsageError
 from tfbuild.release.upload import UploadIndex
+from tfbuild.settings.model import Settings
 from tfbuild.util.redaction import register
 
 _HINT = "name the index with --repository-url"
 
 
+class Configured(NamedTuple):
+    """The project's index, and its simple index. Either may be empty."""
+
+    url: str
+    check_url: str
+
+
+def configured_index(settings: Settings, *, is_nightly: bool) -> Configured:
+    if not is_nightly:
+        return Configured(settings.release_url, settings.check_url)
+    shared = settings.check_url if settings.nightly_url == settings.release_url else ""
+    return Configured(settings.nightly_url, settings.nightly_check_url or shared)
+
+
 def choose_repository(
-    url: str | None, check_url: str, configured: str, pyproject: Mapping[str, Any]
+    url: str | None, check_url: str, configured: Configured, pyproject: Mapping[str, Any]
 ) -> UploadIndex:
     """`url` is the flag's or twine's, and `configured` the project's own for such a release."""
     if url == "":
         raise UsageError("--repository-url is empty", "give it a URL, or leave it out for PyPI")
     name = os.environ.get("TWINE_REPOSITORY", "")
-    if url or (configured and not name):
-        return UploadIndex.at(url or configured, check_url)
+    if not (url or name):
+        url = configured.url
+    if url:
+        is_configured = configured.url in (url, "")
+        return UploadIndex.at(url, check_url or (configured.check_url if is_configured else ""))
     repository = UploadIndex.at(_in_pypirc(name or "pypi"), check_url)
     if repository.is_pypi and not name:
         _require_no_other_index(repository, pyproject)

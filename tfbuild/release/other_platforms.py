@@ -33,11 +33,8 @@ class OtherWheels:
         self._by_name: dict[str, Path] = {}
         self.files: list[Path] = []
         self.problems: list[Problem] = []
-        for path, platform in release.other_wheels.items():
-            if platform in release.other_platforms:
-                self._add(path)
-            else:
-                events.warn(f"leaving out {path.name}, as other-platforms does not have {platform}")
+        for path in release.other_wheels():
+            self._add(path)
         self._warn_of_other_dependencies()
 
     def _add(self, path: Path) -> None:

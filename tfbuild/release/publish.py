@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -30,8 +31,8 @@ def publishable_files(
     _refuse(others.problems, _RERUN)
     for path in release.strays():
         events.warn(
-            f"leaving out {path}, as no manifest lists it; if it belongs to the release, upload "
-            "it with twine"
+            f"leaving out {path}, as neither a manifest nor other-platforms asks for it; if it "
+            "belongs to the release, upload it with twine"
         )
     # An index's own size limit then stops the first file. An installer that found only the sdist
     # would try to compile.
@@ -108,11 +109,18 @@ def _other_sources(release: Release) -> Iterator[Problem]:
 
 def _unlike_tag(files: Sequence[Path], tag: str) -> Iterator[Problem]:
     """A variant's local version is its own."""
-    try:
-        wanted = Version(re.sub(r"^(.*/)?(\D*[-_])?", "", tag))
-    except InvalidVersion:
-        raise UsageError(f"the tag {tag} is no version", "tag a release like v1.2.3") from None
+    wanted = version_of_tag(tag)
+    if wanted is None:
+        raise UsageError(f"the tag {tag} is no version", "tag a release like v1.2.3")
     versions = {name_of_file(path.name)[1]: path for path in files}
     for version, path in versions.items():
         if Version(version.public) != Version(wanted.public):
             yield Problem(path.name, f"has the version {version}, but the tag is {tag}")
+
+
+def version_of_tag(tag: str) -> Version | None:
+    """The longest end of it that is one, as in v1.2, lz4-v1.2 and tools/1.2-rc1."""
+    for start in re.finditer(r"^|[-_/@]", tag):
+        with suppress(InvalidVersion):
+            return Version(tag[start.end() :])
+    return None

@@ -1,20 +1,17 @@
 """The manifests of several jobs, read as one release."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.tags import Tag
+
+from tfbuild.archives import BadArchive
 from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, TargetResult, read_manifest
 from tfbuild.errors import UsageError, abbreviate
+from tfbuild.settings.cibuildwheel_builds import BUILDS, system_of
 from tfbuild.util.digests import sha256_of
-
-# By how a platform tag begins.
-_OTHER_PLATFORMS = {
-    "macosx": "macos",
-    "win": "windows",
-    "win32": "windows",
-    "musllinux": "musllinux",
-}
+from tfbuild.wheels.wheel import parse_name
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,8 @@ class Release:
     native_tests: Sequence[str] = ()
     gpu_tests: set[str] = field(default_factory=set)  # architectures
     other_platforms: set[str] = field(default_factory=set)  # those that it needs
-    other_wheels: dict[Path, str] = field(default_factory=dict)  # those found, and the platform
+    other_builds: set[str] = field(default_factory=set)  # the identifiers that it needs of those
+    needs_sdist: bool = False
     found: list[Path] = field(default_factory=list)  # every wheel and sdist under its folders
 
     @property
@@ -91,9 +89,22 @@ class Release:
         distinct = {(path.name, sha256): path for path, sha256 in found}
         return {path: sha256 for (_, sha256), path in distinct.items()}
 
+    def other_wheels(self) -> list[Path]:
+        """The wheels under its folders that `other-platforms` asks for."""
+        own = {path.name for path in self.files()}
+        return [path for path in self.found if path.name not in own and self._is_wanted(path)]
+
+    def _is_wanted(self, path: Path) -> bool:
+        if not _platform_names(path) & self.other_platforms:
+            return False
+        if "manylinux" not in path.name.rpartition("-")[2]:
+            return True
+        # Nothing may take the place of a wheel that tfbuild has tested.
+        return _serves_any(path, self.other_builds) and not _serves_any(path, self.planned)
+
     def strays(self) -> list[Path]:
-        """The files under its folders that are neither tfbuild's nor of another platform."""
-        known = {path.name for path in (*self.files(), *self.other_wheels)}
+        """The files under its folders that are neither tfbuild's nor asked for."""
+        known = {path.name for path in (*self.files(), *self.other_wheels())}
         return [path for path in self.found if path.name not in known]
 
     def remarks(self) -> list[Remark]:
@@ -116,12 +127,26 @@ class Release:
             *self._not_natively_tested(),
             *self._not_run_on_gpu(),
             *self._altered(),
-            *self._lacking_platforms(),
+            *self._lacking_files(),
         ]
 
-    def _lacking_platforms(self) -> Iterator[Problem]:
-        for name in sorted(self.other_platforms - set(self.other_wheels.values())):
+    def _lacking_files(self) -> Iterator[Problem]:
+        others = self.other_wheels()
+        # tfbuild's own abi3 wheel may serve a Python that it could not build for.
+        tags = {tag for path in (*others, *self.files()) for tag in _tags(path)}
+        expected = [build for build in BUILDS if build.id in self.other_builds]
+        lacking = [build for build in expected if not any(map(build.is_served_by, tags))]
+        for platform in dict.fromkeys(build.platform for build in lacking):
+            names = abbreviate([build.id for build in lacking if build.platform == platform], 12)
+            yield Problem(platform, f"is missing {names}; its job left no wheel")
+        # Where the builds did not record identifiers, one wheel of a platform must do.
+        known = {name for path in others for name in _platform_names(path)}
+        known |= {build.platform for build in expected}
+        known |= {"musllinux" for build in expected if build.system.startswith("musllinux")}
+        for name in sorted(self.other_platforms - known):
             yield Problem(name, "is missing; its job left no wheel")
+        if self.needs_sdist and not any(build.manifest.sdist for build in self.builds):
+            yield Problem("the sdist", "is missing; no job made one")
 
     def _incomplete(self) -> Iterator[Problem]:
         present = {build.result.id for build in self.builds}
@@ -179,11 +204,9 @@ def read_release(
     release = Release(native_tests=native_tests)
     for folder in folders:
         paths = sorted(folder.glob(f"**/{FOLDER}/*manifest.json"))
-        found = list(_distributions(folder))
-        others = dict(_other_wheels(found))
+        found = list(distributions(folder))
         release.found += found
-        release.other_wheels |= others
-        if not paths and not others:
+        if not paths and not any(map(_platform_names, found)):
             release.unreadable.append(Problem(str(folder), f"holds no {FOLDER}/manifest.json"))
         for path in paths:
             try:
@@ -195,6 +218,8 @@ def read_release(
                 release.gpu_tests.add(manifest.gpu_tests)
             if not partial:
                 release.other_platforms.update(manifest.other_platforms)
+                release.other_builds.update(manifest.other_builds)
+                release.needs_sdist |= manifest.needs_sdist
                 release.planned += [name for name in manifest.matrix if name not in release.planned]
             release.entries += [
                 Entry(path.parents[1], manifest, target, path.name == TEST_MANIFEST)
@@ -203,14 +228,29 @@ def read_release(
     return release
 
 
-def _distributions(folder: Path) -> Iterator[Path]:
+def distributions(folder: Path) -> Iterator[Path]:
+    """The wheels and sdists under it."""
     for path in sorted((*folder.glob("**/*.whl"), *folder.glob("**/*.tar.gz"))):
         if FOLDER not in path.relative_to(folder).parts:
             yield path
 
 
-def _other_wheels(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    for path in paths:
-        family = path.stem.rpartition("-")[2].partition("_")[0]
-        if path.suffix == ".whl" and family in _OTHER_PLATFORMS:
-            yield path, _OTHER_PLATFORMS[family]
+def _tags(path: Path) -> frozenset[Tag]:
+    """No tags for an sdist, or for a name that is not a wheel's."""
+    try:
+        return parse_name(path.name).tags
+    except BadArchive:
+        return frozenset()
+
+
+def _platform_names(path: Path) -> set[str]:
+    """The values of `other-platforms` that could bring this wheel."""
+    systems = {system_of(tag.platform) for tag in _tags(path)}
+    names = {build.platform for build in BUILDS if build.system in systems}
+    return names | {"musllinux" for system in systems if system.startswith("musllinux")}
+
+
+def _serves_any(path: Path, identifiers: Iterable[str]) -> bool:
+    wanted = set(identifiers)
+    tags = _tags(path)
+    return any(build.is_served_by(tag) for build in BUILDS if build.id in wanted for tag in tags)

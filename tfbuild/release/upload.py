@@ -74,10 +74,9 @@ class UploadIndex:
             return urljoin(self.url.replace("//upload.", "//"), "/simple/")
         login = f"{quote(self.username, '')}:{quote(self.password, '')}@" if self.password else ""
         base = self.url.replace("://", f"://{login}", 1).rstrip("/").removesuffix("/legacy")
-        for candidate in (f"{base}/simple/", f"{base}/+simple/"):
-            if simple_api.exists(candidate):
-                return candidate
-        raise Error(f"cannot find the simple index of {self.url}", "name it with --check-url")
+        candidates = (f"{base}/simple/", f"{base}/+simple/")
+        # Some have no page there, as CodeArtifact. `confirm` finds out if the guess is wrong.
+        return next(filter(simple_api.exists, candidates), candidates[0])
 
 
 class Uploader:
@@ -149,7 +148,7 @@ class Uploader:
         while lacking := self.missing(files):
             if time.monotonic() >= deadline:
                 names = abbreviate([path.name for path in lacking])
-                hint = "check --check-url; if the index is slow, run this again, or raise --wait"
+                hint = "set --check-url; if the index is slow, run this again, or raise --wait"
                 raise Error(f"the index took {names}, but does not list that", hint)
             time.sleep(min(2, seconds))
 

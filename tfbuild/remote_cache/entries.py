@@ -117,7 +117,7 @@ class Entries:
                 raise _Damaged
         except NotFound:
             return None
-        except (_Damaged, msgspec.DecodeError, ValueError):
+        except (_Damaged, msgspec.DecodeError, ValueError, RecursionError):
             self.server.report_damage()
             return None
         return listing.files

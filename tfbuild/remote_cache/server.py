@@ -4,10 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import IO, Literal, TypeVar
 
-from requests import Session
+from requests import Response, Session
 
+from tfbuild.client_settings import python
 from tfbuild.client_settings.model import Connection
 from tfbuild.errors import Error
 from tfbuild.network import http, logins
@@ -24,7 +26,6 @@ _THREADS = 8
 _GRACE_SECONDS = 5.0
 _SECONDS_PER_REQUEST = 0.05
 _SECONDS_PER_BYTE = 1 / 250_000
-_CONNECTION = Connection(timeout=_GRACE_SECONDS)
 _HINTS = {
     405: "the server must take PUT; for nginx, set `dav_methods PUT`",
     413: "the server must take large files; for nginx, set `client_max_body_size 0`",
@@ -34,9 +35,8 @@ _HINTS = {
 class Transfer:
     """Some requests that share a deadline. Each that makes progress moves it."""
 
-    def __init__(self, url: str, session: Session) -> None:
-        self._url = url
-        self._session = session
+    def __init__(self, server: "Server") -> None:
+        self._server = server
         self._deadline = time.monotonic() + _GRACE_SECONDS
         self._lock = threading.Lock()
 
@@ -47,9 +47,8 @@ class Transfer:
 
     def get(self, path: str, headers: Mapping[str, str]) -> Iterator[bytes]:
         """Raises http.NotFound."""
-        request = self._request("GET", path, headers)
-        with http.send(self._session, request, _CONNECTION) as response:
-            for block in http.blocks(response, _CONNECTION, decode=True):
+        with self._server.send(self._request("GET", path, headers)) as response:
+            for block in http.blocks(response, self._server.connection, decode=True):
                 self.check()
                 self._extend(len(block) * _SECONDS_PER_BYTE)
                 yield block
@@ -57,7 +56,7 @@ class Transfer:
     def has(self, path: str, size: int) -> bool:
         request = self._request("HEAD", path, {"Accept-Encoding": "identity"})
         try:
-            with http.send(self._session, request, _CONNECTION) as response:
+            with self._server.send(request) as response:
                 response.raw.drain_conn()  # so that the connection is used again
                 return response.headers.get("Content-Length") == str(size)
         except http.NotFound:
@@ -66,7 +65,7 @@ class Transfer:
     def put(self, path: str, body: IO[bytes], size: int, content_type: str) -> None:
         self._extend(size * _SECONDS_PER_BYTE)
         request = self._request("PUT", path, {"Content-Type": content_type}, body)
-        with http.send(self._session, request, _CONNECTION) as response:
+        with self._server.send(request) as response:
             response.raw.drain_conn()
 
     def _request(
@@ -74,7 +73,7 @@ class Transfer:
     ) -> http.HttpRequest:
         self.check()
         self._extend(_SECONDS_PER_REQUEST)
-        return http.HttpRequest(method, f"{self._url}/{path}", headers, body)
+        return http.HttpRequest(method, f"{self._server.url}/{path}", headers, body)
 
     def _extend(self, seconds: float) -> None:
         with self._lock:
@@ -85,8 +84,11 @@ class Server:
     """One run's view of the store at a URL."""
 
     def __init__(self, url: str, *, uploads: bool) -> None:
-        self._url = logins.remember(url).rstrip("/")
+        self.url = logins.remember(url).rstrip("/")
+        certificate = python.connection().client_certificate
+        self.connection = Connection(client_certificate=certificate, timeout=_GRACE_SECONDS)
         self._session = Session()
+        self._has_noted_refusal = False
         self._lock = threading.Lock()
         self._open: set[Direction] = {"read", "write"} if uploads else {"read"}
         self._has_warned_of_damage = False
@@ -94,13 +96,35 @@ class Server:
     def can(self, direction: Direction) -> bool:
         return direction in self._open
 
+    @contextmanager
+    def send(self, request: http.HttpRequest) -> Iterator[Response]:
+        """Raises http.NotFound for a key that the store lacks."""
+        try:
+            with http.send(self._session, request, self.connection) as response:
+                yield response
+        except http.Refused as refusal:
+            # That is S3's answer for a missing key, to a reader who may not list the bucket.
+            if refusal.status != 403 or request.method == "PUT":
+                raise
+            self._note_refusal()
+            raise http.NotFound(refusal.message) from None
+
+    def _note_refusal(self) -> None:
+        with self._lock:
+            if not self._has_noted_refusal:
+                self._has_noted_refusal = True
+                events.note(
+                    redact(f"the remote cache {self.url} answers HTTP 403, which counts as a miss")
+                    + "; if it never hits, check the login"
+                )
+
     def each(
         self, direction: Direction, work: Callable[[Transfer, T], R], items: Iterable[T]
     ) -> list[R] | None:
         """Does the work side by side. None if the server has failed, now or earlier."""
         if not self.can(direction):
             return None
-        transfer = Transfer(self._url, self._session)
+        transfer = Transfer(self)
         pool = ThreadPoolExecutor(_THREADS)
         try:
             futures = [pool.submit(work, transfer, item) for item in items]
@@ -122,7 +146,7 @@ class Server:
             if not self._has_warned_of_damage:
                 self._has_warned_of_damage = True
                 events.warn(
-                    redact(f"the remote cache {self._url} has damaged or incomplete entries")
+                    redact(f"the remote cache {self.url} has damaged or incomplete entries")
                     + "; they count as misses, and a run that uploads replaces them"
                 )
 
@@ -141,5 +165,5 @@ class Server:
             else:
                 self._open.clear()
                 outcome = "going on without"
-        message = f"{outcome} the remote cache {self._url}: {cause}"
+        message = f"{outcome} the remote cache {self.url}: {cause}"
         events.warn(redact(f"{message}; {hint}" if hint else message))

@@ -29,4 +29,16 @@ def hint_for(failure: Failure, root: RootKind, target: Target, snapshot: Snapsho
     header = re.match(r"the header (\S+) is missing", failure.hint)
     if header and snapshot.lacks_ignored(header[1]):
         return f"{header[0]}, as git ignores it; name it in `include`"
+    module = re.match(r"(\w+) is not installed", failure.hint)
+    if module and _is_in_checkout(module[1], snapshot):
+        # A package of that name on an index would be a stranger's.
+        remedy = "name it in `test-sources`" if root == "test" else "put its folder on PYTHONPATH"
+        return f"{module[0]}; if that is the project's own {module[1]}, {remedy}"
     return failure.hint
+
+
+def _is_in_checkout(module: str, snapshot: Snapshot) -> bool:
+    ends = (f"/{module}.py", f"/{module}/__init__.py", f"/{module}.pyx")
+    return any(
+        name.startswith(f"{module}/") or f"/{name}".endswith(ends) for name in snapshot.files
+    )

@@ -14,7 +14,7 @@ from tfbuild.settings.model import Settings, Topic, specs
 
 _NOT_FOR_BEFORE_ALL = {
     *("before-build", "build-requires", "config-settings", "emulate-build", "include"),
-    *("supplied-by", "nightly", "nightly-name", "nightly-version", "date"),
+    *("older-tag", "supplied-by", "nightly", "nightly-name", "nightly-version", "date"),
 }
 
 

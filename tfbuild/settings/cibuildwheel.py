@@ -2,34 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from tfbuild.errors import UsageError
-from tfbuild.platforms import (
-    ARCH_ALIASES,
-    CPUS,
-    DEFAULT_GLIBC,
-    PYTHONS,
-    Python,
-    host_arch,
-    target_id,
-)
+from tfbuild.platforms import CPUS, PYTHONS, Python, host_arch, target_id
 from tfbuild.settings import cibuildwheel_shell as shell
+from tfbuild.settings.cibuildwheel_builds import BUILDS, CPYTHONS, Build, Selection, architectures
 from tfbuild.settings.cibuildwheel_sources import OptionLevels
 from tfbuild.settings.config import Assignment, Config, assign, matches
 from tfbuild.settings.model import specs
 
 _GLIBC_OF_IMAGE = {"manylinux2014": "2.17", "manylinux_2_28": "2.28", "manylinux_2_34": "2.34"}
 _RETIRED_IMAGES = {"manylinux1": "2.17", "manylinux2010": "2.17", "manylinux_2_24": "2.28"}
-_ALL_ARCHS = ("x86_64", "i686", "aarch64", "ppc64le", "s390x", "armv7l", "riscv64")
-_THEIR_PYTHONS = ("cp39", "cp310", "cp311", "cp312", "cp313", "cp314", "cp314t", "cp315", "cp315t")
-_OTHER_INTERPRETERS = {
-    "pypy": ("pp311", "pp312"),
-    "pypy-eol": ("pp39", "pp310"),
-    "graalpy": ("gp312_250", "gp313_253"),
-}
 _LISTS = ("environment-pass", "test-requires", "test-extras", "test-groups", "test-sources")
 _CARRIED_OVER = (
     *("build", "skip", "test-skip", "enable", "archs", "config-settings", "output-dir"),
@@ -53,15 +40,29 @@ def _identifier(python: str, arch: str) -> str:
     return target_id(Python(python).abi, arch)
 
 
+def _why_skipped(build: Build, other_platforms: tuple[str, ...]) -> str:
+    """What tfbuild lacks for it; empty if it is built, by either tool."""
+    if "linux" in other_platforms:
+        return ""
+    if build.arch not in CPUS:
+        return build.arch
+    if build.system.startswith("musllinux"):
+        return "" if "musllinux" in other_platforms else "musllinux"
+    if build.python not in CPYTHONS:
+        return "PyPy" if build.python.startswith("pp") else "GraalPy"
+    return "" if any(Python(name).abi == build.python for name in PYTHONS) else build.python
+
+
 class _Reader:
     def __init__(self, sources: OptionLevels, own: Config) -> None:
         self._sources = sources
+        self._selection = Selection(sources)
         self._own = own
         self._ours = own.resolve()
         self._notes: list[str] = []
 
     def read(self) -> Config:
-        archs = self._architectures()
+        archs = architectures(self._sources.patterns("archs"), "linux", host_arch())
         selected = self._selected(self._ours.arch or tuple(arch for arch in archs if arch in CPUS))
         self._note_skipped(archs)
         common: dict[str, object] = {"select": list(selected) or ["none"]}
@@ -81,42 +82,17 @@ class _Reader:
             key for key in keys if key not in _CARRIED_OVER and not _IRRELEVANT.fullmatch(key)
         ]:
             self._note(f"these have no effect here: {', '.join(unused)}")
-        return Config(tuple(assignments), notes=tuple(dict.fromkeys(self._notes)))
+        marked = (replace(each, from_cibuildwheel=True) for each in assignments)
+        return Config(tuple(marked), notes=tuple(dict.fromkeys(self._notes)))
 
     def _note(self, text: str) -> None:
         self._notes.append(f"cibuildwheel: {text}")
 
-    def _patterns(self, key: str) -> list[str]:
-        groups = (each if isinstance(each, list) else [each] for each in self._sources.values(key))
-        return [word for group in groups for each in group for word in str(each).split()]
-
-    def _wants(self, identifier: str) -> bool:
-        return matches(self._patterns("build") or "*", identifier) and not matches(
-            self._patterns("skip"), identifier
-        )
-
-    def _architectures(self) -> list[str]:
-        native = [host_arch()]
-        groups = {
-            "auto": native,
-            "auto64": native,
-            "native": native,
-            "auto32": ["i686"],
-            "all": _ALL_ARCHS,
-        }
-        names = [
-            name.lower() for each in self._patterns("archs") for name in each.split(",") if name
-        ]
-        archs = (
-            arch
-            for name in names or ["auto"]
-            for arch in groups.get(name, [ARCH_ALIASES.get(name, name)])
-        )
-        return list(dict.fromkeys(archs))
-
     def _selected(self, archs: tuple[str, ...]) -> dict[str, str]:
         """Each identifier with its architecture. What our own settings name is always built."""
-        wanted = {pair for pair in product(PYTHONS, CPUS) if self._wants(_identifier(*pair))}
+        wanted = {
+            pair for pair in product(PYTHONS, CPUS) if self._selection.wants(_identifier(*pair))
+        }
         some_pythons = {python for python, _ in wanted} or set(PYTHONS)
         for arch in set(self._ours.arch) - {arch for _, arch in wanted}:
             wanted |= set(product(some_pythons, [arch]))
@@ -132,36 +108,20 @@ class _Reader:
         }
 
     def _note_skipped(self, archs: list[str]) -> None:
-        enabled = self._patterns("enable")
-        if "cpython-freethreading" in enabled:
+        if "cpython-freethreading" in self._sources.patterns("enable"):
             self._note(
                 "enable: cpython-freethreading is retired; free-threaded Pythons are built by "
                 "default"
             )
-
-        def any_wanted(pythons: tuple[str, ...], libcs: tuple[str, ...], chosen: list[str]) -> bool:
-            return any(
-                self._wants(f"{python}-{libc}_{arch}")
-                for python, libc, arch in product(pythons, libcs, chosen)
-            )
-
-        ours = [Python(name).abi for name in PYTHONS]
-        many = ("manylinux",)
-        skipped = ["musllinux"] if any_wanted(_THEIR_PYTHONS, ("musllinux",), archs) else []
-        skipped += [
-            python
-            for python in _THEIR_PYTHONS
-            if python not in ours and any_wanted((python,), many, archs)
-        ]
-        for group, pythons in _OTHER_INTERPRETERS.items():
-            if {group, "all"} & set(enabled) and any_wanted(pythons, many, archs):
-                skipped.append("GraalPy" if group == "graalpy" else "PyPy")
-        skipped += [
-            arch for arch in archs if arch not in CPUS and any_wanted(_THEIR_PYTHONS, many, [arch])
-        ]
-        if skipped:
+        named = self._selection.named_pythons()
+        if retired := [name for name in named if all(build.python != name for build in BUILDS)]:
+            self._note(f"left out, as neither tool builds them any more: {', '.join(retired)}")
+        handed_over = self._ours.other_platforms
+        reasons = (_why_skipped(build, handed_over) for build in self._selection.builds(archs))
+        if skipped := sorted(set(filter(None, reasons))):
             self._note(
-                f"skipped, as tfbuild does not build them: {', '.join(dict.fromkeys(skipped))}"
+                f"skipped, as tfbuild does not build them: {', '.join(skipped)}; "
+                'other-platforms = ["linux"] has cibuildwheel add them to a release'
             )
 
     def _per_target(self, translated: dict[str, dict[str, Any]]) -> Iterator[Assignment]:
@@ -191,7 +151,7 @@ class _Reader:
         if settings["before-all"] and not self._own.origins("before-all"):
             settings["before-all-files"] = ["."]
         has_tests = settings["test-command"] and not matches(
-            self._patterns("test-skip"), identifier
+            self._sources.patterns("test-skip"), identifier
         )
         if not has_tests and not self._ours.test_command:
             return {name: value for name, value in settings.items() if "test" not in name}
@@ -205,14 +165,11 @@ class _Reader:
         if image and image not in _GLIBC_OF_IMAGE and not self._own.origins("glibc"):
             self._note(
                 f"skipped the image {image}; using tfbuild's toolchain for glibc "
-                f"{glibc or self._ours.glibc_version}"
+                f"{glibc or self._ours.glibc}"
             )
-        # As auditwheel does, the default adds the older tag that a wheel qualifies for.
-        if "--only-plat" in " ".join(self._sources.command("repair-wheel-command", identifier)):
-            return glibc or DEFAULT_GLIBC
-        return "" if glibc == DEFAULT_GLIBC else glibc
+        return glibc
 
-    def _repair(self, identifier: str) -> dict[str, list[str]]:
+    def _repair(self, identifier: str) -> dict[str, object]:
         if not self._sources.values("repair-wheel-command", identifier):
             return {}
         repair = shell.read_repair_command(
@@ -223,7 +180,11 @@ class _Reader:
                 "only --exclude and the library path are taken from repair-wheel-command; tfbuild "
                 "repairs and verifies each wheel"
             )
-        return {"exclude": repair.exclude, "library-path": repair.library_path}
+        return {
+            "exclude": repair.exclude,
+            "library-path": repair.library_path,
+            "older-tag": "false" if repair.has_one_tag else "",
+        }
 
     def _config_settings(self, identifier: str) -> dict[str, object]:
         kind = specs()["config-settings"].kind

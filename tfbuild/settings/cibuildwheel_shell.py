@@ -20,6 +20,14 @@ def environment(value: object) -> Iterator[str]:
         yield f"{name}={_word(word)}"
 
 
+def quoted_assignment(name: str, value: str) -> str:
+    """The other way: an entry of tfbuild's `environment`, for CIBW_ENVIRONMENT."""
+    # Expansions and escaped dollars stay, and all else that the shell would read is escaped.
+    kept_or_special = r"""(\\\$|\$\([^)]*\))|["\\`]"""
+    escaped = re.sub(kept_or_special, lambda found: found[1] or f"\\{found[0]}", value)
+    return f'{name}="{escaped}"'
+
+
 def _word(word: str) -> str:
     """A word of the shell's, as a value of tfbuild's in which the same things expand."""
     return "".join(map(_unquoted, re.findall(rf"\$\w+|{_VALUE_PART}", word, re.DOTALL)))
@@ -52,6 +60,7 @@ class Repair(NamedTuple):
 
     exclude: list[str]
     library_path: list[str]
+    has_one_tag: bool
     does_more: bool
 
 
@@ -68,5 +77,6 @@ def read_repair_command(command: str) -> Repair:
     return Repair(
         ["".join(groups) for groups in re.findall(exclude, command)],
         [_word(word) for word in re.findall(path, command, re.DOTALL)],
+        "--only-plat" in command,
         not command or bool(re.sub(f"{exclude}|{path}|{usual}", "", command).strip()),
     )

@@ -12,8 +12,8 @@ from tfbuild.settings.readers import expect_table
 from tfbuild.util.text import read_toml
 
 _FILES = ("cibuildwheel.toml", ".cibuildwheel.toml", "pyproject.toml")
-_OTHER_PLATFORMS = ("macos", "windows", "android", "ios", "pyodide")
-_WITHOUT_LINUX_FORM = ("build", "skip", "test-skip", "enable", "build-frontend")
+PLATFORMS = ("linux", "macos", "windows", "android", "ios", "pyodide")
+_WITHOUT_PLATFORM_FORM = ("build", "skip", "test-skip", "enable", "build-frontend")
 # For the whole run, so overrides do not reach them.
 _NOT_PER_BUILD = ("build", "skip", "test-skip", "enable", "archs")
 
@@ -27,10 +27,13 @@ class _Level:
 
 
 class OptionLevels:
-    """cibuildwheel's tables, overrides and variables, lowest precedence first."""
+    """cibuildwheel's tables, overrides and variables for one platform, lowest precedence first."""
 
-    def __init__(self, folders: list[Path], environ: Mapping[str, str]) -> None:
-        self._levels = [*_file_levels(folders), *_variable_levels(environ)]
+    def __init__(
+        self, folders: list[Path], environ: Mapping[str, str], platform: str = "linux"
+    ) -> None:
+        self.platform = platform
+        self._levels = [*_file_levels(folders, platform), *_variable_levels(environ, platform)]
 
     def __bool__(self) -> bool:
         return bool(self._levels)
@@ -49,6 +52,10 @@ class OptionLevels:
 
     def origin(self, key: str, identifier: str = "") -> str:
         return ", ".join(level.origin for level in self._applying(key, identifier))
+
+    def patterns(self, key: str) -> list[str]:
+        """The words of a selector, or of a list of names."""
+        return [word for line in self.command(key, "") for word in line.split()]
 
     def words(self, key: str, identifier: str = "") -> list[str]:
         """A string is split as a shell would; a list's items stay whole."""
@@ -79,30 +86,32 @@ class OptionLevels:
                 yield level
 
 
-def _file_levels(folders: list[Path]) -> Iterator[_Level]:
+def settings_file(folders: list[Path]) -> tuple[Path, dict[str, Any]] | None:
+    """The file that has the project's `[tool.cibuildwheel]`, and that table."""
     for folder in folders:
         path = next(filter(Path.is_file, (folder / name for name in _FILES)), None)
         tools = expect_table(read_toml(path).get("tool", {}), f"{path.name} [tool]") if path else {}
-        table = tools.get("cibuildwheel")
-        if path and table is not None:
-            origin = f"{path.name} [tool.cibuildwheel]"
-            table = dict(expect_table(table, origin))
-            linux = table.pop("linux", {})
-            overrides = table.pop("overrides", [])
-            yield _level(
-                {key: value for key, value in table.items() if key not in _OTHER_PLATFORMS}, origin
+        if path and "cibuildwheel" in tools:
+            return path, expect_table(tools["cibuildwheel"], f"{path.name} [tool.cibuildwheel]")
+    return None
+
+
+def _file_levels(folders: list[Path], platform: str) -> Iterator[_Level]:
+    found = settings_file(folders)
+    if found is None:
+        return
+    path, table = found
+    origin = f"{path.name} [tool.cibuildwheel]"
+    yield _level({key: table[key] for key in table if key not in (*PLATFORMS, "overrides")}, origin)
+    yield _level(table.get(platform, {}), f"{path.name} [tool.cibuildwheel.{platform}]")
+    overrides = table.get("overrides", [])
+    for number, override in enumerate(overrides if isinstance(overrides, list) else [overrides], 1):
+        level = _level(override, f"{origin} override {number}")
+        if not level.select:
+            raise UsageError(
+                f"{level.origin}: select is missing", 'add one such as select = "cp39-*"'
             )
-            yield _level(linux, f"{path.name} [tool.cibuildwheel.linux]")
-            for number, override in enumerate(
-                overrides if isinstance(overrides, list) else [overrides], 1
-            ):
-                level = _level(override, f"{origin} override {number}")
-                if not level.select:
-                    raise UsageError(
-                        f"{level.origin}: select is missing", 'add one such as select = "cp39-*"'
-                    )
-                yield level
-            return
+        yield level
 
 
 def _level(table: object, origin: str) -> _Level:
@@ -120,16 +129,21 @@ def _inherit_rules(value: object) -> dict[str, str]:
     return {key.strip(): rule.strip() or "append" for key, _, rule in entries}
 
 
-def _variable_levels(environ: Mapping[str, str]) -> Iterator[_Level]:
-    rules = _inherit_rules(environ.get("CIBW_INHERIT", ""))
-    others = tuple(f"_{name.upper()}" for name in _OTHER_PLATFORMS)
+def options_in(environ: Mapping[str, str], platform: str) -> Iterator[tuple[str, str]]:
+    """Each variable that holds for the platform, with its key. The platform's own come last."""
+    own = f"_{platform.upper()}"
+    others = tuple(f"_{name.upper()}" for name in PLATFORMS if name != platform)
     names = (name for name in environ if name.startswith("CIBW_") and not name.endswith(others))
-    for name in sorted(names, key=lambda name: (name.endswith("_LINUX"), name)):
-        spelled = name[5:].lower().replace("_", "-").replace("x86-64", "x86_64")
-        key = spelled.removesuffix("-linux")
-        if key != "inherit" and (key == spelled or key not in _WITHOUT_LINUX_FORM):
-            yield _Level(
-                name,
-                {key: environ[name]},
-                {key: "append" if key == "enable" else rules.get(spelled, "none")},
-            )
+    for name in sorted(names, key=lambda name: (name.endswith(own), name)):
+        key = name[5:].removesuffix(own).lower().replace("_", "-")
+        key = key.replace("x86-64", "x86_64").replace("pypy-", "pypy_")
+        if key != "inherit" and not (name.endswith(own) and key in _WITHOUT_PLATFORM_FORM):
+            yield name, key
+
+
+def _variable_levels(environ: Mapping[str, str], platform: str) -> Iterator[_Level]:
+    rules = _inherit_rules(environ.get("CIBW_INHERIT", ""))
+    for name, key in options_in(environ, platform):
+        spelled = f"{key}-{platform}" if name.endswith(platform.upper()) else key
+        rule = "append" if key == "enable" else rules.get(spelled, "none")
+        yield _Level(name, {key: environ[name]}, {key: rule})

@@ -10,6 +10,7 @@ from tfbuild.settings import braces
 from tfbuild.settings.model import Settings, Spec
 from tfbuild.util import events
 
+USER_FILE = ".tfbuildrc.user"
 Mode = Literal["replace", "append"]
 
 
@@ -24,6 +25,7 @@ class Assignment:
     select: tuple[str, ...] = ()
     variant: str = ""
     from_file: bool = True
+    from_cibuildwheel: bool = False
 
 
 def assign(
@@ -80,6 +82,9 @@ class Config:
                 chosen[each.spec.attribute] = each.spec.kind.merge(earlier, each.value)
             else:
                 chosen[each.spec.attribute] = each.value
+            # Under cibuildwheel an image is no limit, as auditwheel adds the older tags.
+            if each.spec.name == "glibc" and not each.from_cibuildwheel:
+                chosen.setdefault("older_tag", False)
         return Settings(**chosen)
 
     def origins(self, name: str) -> list[str]:
@@ -93,6 +98,18 @@ class Config:
     def values_of(self, name: str) -> list[Any]:
         """Each value that a source gives a setting, for whichever targets."""
         return [assignment.value for assignment in self.assignments if assignment.spec.name == name]
+
+    def own(self) -> "Config":
+        """Without what was read from cibuildwheel's settings."""
+        kept = (each for each in self.assignments if not each.from_cibuildwheel)
+        return Config(tuple(kept), self.variants)
+
+    def committed(self) -> "Config":
+        """What every clone of the project has: no flags, variables or user's file."""
+        kept = (
+            each for each in self.assignments if each.from_file and USER_FILE not in each.origin
+        )
+        return Config(tuple(kept), self.variants)
 
     def as_files_say(self) -> "Config":
         """Without the flags and variables that narrow a matrix which the files have set."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal
 
-from tfbuild.platforms import DEFAULT_GLIBC
 from tfbuild.settings import kinds, values
 from tfbuild.settings.kinds import Command, List, Pairs, Scalar, Table
 from tfbuild.settings.values import Download
@@ -77,6 +76,9 @@ def switch(topic: Topic, help: str, default: bool = False) -> Any:
 
 
 _GENERATED = ("containers", "bazelrc", "workflows")
+WORKFLOWS = ("presubmit", "release", "nightly", "lock-update")
+_OTHER_PLATFORMS = ("macos", "windows", "linux", "musllinux", "android", "ios", "pyodide")
+_OWN_WORKFLOW = Scalar(values.matching(r"|[\w.-]+\.ya?ml", "a file name in .github/workflows"))
 _TEXT = Scalar()
 _NUMBER = ("integer", "string")
 _NAMES = List(values.name)
@@ -118,9 +120,11 @@ class Settings:
         "auto is name if there are several.")
 
     glibc: str = setting(
-        "build", Scalar(values.glibc, ("string", "number")), "auto", "VERSION",
-        "The oldest glibc that the wheel runs on: 2.17, 2.28 or 2.34. auto is 2.28, and adds the "
-        "tag of 2.17 to a wheel that loads there.")
+        "build", Scalar(values.glibc, ("string", "number")), "2.28", "VERSION",
+        "The oldest glibc that the wheel runs on: 2.17, 2.28 or 2.34.")
+    older_tag: bool = switch(
+        "build", "Add manylinux_2_17 to a wheel that loads there. Setting glibc turns this off.",
+        True)
     gcc: str = setting(
         "build", Scalar(values.gcc, ("string", "number")), "14", "VERSION", "The GCC version.")
     compiler: str = setting(
@@ -294,6 +298,8 @@ class Settings:
     generate: tuple[str, ...] = setting(
         "generate", List(values.one_of(*_GENERATED)), _GENERATED, "KINDS",
         "What `tfbuild generate` writes when no kind is named.")
+    workflows: tuple[str, ...] = setting(
+        "generate", List(values.one_of(*WORKFLOWS)), WORKFLOWS, "NAMES", "The workflows to have.")
     image_repository: str = setting(
         "generate", Scalar(values.repository), "tfbuild", "HOST/NAME", "Where images are pushed.")
     install_from: str = setting(
@@ -310,11 +316,17 @@ class Settings:
         "Labels of runners with a GPU; they are x86_64 unless one is arm64. CUDA wheels for that "
         "architecture are tested there, and are not published otherwise.")
     other_platforms: tuple[str, ...] = setting(
-        "generate", List(values.one_of("macos", "windows", "musllinux")), (), "NAME",
-        "macos, windows or musllinux. Workflows build them with cibuildwheel, and `publish` "
-        "waits for their wheels.")
+        "generate", List(values.one_of(*_OTHER_PLATFORMS)), (), "NAME",
+        "macos, windows, android, ios, pyodide, musllinux, or linux for each Linux wheel that "
+        "tfbuild cannot build. Workflows build them with cibuildwheel, and `publish` waits for "
+        "their wheels.")
     fork_runner: tuple[str, ...] = setting(
         "generate", _NAMES, ("ubuntu-24.04",), "LABEL", "Hosted runners for forks' pull requests.")
+    job_timeout: int | float = setting(
+        "generate", Scalar(values.duration, ("number", "string")), 0, "DURATION",
+        "The longest that a job which builds may take. Default: 6h on GitHub's runners, else 24h.")
+    enterprise_server: bool = switch(
+        "generate", "Use the artifact actions that GitHub Enterprise Server has.")
     force_label: str = setting(
         "generate", Scalar(values.matching(r"[\w :/.-]+", "a plain label")), "force-presubmit",
         "LABEL", "The label that runs presubmit again, also on a draft.")
@@ -328,12 +340,29 @@ class Settings:
         "generate", _TEXT, "", "URL", "The index that nightlies are uploaded to. Default: PyPI.")
     release_url: str = setting(
         "generate", _TEXT, "", "URL", "The index that releases are uploaded to. Default: PyPI.")
+    release_on: str = setting(
+        "generate", Scalar(values.one_of("tag", "release")), "tag", "EVENT",
+        "What starts a release: a pushed tag, or a release that is published on GitHub.")
+    release_tags: tuple[str, ...] = setting(
+        "generate", List(split=str.split), (), "PATTERN",
+        "The tags that start a release. Default: v1.2, 1.2, NAME-v1.2 and NAME/v1.2; for one of "
+        "several projects in subfolders, only those with its name.")
+    before_release: str = setting(
+        "generate", _OWN_WORKFLOW, "", "FILE",
+        "A workflow of the project's that must pass before a release builds.")
+    after_release: str = setting(
+        "generate", _OWN_WORKFLOW, "", "FILE",
+        "A workflow of the project's that runs once a release is uploaded.")
+    check_url: str = setting(
+        "generate", _TEXT, "", "URL", "The simple index of release-url, if not in the usual place.")
+    nightly_check_url: str = setting(
+        "generate", _TEXT, "", "URL", "The simple index of nightly-url, if not in the usual place.")
+    wait: int | float = setting(
+        "generate", Scalar(values.duration, ("number", "string")), 60, "DURATION",
+        "How long the index may take to list what `publish` has uploaded.")
+    raised_limits: bool = switch("generate", "PyPI has raised this project's size limits.")
+    no_attestations: bool = switch("generate", "Do not sign uploads under trusted publishing.")
     # fmt: on
-
-    @property
-    def glibc_version(self) -> str:
-        """The one to build for."""
-        return DEFAULT_GLIBC if self.glibc == "auto" else self.glibc
 
     @property
     def keeps_symbols(self) -> bool:

@@ -6,10 +6,10 @@ from pathlib import Path
 from tfbuild.errors import UsageError, nearest
 from tfbuild.settings import bazelrc, kinds
 from tfbuild.settings.commands import INHERIT_BUILD, TAKES, takes
+from tfbuild.settings.config import USER_FILE
 from tfbuild.settings.model import Spec, find_spec, specs
 from tfbuild.settings.readers import CONFIG, Flag
 
-USER_FILE = ".tfbuildrc.user"
 _SHARED_LEVELS = ("always", "common", "build")
 
 

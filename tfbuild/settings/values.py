@@ -82,7 +82,7 @@ def arch(value: object) -> str:
 
 def glibc(value: object) -> str:
     word = stripped(value).lower().removeprefix("manylinux").strip("_").replace("_", ".")
-    return _known("2.17" if word == "2014" else word, "glibc", (*GLIBCS, "auto"))
+    return _known("2.17" if word == "2014" else word, "glibc", GLIBCS)
 
 
 def rust(value: object) -> str:

@@ -92,3 +92,13 @@ def by_module(name: str) -> Known | None:
 
 def by_program(name: str) -> Known | None:
     return dict(_entries("programs")).get(name)
+
+
+def requirement_for_module(name: str) -> str:
+    """The PyPI project that has this top-level module. Most have the module's name."""
+    return str(_document()["python"]["modules"].get(name, name))
+
+
+def requirement_for_program(name: str) -> str:
+    """Empty unless it is a well-known command of a Python package."""
+    return str(_document()["python"]["programs"].get(name, ""))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from tfbuild.plan import Target
+from tfbuild.platforms import Python
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.compose import compose
 from tfbuild.toolchain.launcher.drivers import Driver
@@ -12,7 +13,7 @@ from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.part import Fragment, Runtime
-from tfbuild.toolchain.pin_file import PinTable
+from tfbuild.toolchain.pin_file import PinTable, shipped_pins
 from tfbuild.toolchain.root import Root
 from tfbuild.toolchain.sets import PackageSet
 
@@ -158,3 +159,9 @@ def package_sets(target: Target, host: str) -> list[PackageSet]:
     for root in (*toolchain.build_roots, toolchain.test_root):
         sets += root.sets()
     return list({wanted.name: wanted for wanted in sets}.values())
+
+
+def has_pinned_python(python: Python, arch: str) -> bool:
+    """Whether tfbuild ships pins for it. The channel gets a new Python for each CPU in turn."""
+    sets = Layers(arch, _no_pins).python(python, arch).sets
+    return all(wanted.name in shipped_pins() for wanted in sets)

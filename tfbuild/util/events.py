@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-Kind = Literal["begin", "progress", "end", "note", "detail", "warning"]
+Kind = Literal["begin", "progress", "output", "end", "note", "detail", "warning"]
 
 
 class Event(NamedTuple):

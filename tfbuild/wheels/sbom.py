@@ -1,6 +1,7 @@
 """A wheel's CycloneDX bill of materials (PEP 770). It holds no time and no random serial."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -96,6 +97,20 @@ def built_against(document: bytes | None) -> dict[str, str]:
         with suppress(ValueError):  # anyone can have written it
             versions[str(canonicalize_name(name, validate=True))] = str(Version(version))
     return versions
+
+
+def shipped_licenses(document: bytes | None) -> dict[str, str]:
+    """By name and version, the licence of each component that an SBOM of ours says is shipped."""
+    found = {}
+    for entry in json.loads(document or "{}").get("components", ()):
+        uses = {use["name"] for use in entry["properties"]}
+        is_crate = entry.get("purl", "").startswith("pkg:cargo/")  # the project's own choice
+        if not is_crate and uses & {"tfbuild:bundled", "tfbuild:static"}:
+            names = (each["license"]["name"] for each in entry.get("licenses", ()))
+            without_files = dict.fromkeys(re.sub(r" \([^()]*\)$", "", name) for name in names)
+            label = f"{entry['name']} {entry.get('version', '')}".strip()
+            found[label] = ", ".join(without_files) or "unknown"
+    return found
 
 
 def _words(document: bytes | None, name: str) -> tuple[str, ...]:

@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Set
 from pathlib import Path
 
-from tfbuild.errors import CommandFailed
+from packaging.version import Version
+
+from tfbuild.errors import CommandFailed, UsageError
 from tfbuild.executors.gpu import (
     LOAD_UNIFIED_MEMORY,
     UNIFIED_MEMORY,
@@ -26,6 +28,7 @@ _REASON = "driver-failed"
 class CudaStep(StepExtension):
     def configure(self, space: Workspace) -> None:
         if space.target.cuda and space.action.step.root == "build":
+            _require_known_to_torch(space)
             toolkit_wheels.offer(space)
 
     def inspect(
@@ -46,6 +49,18 @@ class CudaStep(StepExtension):
 
 
 EXTENSION = CudaStep()
+
+
+def _require_known_to_torch(space: Workspace) -> None:
+    """CUDA 13 renamed Jetson Thor from 10.1 to 11.0, and torch 2.9 dropped the old name."""
+    architectures = space.toolchain.gpu_architectures
+    thor = next((name for name in architectures if name.partition("_")[2].startswith("101")), "")
+    torch = next((pin.version for pin in space.action.pins if pin.name == "torch"), "")
+    if thor and torch and Version(torch).release >= (2, 9):
+        raise UsageError(
+            f"torch {torch} cannot compile for {thor}",
+            "build that GPU with --cuda 13 --cuda-arch sm_110, or with torch<2.9",
+        )
 
 
 def _driver_problem(space: Workspace) -> Finding | None:

@@ -18,7 +18,7 @@ _ARCHITECTURES = {
 }
 # Machine code runs on later GPUs of its major version; the last one's PTX serves those to come.
 _DEFAULT_ARCHITECTURES = ("70", "75", "80", "90", "100", "120")
-_ONLY_ON_ARM = ("110",)  # Jetson Thor
+_ONLY_ON_ARM = ("87", "110")  # Jetson Orin and Thor, which run no other GPU's machine code
 
 
 @dataclass(frozen=True)

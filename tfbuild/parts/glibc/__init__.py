@@ -5,7 +5,8 @@ from dataclasses import replace
 from tfbuild.parts.glibc import recipe
 from tfbuild.parts.glibc.layers import system_layer
 from tfbuild.plan import Target
-from tfbuild.platforms import DEFAULT_GLIBC, Platform, manylinux
+from tfbuild.platforms import Platform, manylinux
+from tfbuild.settings.model import Settings
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog, Fragment, Part
 
@@ -35,7 +36,7 @@ def part(target: Target, catalog: Catalog) -> Part:
         test=settings + _systems(catalog, test_native, platform, test_locale),
         bootstrap=replace(_systems(catalog, native, native, native), fallback_path=()),
         image_label=""
-        if platform.libc.version == DEFAULT_GLIBC
+        if platform.libc.version == Settings.glibc
         else f"glibc{platform.libc.version}",
     )
 

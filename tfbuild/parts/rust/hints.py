@@ -1,17 +1,21 @@
 """What cargo's errors in a step's log mean here, and what to do about them."""
 
+from tfbuild.settings.fixes import hint_to_set
+
 _STALE = "run `cargo update --workspace` and commit Cargo.lock; without one, run `tfbuild lock`"
 _NEWER_RUST = "choose a newer one with --rust, or move a locked one with `tfbuild lock -P rust`"
 HINTS = (
     (
         r"\b(?:cargo|rustc|rustup): (?:command )?not found|can't find Rust compiler"
         r"|No such file or directory: 'cargo'|resolve host: (?:sh\.rustup\.rs|static\.rust-lang)",
-        "this step has no Rust; a build gets it with --language rust",
+        "this step has no Rust; for a build, " + hint_to_set("language", "rust"),
     ),
     (
         r"(\S+@\S+) requires rustc ([\d.]+)"
         r"|package `([^`]+)` cannot be built because it requires rustc ([\d.]+)",
-        "{0} needs Rust {1}; " + _NEWER_RUST,
+        "{0} needs Rust {1}; "
+        + hint_to_set("rust", "{1}")
+        + ", or move a locked one with `tfbuild lock -P rust`",
     ),
     (
         r"feature `(edition\d+)` is required|(lock file version \S+) (?:requires|was found)",

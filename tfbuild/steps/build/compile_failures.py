@@ -6,7 +6,7 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 
 from tfbuild.errors import abbreviate
-from tfbuild.steps.workspace import diagnosis, excerpt
+from tfbuild.steps.workspace import causes, excerpt
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.util.redaction import redact
 from tfbuild.util.text import MAX_TEXT_BYTES, read_start
@@ -45,7 +45,7 @@ def compile_failures(space: Workspace, modules: Set[str]) -> Iterator[Finding]:
         return
     if errors:
         message += f": {errors[0].strip()}"
-    hint = diagnosis.cause(errors[:1]) or (_LOST_MODULE_HINT if failed else "")
+    hint = causes.cause(errors[:1], in_tests=False) or (_LOST_MODULE_HINT if failed else "")
     yield report("missing-module", redact(message), hint)
 
 

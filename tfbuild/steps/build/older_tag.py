@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tfbuild.errors import Error
 from tfbuild.executors.base import Command
-from tfbuild.platforms import DEFAULT_GLIBC, OLDER_GLIBC, Platform, manylinux, widened_tag
+from tfbuild.platforms import OLDER_GLIBC, Platform, manylinux
 from tfbuild.project.needs import Needs
 from tfbuild.settings.model import Settings
 from tfbuild.steps.repair.repair import repack
@@ -35,18 +35,18 @@ _FINISHED = "finished\n"
 def with_older_tag(space: Workspace, wheel: Wheel) -> Path:
     """The verified wheel in the step's output, renamed if it qualifies."""
     target = space.target
-    if target.settings.glibc != "auto":
+    if not target.settings.older_tag or target.platform.libc.version == OLDER_GLIBC:
         return wheel.path
     try:
         obstacle = _obstacle(space, wheel, manylinux(target.platform.arch, OLDER_GLIBC))
     except Error as error:
-        remedy = f"or pass --glibc {DEFAULT_GLIBC}, which does not try the wheel on {OLDER_GLIBC}"
+        remedy = f"or pass --no-older-tag, which does not try the wheel on glibc {OLDER_GLIBC}"
         error.hint = f"{error.hint}; {remedy}" if error.hint else ""
         raise
     if obstacle:
         events.emit("detail", target.id, f"no tag for glibc {OLDER_GLIBC}: {obstacle}")
         return wheel.path
-    widened = repack(space, wheel.path.name, widened_tag(target.platform.arch))
+    widened = repack(space, wheel.path.name, target.platform.with_older_tag)
     wheel.path.unlink()
     return space.context.deliver(widened)
 

@@ -15,6 +15,7 @@ from tfbuild.steps import naming
 from tfbuild.steps.build_space import build_space
 from tfbuild.steps.call_backend import call_backend
 from tfbuild.steps.context import StepContext
+from tfbuild.steps.sdist.contents import add_license_files, remove_generated_files
 from tfbuild.util.text import read_start, read_text
 from tfbuild.util.trees import walk
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_version
@@ -26,9 +27,11 @@ def make_sdist(context: StepContext) -> None:
         with build_space(context) as space:
             made = list(call_backend(space, "build_sdist").folder.glob("*.tar.gz"))
             tree = archives.extract(made[0], scratch) if len(made) == 1 else None
-        if tree is None or not (tree / "PKG-INFO").is_file():
-            raise Error("the backend made no sdist with a PKG-INFO")
+            if tree is None or not (tree / "PKG-INFO").is_file():
+                raise Error("the backend made no sdist with a PKG-INFO")
+            add_license_files(tree, space.project, settings.package)
         name, version = name_and_version(headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES)))
+        remove_generated_files(tree)
         if settings.nightly:
             name, version = _make_nightly(tree, settings, name, version)
         stem = f"{escape(name)}-{version}"

@@ -30,6 +30,8 @@ def test_space(context: StepContext, wheel: Wheel | None) -> Iterator[Workspace]
         space.export(
             {"TFBUILD_TARGET": target.id, "PYTEST_ADDOPTS": f"--junitxml={space.places['junit']}"}
         )
+        # A crash then names its test, and the log shows how far the tests are.
+        space.export({"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1"})
         (space.tmp / "test").mkdir()
         if context.optional_source:
             _add_project(space)

@@ -35,7 +35,12 @@ def read_lines(log: Path, start: int = 0) -> list[str]:
             file.seek(end - _READ_BYTES)
         data += file.read(_READ_BYTES)
     lines = data.decode(errors="replace").rstrip().splitlines()
-    return [_CONTROL.sub("", _shortened(line)) for line in lines]
+    return [without_controls(_shortened(line)) for line in lines]
+
+
+def without_controls(text: str) -> str:
+    """Safe to show on a terminal."""
+    return _CONTROL.sub("", text)
 
 
 def _shortened(line: str) -> str:

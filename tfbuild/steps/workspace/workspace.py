@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -20,6 +20,7 @@ from tfbuild.steps.context import StepContext
 from tfbuild.steps.result import WORKSPACE, HookNeeds, Incomplete
 from tfbuild.steps.workspace import diagnosis, environments, excerpt, stand_ins, step_proxy
 from tfbuild.steps.workspace.hook_calls import HookCalls
+from tfbuild.steps.workspace.live_output import following
 from tfbuild.steps.workspace.strict_shell import strict
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.recipe_steps import write
@@ -228,7 +229,8 @@ class Workspace:
             raise Error(f"the project's code removed {self.places['project']}, or made it a link")
         log = command.log.stat() if command.log else None
         try:
-            return self.services.executor.run(root or self.root, command)
+            with following(command.log, self.context.subject) if command.log else nullcontext():
+                return self.services.executor.run(root or self.root, command)
         finally:
             _keep_plain_files(self.step, _STEP_DEPTH)
             if command.log and log:
@@ -269,7 +271,10 @@ class Workspace:
         """For a command whose output begins at `log_start`."""
         lines = excerpt.read_lines(self.log, log_start)
         hint = diagnosis.full_disk(lines, self.log, self.services.cache.root)
-        failure = diagnosis.failed(what, status, lines, self.toolchain.hints, killed_for_memory)
+        in_tests = self.root.role == "test"
+        failure = diagnosis.failed(
+            what, status, lines, self.toolchain.hints, killed_for_memory, in_tests
+        )
         failure.hint = hint or failure.hint
         return failure
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from tfbuild.driver.request import Request
+from tfbuild.generate.repository import Repository
 from tfbuild.generate.runners import Runners, is_hosted
-from tfbuild.generate.workflows import workflow_files
 
 
 def checklist(request: Request) -> Iterator[str]:
@@ -32,8 +32,13 @@ def _on_github(request: Request) -> Iterator[str]:
         yield "require approval for outside contributors' workflows, to keep forks off them"
     if not settings.install_from:
         yield "set install-from in [tool.tfbuild] to git+URL@COMMIT, and run `tfbuild generate`"
-    yield "create the environments `release` and `nightly`"
-    yield "allow Actions to create pull requests, for the lock update"
+    for name in ("release", "nightly"):
+        if name in settings.workflows:
+            yield f"create the environment `{name}`"
+    if "lock-update" in settings.workflows:
+        yield "allow Actions to create pull requests, for the lock update"
+    if Repository.of(request.project.source.home).has_submodules:
+        yield "if a submodule is private, set the secret CHECKOUT_TOKEN"
     if settings.nightly_url or settings.release_url:
         yield "set the secrets TWINE_USERNAME and TWINE_PASSWORD"
     if settings.remote_cache:
@@ -42,8 +47,8 @@ def _on_github(request: Request) -> Iterator[str]:
 
 def _on_pypi(request: Request) -> Iterator[str]:
     settings = request.settings
-    files = workflow_files(request.project.source.home)
+    files = Repository.of(request.project.source.home).workflow_files()
     for name, url in (("release", settings.release_url), ("nightly", settings.nightly_url)):
-        if not url:
+        if name in settings.workflows and not url:
             workflow = PurePosixPath(files[name]).name
             yield f"add {workflow} as a trusted publisher, with the environment `{name}`"
