@@ -79,7 +79,7 @@ class Expression:
         functions = {
             "always": lambda: True,
             "cancelled": lambda: False,
-            "contains": lambda values, value: value in values,
+            "contains": lambda values, value: value in (values or ()),
             "fromJSON": json.loads,
             "toJSON": json.dumps,
         }
@@ -228,6 +228,7 @@ class GitHub:
         write(folder, {"output": ""})
         env = environment(**self._env) | {name: as_text(value) for name, value in own.items()}
         env |= {"GITHUB_OUTPUT": folder / "output", "GITHUB_STEP_SUMMARY": folder / "summary"}
+        env["GITHUB_WORKSPACE"] = folder / "work"
         env |= {"RUNNER_TEMP": folder, "GITHUB_REF_NAME": contexts["github"]["ref_name"]}
         env["PATH"] = f"{self._folder}/bin:{Path(sys.executable).parent}:{env['PATH']}"
         with (folder / "log").open("a") as log:
@@ -242,6 +243,8 @@ class GitHub:
 def _is_started(triggers, event_name, event, tag):
     if event_name not in triggers:
         return False
+    if event_name == "workflow_dispatch":
+        return True
     if event_name == "pull_request":
         return event["action"] in triggers[event_name]["types"]
     return not tag or any(fnmatch.fnmatch(tag, each) for each in triggers[event_name]["tags"])

@@ -5,10 +5,10 @@ import contextlib
 import hashlib
 import io
 import tarfile
-import time
 import uuid
+from urllib.parse import urlsplit
 
-from support import QuietFiles, make_wheel, serving
+from support import QuietFiles, make_wheel, serving_packages
 
 USER, PASSWORD = "builder", "made-up/p@ss:w0rd"
 IN_URL = f"{USER}:made-up%2Fp%40ss%3Aw0rd"
@@ -134,12 +134,9 @@ def serving_index(folder, tls=None):
     index = Index(folder)
     expected = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 
-    # Ports come round again, and the tests' cache remembers what it resolved from each URL.
-    prefix = f"/{time.time_ns()}"
-
     class Handler(QuietFiles):
         def send_head(self):
-            self.path = self.path.removeprefix(prefix)
+            self.path = self.path.removeprefix(urlsplit(index.url).path)
             index.paths.append(self.path)
             del self.headers["If-Modified-Since"]
             if index.only_from not in (None, self.client_address[0]):
@@ -150,8 +147,7 @@ def serving_index(folder, tls=None):
                 return super().send_head()
             return None
 
-    with serving(folder, Handler, tls) as origin:
-        index.url = origin + prefix
+    with serving_packages(folder, Handler, tls) as index.url:
         yield index
 
 

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 import uuid
 import zipfile
 from dataclasses import dataclass
@@ -264,6 +265,19 @@ def serving(folder, handler=QuietFiles, tls=None, host="127.0.0.1"):
             yield f"{'https' if tls else 'http'}://{host}:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def serving_packages(folder, handler=QuietFiles, tls=None):
+    """At a URL of its own: ports come round again, and the cache remembers each URL's answers."""
+    prefix = f"/{time.time_ns()}"
+
+    class WithoutPrefix(handler):
+        def translate_path(self, path):
+            return super().translate_path(path.removeprefix(prefix))
+
+    with serving(folder, WithoutPrefix, tls) as origin:
+        yield origin + prefix
 
 
 def require(available, reason):

@@ -89,6 +89,22 @@ def test_the_default_index_is_the_one_that_the_client_asks(
             "/conda-forge/",
         ),
         (
+            {
+                ".conda/.condarc": "channel_alias: URL/x #!final",
+                ".condarc": "channel_alias: URL/no",
+            },
+            {"CONDA_CHANNEL_ALIAS": "URL/no"},
+            "/x/conda-forge/",
+        ),
+        (
+            {
+                ".conda/.condarc": "custom_channels:\n  conda-forge: URL/x  #!final",
+                ".condarc": "custom_channels: {conda-forge: URL/no}",
+            },
+            {},
+            "/x/conda-forge/",
+        ),
+        (
             {".condarc": "channel_alias: URL/no"},
             {"CONDA_CHANNELS": "URL/x/conda-forge"},
             "/x/conda-forge/",
@@ -118,3 +134,12 @@ def test_a_broken_file_is_named_without_its_password(at_home, tmp_path, name, te
         default_indexes(Network())
         Channel(Cache(tmp_path), Network())
     assert "made-up" not in caught.value.message and caught.value.hint
+
+
+def test_a_variable_turns_no_index_off_again(at_home, monkeypatch):
+    write(
+        at_home, {".pip/pip.conf": "[global]\nno-index = true\nindex-url = https://example.org/a"}
+    )
+    assert default_indexes(Network()) == []
+    monkeypatch.setenv("PIP_NO_INDEX", "0")
+    assert [index.url for index in default_indexes(Network())] == ["https://example.org/a"]

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from support import Project, tfbuild, write
-from tfbuild.generate.init import add_table
+from tfbuild.migrate.init import save
 
 pytestmark = pytest.mark.xdist_group("init")  # its tests share a build
 
@@ -44,7 +44,7 @@ def test_inits_next_command_builds_and_runs_the_tests(initialized):
 def test_init_appends_with_the_files_own_mark_and_line_ends(tmp_path, mark, newline):
     old = f"{mark}[project]{newline}# the  énd"
     path = write(tmp_path, {"pyproject.toml": old.encode()}) / "pyproject.toml"
-    add_table(path, {"py": ["3.11"]})
+    save(path, {"py": ["3.11"]})
     added = '\n\n[tool.tfbuild]\npy = ["3.11"]\n'.replace("\n", newline)
     assert path.read_bytes() == (old + added).encode()
 

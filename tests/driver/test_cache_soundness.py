@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from support import QuietFiles, make_wheel, returning, serving, write
+from support import QuietFiles, make_wheel, returning, serving_packages, write
 from tfbuild.cache import Cache, default_root, listing
 
 
@@ -17,7 +17,7 @@ def test_a_wheel_is_rebuilt_when_its_dynamic_requirements_resolve_otherwise(proj
     demo.write({"dynamic.txt": "late"})
     for version in ("1.0", "2.0"):
         make_wheel(tmp_path / version / "late", name="late", version=version)
-        with serving(tmp_path / version) as url:
+        with serving_packages(tmp_path / version) as url:
             demo.wheel(f"--index-url={url}")
         assert demo.members()["seen"].decode().strip() == version
 
@@ -35,7 +35,7 @@ def test_a_wheel_that_uv_keeps_unpacked_is_checked(project, tmp_path, damage):
     name = f"dep{uuid.uuid4().hex}"
     make_wheel(tmp_path / "index" / name, {f"{name}/a.py": "1"}, name=name)
     demo = project(f"cat /opt/env/lib/*/*/{name}/*.py > $OUT/seen; module demo.c", requires=[name])
-    with serving(tmp_path / "index", Immutable) as url:
+    with serving_packages(tmp_path / "index", Immutable) as url:
         demo.tfbuild("lock", "--py=3.11", f"--index-url={url}")
         demo.wheel(f"--index-url={url}")
         for lock in demo.folder.glob("requirements/*_3_11.txt"):

@@ -1,10 +1,12 @@
 """`tfbuild rebuild`."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from support import returning, tfbuild
+from support import returning, tfbuild, write
+from tfbuild.driver.rebuild import find_source
 
 
 @pytest.fixture
@@ -53,3 +55,11 @@ def test_a_source_that_has_moved_is_asked_for(project, tmp_path):
     said = tfbuild("rebuild", "wheels", cwd=tmp_path, status=2).stderr
     assert f"source is not at {demo.folder}" in said and "--project" in said
     assert "same bytes" in tfbuild("rebuild", "wheels", "--project", moved, cwd=tmp_path).stdout
+
+
+@pytest.mark.quick
+def test_a_source_is_known_by_its_package_folder(tmp_path):
+    write(tmp_path, {"source/python/setup.py": ""})
+    target = SimpleNamespace(settings={"package": "python"})
+    manifest = SimpleNamespace(source=SimpleNamespace(path="source"), targets=[target])
+    assert find_source(manifest, tmp_path) == tmp_path / "source"

@@ -7,7 +7,16 @@ import uuid
 
 import pytest
 
-from support import Project, answers, make_wheel, new_name, returning, serving, tfbuild, write
+from support import (
+    Project,
+    answers,
+    make_wheel,
+    new_name,
+    returning,
+    serving_packages,
+    tfbuild,
+    write,
+)
 
 COMPILE = "for file in core.c demo.c; do $CC -fPIC -I$INCLUDE -Ifirst -Isecond $FLAGS -c $file; done; module demo.o core.o"
 
@@ -26,7 +35,7 @@ def versioned(project, tmp_path):
     """A locked and tagged project whose wheel shows its tag, a requirement and a header."""
     script = f"git describe --tags > /tmp/version; python -c 'import dep; print(dep.version)' > $OUT/dep; {COMPILE}"
     make_wheel(tmp_path / "index/dep", name="dep")
-    with serving(tmp_path / "index") as url:
+    with serving_packages(tmp_path / "index") as url:
         settings = f'index-url = "{url}"\npy = "3.11"\nenvironment-pass = ["FLAGS"]'
         files = sources() | {"second/value.h": "#ifndef VALUE\n#define VALUE 10\n#endif"}
         demo = project(script, settings, files, name=new_name(), requires=["dep"])

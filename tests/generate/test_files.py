@@ -26,11 +26,16 @@ test-command = "true"
 build-on-arm = true
 nightly-url = "https://example.org/${{ secrets.X }}; rm"
 nightly-check = ["echo 'a: b' # c \u007f \u2028 d"]
-other-platforms = ["macos", "windows", "musllinux"]
+other-platforms = ["macos", "windows", "linux"]
+environment = { H = "${{ secrets.Y }}" }
+after-release = "own.yml"
 fork-runner = "ubuntu-latest"
 lock-dir = "my locks"
 remote-cache = "https://cache.example.org"
 """
+OWN_WORKFLOW = {
+    ".github/workflows/own.yml": "on: workflow_call\npermissions: {}\njobs: {a: {runs-on: ubuntu-24.04, steps: [run: 'true']}}"
+}
 
 
 def linted(folder):
@@ -65,7 +70,7 @@ def test_this_repositorys_files_pass_the_linters():
 @pytest.mark.slow
 def test_awkward_settings_stay_data(project):
     own_labels = {".github/actionlint.yaml": "self-hosted-runner: {labels: [gpu]}"}
-    demo = project(settings=AWKWARD, files=own_labels)
+    demo = project(settings=AWKWARD, files=own_labels | OWN_WORKFLOW)
     demo.commit()  # actionlint looks for its settings only in a repository
     demo.tfbuild("generate")
     assert linted(demo.folder)
@@ -172,14 +177,14 @@ def test_this_repositorys_nightly_is_short():
 
 @pytest.mark.quick
 def test_only_the_nightly_writes_to_the_remote_cache_and_releases_do_not_read_it(project):
-    demo = project(settings=AWKWARD + "remote-cache-upload = true")
+    demo = project(settings=AWKWARD + "remote-cache-upload = true", files=OWN_WORKFLOW)
     demo.tfbuild("generate", "workflows")
     files = {name: text.decode() for name, text in demo.files(".github").items()}
     assert [name for name in files if "UPLOAD_URL" in files[name]] == ["tfbuild-nightly.yml"]
     presubmit = yaml.safe_load(files["tfbuild-presubmit.yml"])["jobs"]["presubmit"]
     assert presubmit["env"]["TFBUILD_REMOTE_CACHE_UPLOAD"] == "false"
     jobs = yaml.safe_load(files["tfbuild-release.yml"])["jobs"].values()
-    scripts = [step.get("run", "") for job in jobs for step in job["steps"]]
+    scripts = [step.get("run", "") for job in jobs for step in job.get("steps", ())]
     builds = [each for each in scripts if each.startswith(("tfbuild wheel", "tfbuild test"))]
     assert len(builds) == 2 and all("--no-cache" in each for each in builds)
 

@@ -22,7 +22,9 @@ def test_hosted_writes_only_settings_locks_and_workflows(project):
         "requirements",
     }
     assert "GitHub's own runners (ubuntu-24.04), and the sandbox" in said
-    assert "ubuntu-24.04-arm" in said and "tfbuild-release.yml as a trusted publisher" in said
+    assert "tfbuild-release.yml as a trusted publisher" in said and "nightly" not in said
+    files = demo.files(".github")
+    assert "tfbuild-nightly.yml" not in files and b"-arm" not in files["tfbuild-release.yml"]
     demo.tfbuild("generate", "--check")
 
 
@@ -31,9 +33,12 @@ def test_plain_init_says_that_it_assumes_self_hosted_runners(project):
     assert "self-hosted runners" in said and "allow Actions to create pull requests" in said
 
 
-@pytest.mark.quick
-def test_hosted_names_what_to_add_to_existing_settings(project):
-    assert 'runner = ["ubuntu-24.04"]' in project().tfbuild("init", "--hosted", status=2).stderr
+def test_hosted_adds_to_existing_settings_and_keeps_a_nightly(project):
+    demo = project(settings='py = "3.11"')
+    demo.tfbuild("generate", "workflows")
+    demo.tfbuild("init", "--hosted", "--sdist")
+    assert b"self-hosted" not in demo.files(".github")["tfbuild-nightly.yml"]
+    demo.tfbuild("generate", "--check")
 
 
 @pytest.mark.quick

@@ -184,7 +184,7 @@ def test_meson_finds_the_toolkit_and_arm64_covers_its_own_gpus(project):
         """,
     }
     build = project(files=files).wheel("--cuda=13", "--arch=aarch64", "--no-test").target["build"]
-    assert "sm_110" in build["gpu_architectures"] and "compute_120" in build["gpu_architectures"]
+    assert {"sm_87", "sm_110", "compute_120"} <= set(build["gpu_architectures"])
 
 
 def test_a_wheel_that_only_calls_the_driver_needs_no_gpu_code_unless_that_was_asked_for(project):

@@ -3,7 +3,7 @@
 import pytest
 
 from servers import package_index
-from support import make_wheel, module, tfbuild
+from support import make_wheel, module, serving, tfbuild, write
 
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"
 
@@ -67,3 +67,53 @@ def test_the_published_one_is_the_newest_for_the_same_machines(tmp_path):
         ).stdout
     assert said.startswith(f"demo-1.10-{LINUX}.whl") and "oldest glibc: - 2.17; + 2.28" in said
     assert f"{unlike.name}: the index has no wheel like it" in said
+
+
+def published(tmp_path, *arguments, status=0):
+    with serving(tmp_path / "index") as url:
+        return tfbuild(
+            "diff", "--published", "--json", *arguments, f"--index-url={url}", status=status
+        ).json
+
+
+def pairs(document):
+    return [(each["old"], each["new"]) for each in document["wheels"]]
+
+
+@pytest.mark.quick
+def test_a_folder_is_a_whole_release(tmp_path):
+    old = tmp_path / "index/demo"
+    make_wheel(old, version="0.9", tag="cp311-cp311-win32")
+    lost = make_wheel(old, tag="pp311-pypy311_pp73-manylinux_2_17_x86_64")
+    make_wheel(old, tag=LINUX)
+    write(old, {"demo-1.0.tar.gz": ""})
+    make_wheel(tmp_path / "new/job", version="2.0", tag="cp39-abi3-manylinux_2_17_x86_64")
+    assert published(tmp_path, tmp_path / "new", status=1)["missing"] == [
+        lost.name,
+        "demo-1.0.tar.gz",
+    ]
+    assert published(tmp_path, *tmp_path.glob("new/job/*"))["missing"] == []
+    lost.unlink()
+    write(tmp_path, {"new/demo-2.0.tar.gz": ""})
+    assert published(tmp_path, tmp_path / "new")["missing"] == []
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("local", "expected"), [("g1a2b", "1.0"), ("cu12", "1.0+cu12"), ("g1a2b.cu12", "1.0+cu12")]
+)
+def test_a_local_version_may_name_a_commit_or_a_variant(tmp_path, local, expected):
+    for version in ("1.0", "1.0+cu12", "1.0+cu13"):
+        make_wheel(tmp_path / "index/demo", version=version, tag=LINUX)
+    new = make_wheel(tmp_path, version=f"1.1.dev3+{local}", tag=LINUX)
+    assert pairs(published(tmp_path, new)) == [(f"demo-{expected}-{LINUX}.whl", new.name)]
+
+
+@pytest.mark.quick
+def test_each_of_two_new_wheels_is_paired_with_the_one_that_it_replaces(tmp_path):
+    tags = (LINUX, LINUX.replace("2_17", "2_28"))
+    old = [make_wheel(tmp_path / "index/demo", tag=tag) for tag in tags]
+    new = [make_wheel(tmp_path, version="2.0", tag=tag) for tag in tags]
+    assert pairs(published(tmp_path, *new)) == [
+        (a.name, b.name) for a, b in zip(old, new, strict=True)
+    ]

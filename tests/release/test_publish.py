@@ -221,3 +221,52 @@ def test_files_that_no_manifest_lists_and_what_was_waived_are_named(built, jobs,
     summary = tfbuild("report", jobs, "-o", tmp_path / "report").stdout
     assert "passed, with 1 finding waived" in summary and "all passed" not in summary
     assert all("[native-cpu" in path.read_text() for path in (tmp_path / "report").iterdir())
+
+
+@pytest.mark.slow
+def test_each_file_that_the_project_plans_is_expected(project, tmp_path):
+    theirs = '[tool.cibuildwheel]\nbuild = "cp31[12]-* pp311-manylinux*"\nenable = "pypy"'
+    demo = project(settings=f'py = "3.11"\nsdist = true\nother-platforms = "linux"\n{theirs}')
+    demo.wheel("--no-sdist")
+    make_wheel(demo.output, tag="cp39-abi3-musllinux_1_2_x86_64")
+    impostor = make_wheel(demo.output, tag="cp311-cp311-manylinux_2_5_x86_64")
+
+    def publish(status):
+        with package_index(tmp_path / f"index{status}") as (url, _):
+            return tfbuild(
+                "publish",
+                demo.output,
+                "--repository-url",
+                url,
+                "--dry-run",
+                cwd=tmp_path,
+                status=status,
+            )
+
+    said = publish(1).stderr
+    assert "linux: is missing pp311-manylinux_x86_64;" in said and "the sdist: is missing" in said
+    pypy = make_wheel(demo.output, tag="pp311-pypy311_pp73-manylinux2014_x86_64")
+    demo.replace("pyproject.toml", "sdist = true", "")
+    demo.wheel()
+    run = publish(0)
+    assert pypy.name in run.stdout and f"leaving out {impostor}" in run.stderr
+
+
+@pytest.mark.quick
+def test_an_index_needs_no_root_page(tmp_path):
+    with serving(tmp_path) as url:
+        assert UploadIndex(f"{url}/team/", "", "").index() == f"{url}/team/simple/"
+
+
+@pytest.mark.slow
+def test_settings_stand_for_the_flags_that_a_workflow_cannot_pass(jobs, tmp_path):
+    with serving(tmp_path, taking_uploads(200)) as url:
+        write(
+            tmp_path,
+            {
+                "pyproject.toml": f"[tool.tfbuild]\nrelease-url = '{url}'\ncheck-url = '{url}/listed'\nwait = 0"
+            },
+        )
+        assert "does not list" in tfbuild("publish", jobs, cwd=tmp_path, env=LOGIN, status=1).stderr
+        shutil.copytree(jobs / "3.11", tmp_path / "listed/demo")
+        assert "already there" in tfbuild("publish", jobs, "--dry-run", cwd=tmp_path).stdout

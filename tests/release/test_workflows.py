@@ -68,8 +68,8 @@ def test_a_whole_night(project, engine, tmp_path):
         version = f"1.0.dev{jobs['Fix the date'].outputs['date']}"
         ends = [
             "-cp311-cp311-macosx_11_0_arm64.whl",
-            "-cp311-cp311-manylinux_2_28_aarch64.whl",
-            "-cp311-cp311-manylinux_2_28_x86_64.whl",
+            "-cp311-cp311-manylinux_2_17_aarch64.manylinux_2_28_aarch64.whl",
+            "-cp311-cp311-manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl",
             ".tar.gz",
         ]
         assert sorted(path.name for path in (tmp_path / "index").iterdir()) == [
@@ -103,6 +103,10 @@ def test_a_tagged_release_with_another_platforms_wheel(project, tmp_path):
         jobs = github.play("tfbuild-release.yml", "push", tag="v1.1")
         assert "but the tag is v1.1" in jobs["Publish"].read("log")
         assert len(list(index.glob("*.whl"))) == 1
+        rehearsal = {"inputs": {"upload": "dry-run"}}
+        jobs = github.play("tfbuild-release.yml", "workflow_dispatch", rehearsal, tag="main")
+        require_green(jobs)
+        assert "would upload" in jobs["Publish"].read("log") and len(list(index.glob("*.whl"))) == 1
         jobs = github.play("tfbuild-release.yml", "push", tag="v1.0")
     require_green(jobs)
     assert jobs["Build macos"].read("log").split() == ["cp311-macosx_arm64"]
@@ -110,7 +114,7 @@ def test_a_tagged_release_with_another_platforms_wheel(project, tmp_path):
     assert "lost files: - gone.py" in jobs["Report"].read("summary")
     assert sorted(path.name for path in index.glob("demo-1.0-*")) == [
         "demo-1.0-cp311-cp311-macosx_11_0_arm64.whl",
-        "demo-1.0-cp311-cp311-manylinux_2_28_x86_64.whl",
+        "demo-1.0-cp311-cp311-manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl",
     ]
 
 
@@ -161,5 +165,11 @@ def test_no_label_makes_a_failing_pull_request_mergeable(project, tmp_path, draf
     demo.tfbuild("generate", "workflows")
     demo.commit()
     github = GitHub(demo.folder, tmp_path / "github", programs={"tfbuild": "#!/bin/sh\nexit 1"})
+    assert (
+        github.play("tfbuild-presubmit.yml", "merge_group", {"merge_group": {"head_sha": "a"}})[
+            "Presubmit"
+        ].result
+        == "failure"
+    )
     event = pull_request(action="labeled", draft=draft, labels=[label])
     assert github.play("tfbuild-presubmit.yml", "pull_request", event)["Presubmit"].result == result

@@ -4,14 +4,17 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import tempfile
 from pathlib import Path
 
 import pytest
+import trustme
 
 from servers import closed_port
-from support import answers, returning, write
+from support import answers, returning, serving, write
 from tfbuild.cache import default_root
+from tfbuild.network import http
 from tfbuild.remote_cache import objects
 from tfbuild.remote_cache import server as server_module
 from tfbuild.remote_cache.entries import Entries
@@ -218,3 +221,49 @@ def test_links_that_a_build_leaves_among_its_objects_lead_nowhere(webdav, tmp_pa
     assert [file.name for file in remote.listing("key")] == [f"a/{name}"]
     objects.move_in([f"b/{name}"], write(tmp_path / "in", {f"b/{name}": "new"}), folder)
     assert (host / name).read_text() == "private"
+
+
+@pytest.mark.quick
+def test_a_store_that_refuses_missing_keys_stays_in_use(webdav, tmp_path, warnings):
+    as_s3 = (
+        "if (!-e $request_filename) { set $m $request_method; } if ($m ~ GET|HEAD) { return 403; }"
+    )
+    remote = entries_at(webdav(f"dav_methods PUT; {as_s3}"))
+    assert remote.listing("key") is None
+    remote.upload(["key"], write(tmp_path / "up", {"a": "1"}), ["a"])
+    assert remote.listing("key") and warnings == []
+
+
+@pytest.mark.quick
+def test_an_upload_follows_a_redirect_that_keeps_its_body(webdav, tmp_path, warnings):
+    store = webdav()
+    entries_at(webdav(f"return 307 {store}$request_uri;")).upload(
+        ["key"], write(tmp_path / "up", {"a": "1"}), ["a"]
+    )
+    assert entries_at(store).listing("key") and warnings == []
+
+
+@pytest.mark.quick
+def test_a_deeply_nested_answer_is_a_miss(webdav, tmp_path, warnings):
+    remote = entries_at(webdav())
+    remote.upload(["key"], write(tmp_path / "up", {"a": "1"}), ["a"])
+    (pointer,) = (tmp_path / "store/files/ac").iterdir()
+    pointer.write_text('{"a":' + "[" * 90_000)
+    assert remote.listing("key") is None and len(warnings) == 1
+
+
+@pytest.mark.quick
+def test_the_machines_client_certificate_is_shown(tmp_path, monkeypatch, warnings):
+    authority = trustme.CA()
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("me").private_key_and_cert_chain_pem.write_to_path(tmp_path / "me.pem")
+    monkeypatch.setattr(http, "ca_bundle", lambda: str(tmp_path / "ca.pem"))
+    with serving(tmp_path, tls=tls) as url:
+        monkeypatch.setenv("SSL_CLIENT_CERT", str(tmp_path / "me.pem"))
+        assert entries_at(url).listing("key") is None and warnings == []
+        monkeypatch.delenv("SSL_CLIENT_CERT")
+        assert entries_at(url).listing("key") is None and len(warnings) == 1

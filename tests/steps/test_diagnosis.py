@@ -5,6 +5,7 @@ import random
 import pytest
 
 from support import module, tfbuild
+from tfbuild.settings.fixes import fixes_in, hint_to_set
 from tfbuild.steps.workspace import diagnosis, excerpt
 
 NOISE = "".join(f"  step {number}\n" for number in range(100))
@@ -159,3 +160,73 @@ def test_before_all_is_told_of_its_files_only_when_it_missed_one(project, comman
 def test_common_causes_get_a_hint(project, script, hint):
     run = project(script, files={"missing.c": module(top="#include <png.h>")}).wheel(status=1)
     assert hint in run.target["failure"]["hint"] and hint in run.stderr
+
+
+MATURIN_ENDING = "Error: command ['maturin', 'pep517'] returned non-zero exit status 1\n"
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("text", "in_tests", "fixes"),
+    [
+        (
+            "a.c:1:10: fatal error: ffi.h: No such file or directory\n",
+            False,
+            [("library", "libffi")],
+        ),
+        ("Error: pg_config executable not found.\n", False, [("library", "libpq")]),
+        ("error: libhdf5.so: cannot open shared object file\n", False, [("library", "hdf5")]),
+        ("OSError: libhdf5.so: cannot open shared object file\n", True, []),
+        (
+            f"  The system library `dbus-1` required by crate `libdbus-sys` was not found.\n{MATURIN_ENDING}",
+            False,
+            [("library", "dbus")],
+        ),
+        (
+            f"  Could not find directory of OpenSSL installation, and\n{MATURIN_ENDING}",
+            False,
+            [("library", "openssl")],
+        ),
+        ("ModuleNotFoundError: No module named 'yaml'\n", False, [("build-requires", "PyYAML")]),
+        (
+            "ModuleNotFoundError: No module named 'pkg_resources'\n",
+            True,
+            [("test-requires", "setuptools<81")],
+        ),
+        ("ModuleNotFoundError: No module named '_tkinter'\n", True, []),
+        ("bash: line 1: pytest: command not found\n", True, [("test-requires", "pytest")]),
+        ("bash: line 1: tox: command not found\n", True, []),
+        ("sh: line 1: gfortran: command not found\n", False, [("language", "fortran")]),
+        ("tfbuild: error: -march=native would tie\n", False, []),
+        ("Could not resolve host: example.org\n", False, []),
+    ],
+)
+def test_a_hint_names_a_fix_only_where_a_setting_is_the_whole_remedy(failed, text, in_tests, fixes):
+    hint = failed(text, in_tests=in_tests).hint
+    assert hint and fixes_in(hint) == fixes
+
+
+@pytest.mark.quick
+def test_a_builds_output_cannot_name_a_setting_that_waives_or_opens_anything():
+    for setting, value in (
+        ("waive", "library"),
+        ("exclude", "a"),
+        ("test-library", "a"),
+        ("glibc", "2.34"),
+    ):
+        assert fixes_in(hint_to_set(setting, value)) == []
+    assert fixes_in(hint_to_set("build-requires", "a@https://example.org/a.whl")) == []
+
+
+@pytest.mark.quick
+def test_a_signal_is_named(failed):
+    assert failed("", 139).message.endswith("139: Segmentation fault")
+
+
+def test_a_crash_under_unittest_names_its_test(project):
+    test = "import demo, unittest\nclass T(unittest.TestCase):\n  def test_culprit(self): demo.answer()"
+    files = {"demo.c": module("return *(PyObject *volatile *)8;"), "test_it.py": test}
+    run = project(files=files).wheel(
+        "--test-sources=test_it.py", "--test-command=python -m unittest", status=1
+    )
+    assert run.target["failure"]["message"].endswith("in test_culprit (test_it.py:3)")

@@ -1,5 +1,6 @@
 """Where repair finds libraries, and what it says of their origin."""
 
+import functools
 import json
 
 import pytest
@@ -84,17 +85,28 @@ def arch():
     return "x86_64"
 
 
+@pytest.fixture(scope="module")
+def supplier_libraries(tmp_path_factory):
+    """A function of the CPU, which builds them once."""
+    maker = Project(tmp_path_factory.mktemp("maker"))
+
+    @functools.cache
+    def build(cpu):
+        maker.tfbuild("run", "--py=3.11", f"--arch={cpu}", "-o", cpu, "bash", "-ec", MAKE_SUPPLIER)
+        return maker.files(cpu)
+
+    return build
+
+
 @pytest.fixture
-def wheels(tmp_path, arch):
+def wheels(tmp_path, arch, supplier_libraries):
     """`supplier` holds libraries, and `front` depends on it."""
     folder = tmp_path / "wheels"
     folder.mkdir()
-    maker = Project(tmp_path / "maker")
     for cpu in {"x86_64", arch}:  # a cross build installs the host's wheel too
-        maker.tfbuild("run", "--py=3.11", f"--arch={cpu}", "-o", cpu, "bash", "-ec", MAKE_SUPPLIER)
         files = {
-            "supplier/lib/libouter.so.2": maker.files(cpu)["outer"],
-            "supplier.libs/libinner.so.1": maker.files(cpu)["inner"],
+            "supplier/lib/libouter.so.2": supplier_libraries(cpu)["outer"],
+            "supplier.libs/libinner.so.1": supplier_libraries(cpu)["inner"],
             "supplier-1.0.dist-info/licenses/terms.txt": "The supplier's terms",
         }
         make_wheel(folder, files, name="supplier", tag=f"py3-none-manylinux_2_28_{cpu}")

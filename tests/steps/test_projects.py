@@ -12,6 +12,7 @@ from support import (
     on_both_cpus,
     returning,
     serving,
+    serving_packages,
     sha256,
     tfbuild,
     write,
@@ -245,7 +246,7 @@ def test_dynamic_requirements_extras_and_groups_are_installed(project, tmp_path)
         '"Metadata-Version: 2.1",',
         '"Metadata-Version: 2.1", "Provides-Extra: test", "Provides-Extra: docs",',
     )
-    with serving(tmp_path / "index") as url:
+    with serving_packages(tmp_path / "index") as url:
         target = demo.wheel(
             f"--index-url={url}", "--test-command=python -c 'import bonus, grouped, nested'"
         ).target

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import Project, answers, make_wheel, returning, serving, write
+from support import Project, answers, make_wheel, returning, serving_packages, write
 from tfbuild.wheels.elf import read_elf
 
 MODULE = "demo.cpython-311-x86_64-linux-gnu.so"
@@ -131,7 +131,7 @@ def test_another_wheels_libraries_are_reached_where_it_keeps_them(project, tmp_p
     script = "mkdir -p $OUT/space/own; OUT=$OUT/space/own module demo.c /opt/env/lib/*/site-packages/space/foo/deep/libfoo.so.5"
     settings = 'supplied-by = "foo"\nbefore-import = "from space.foo import ready"'
     demo = project(script, settings, NEEDS_FOO, requires=["foo"], project='dependencies = ["foo"]')
-    with serving(tmp_path / "index") as url:
+    with serving_packages(tmp_path / "index") as url:
         target = demo.wheel(f"--index-url={url}").target
     assert (target["build"]["bundled"], target["tests"]["modules"]) == ([], ["space.own.demo"])
     assert elves(demo)[MODULE].rpath == ("$ORIGIN/../foo/deep",)

@@ -1,8 +1,12 @@
 """An sdist is delivered only if it builds the project's wheel."""
 
+import tarfile
+
 import pytest
 
-from support import returning
+from support import returning, write
+from tfbuild.errors import Error
+from tfbuild.steps.sdist.contents import add_license_files
 
 SETUP = "from setuptools import Extension, setup\nsetup(ext_modules=[Extension('demo', ['demo.c'])], {})"
 
@@ -53,3 +57,38 @@ def test_a_nightly_keeps_the_package_that_the_backend_found_by_name(project):
         "pyproject.toml", '"shell_backend"\nbackend-path = ["."]', '"scikit_build_core.build"'
     )
     assert demo.wheel("--sdist", "--nightly").json["sdist"]["file"].startswith("pkg_nightly-")
+
+
+@pytest.mark.quick
+def test_a_licence_file_that_the_backend_left_out_is_added(tmp_path):
+    metadata = "Metadata-Version: 2.4\nLicense-File: legal/TERMS\n"
+    tree = write(tmp_path / "tree", {"PKG-INFO": metadata})
+    source = write(tmp_path / "source", {"other": ""})
+    with pytest.raises(Error, match="lacks legal/TERMS"):
+        add_license_files(tree, source, ".")
+    (source / "legal").symlink_to(write(tmp_path / "host", {"TERMS": "private"}))
+    with pytest.raises(Error, match="lacks legal/TERMS"):
+        add_license_files(tree, source, ".")
+    (source / "legal").unlink()
+    add_license_files(tree, write(source, {"legal/TERMS": "terms"}), ".")
+    assert (tree / "legal/TERMS").read_text() == "terms"
+
+
+@pytest.mark.slow
+def test_locks_and_workflows_stay_out_unless_the_project_names_them(with_setuptools):
+    demo = with_setuptools("py_modules=[]", {"MANIFEST.in": "global-include *.lock *.yml"})
+    demo.write({".github/workflows/own.yml": ""})
+    demo.tfbuild("lock", "--py=3.11")
+    demo.tfbuild("generate", "workflows", "--py=3.11")
+
+    def shipped():
+        with tarfile.open(demo.output / demo.wheel("--sdist").json["sdist"]["file"]) as sdist:
+            return {
+                name.rpartition("/")[2]
+                for name in sdist.getnames()
+                if name.endswith((".lock", ".yml"))
+            }
+
+    assert shipped() == {"own.yml"}
+    demo.write({"MANIFEST.in": "graft requirements"})
+    assert shipped() == {"toolchain.lock"}

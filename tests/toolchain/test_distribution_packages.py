@@ -8,7 +8,7 @@ import rattler
 
 from tfbuild.cache import Cache, default_root
 from tfbuild.network import Network
-from tfbuild.steps.workspace.diagnosis import cause
+from tfbuild.steps.workspace.causes import cause
 from tfbuild.toolchain import distribution_packages
 from tfbuild.toolchain.channel import Channel
 from tfbuild.toolchain.repodata import repodata
@@ -57,7 +57,7 @@ def test_a_package_is_found_with_its_version_or_architecture(package, name):
             "ImportError: libX11.so.6: cannot open shared object file",
             'test-library = ["xorg-libx11"]',
         ),
-        ("/bin/sh: line 1: makeinfo: command not found", '"texinfo" to `tool`'),
+        ("/bin/sh: line 1: makeinfo: command not found", 'tool = ["texinfo"]'),
         (
             "a.c:1:10: fatal error: ours.h: No such file or directory",
             "name its conda-forge package",
@@ -65,4 +65,4 @@ def test_a_package_is_found_with_its_version_or_architecture(package, name):
     ],
 )
 def test_a_hint_names_the_exact_setting(line, advice):
-    assert advice in cause([line])
+    assert advice in cause([line], in_tests="ImportError" in line)

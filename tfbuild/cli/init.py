@@ -55,21 +55,21 @@ def command(source: Path, hosted: bool, flags: list[Flag]) -> None:
         reopen = partial(open_request, source, flags=of_machine, cache=cache)
         is_first = not kinds_in_use(asked)
         migration = plan_migration(asked) if is_first else None
-        _save_settings(asked, reopen, migration, hosted)
+        save_settings(asked, reopen, migration, hosted)
         if init.ignore_outputs(source, asked.settings.output_dir):
             click.echo("added the output folder and .tfbuildrc.user to .gitignore")
         _lock(reopen)
         request = reopen("generate")
         _generate(request)
         if migration:
-            for line in _closing_lines(request, migration):
+            for line in closing_lines(request, migration):
                 click.echo(redact(line))
         first = request.targets()[0]
     words = ["tfbuild", "wheel", *([] if source == Path() else [str(source)])]
     click.echo(f"next: {shlex.join([*words, '--fix', '--py', first.python.name])}")
 
 
-def _save_settings(
+def save_settings(
     asked: Request, reopen: Reopen, migration: Migration | None, hosted: bool
 ) -> None:
     """If they turn out not to be valid together, the files stay as they were."""
@@ -124,7 +124,7 @@ def _lock(reopen: Reopen) -> None:
             return
 
 
-def _closing_lines(request: Request, migration: Migration) -> Iterator[str]:
+def closing_lines(request: Request, migration: Migration) -> Iterator[str]:
     if migration.old_files:
         yield f"once a rehearsal passes, remove the wheel jobs of {', '.join(migration.old_files)}"
     if migration.release:

@@ -57,5 +57,5 @@ def _require_publishable(
         if not any(build.platform == platform or platform in build.system for build in builds):
             raise UsageError(
                 f"{never}: other-platforms has {platform}, where the project selects no wheel",
-                "remove it, or see `build`, `skip` and `archs` in [tool.cibuildwheel]",
+                "remove it, or see `py`, and `build`, `skip` and `archs` in [tool.cibuildwheel]",
             )

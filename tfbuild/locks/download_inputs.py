@@ -31,6 +31,7 @@ def inputs_of(
     inputs = {}
     for target in targets:
         settings = map_strings(redact, target.settings.show("build", "test"))
+        del settings["older-tag"]  # it acts on the finished wheel
         inputs[target.id] = digest(settings, files[snapshot_of(target)])[:8]
     return inputs
 

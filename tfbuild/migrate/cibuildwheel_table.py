@@ -150,4 +150,7 @@ def _add_override(table: Table, select: str, key: str, value: str) -> None:
         if override.get("select") == select and override.get(key, value) == value:
             override[key] = value
             return
-    table["overrides"].append({"select": select, key: value})
+    added = tomlkit.table()
+    added.update({"select": select, key: value})
+    table["overrides"].append(added)
+    added.trivia.indent = "\n"

@@ -22,6 +22,7 @@ R = TypeVar("R")
 Direction = Literal["read", "write"]
 
 _THREADS = 8
+_SILENT_SECONDS = 5.0  # the longest wait for an answer
 # A transfer is too slow once it has taken longer than the sum of these.
 _GRACE_SECONDS = 5.0
 _SECONDS_PER_REQUEST = 0.05
@@ -86,7 +87,7 @@ class Server:
     def __init__(self, url: str, *, uploads: bool) -> None:
         self.url = logins.remember(url).rstrip("/")
         certificate = python.connection().client_certificate
-        self.connection = Connection(client_certificate=certificate, timeout=_GRACE_SECONDS)
+        self.connection = Connection(client_certificate=certificate, timeout=_SILENT_SECONDS)
         self._session = Session()
         self._has_noted_refusal = False
         self._lock = threading.Lock()
