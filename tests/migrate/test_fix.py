@@ -59,12 +59,12 @@ def test_what_does_not_help_is_undone(locked):
     ("script", "flags"),
     [
         ("module demo.c -march=native", ()),
-        ("module demo.c", ["--test-command=python -c 'import shell_backend'"]),
+        ("module demo.c", ["--test-command=python -c 'import tools'"]),
     ],
     ids=["a check", "the project's own module"],
 )
 def test_nothing_is_tried_for(project, script, flags):
-    demo = project(script)
+    demo = project(script, files={"tools/__init__.py": ""})
     assert "fix:" not in demo.wheel("--fix", *flags, status=1).stderr and table_of(demo) == {}
 
 
@@ -76,3 +76,11 @@ def test_for_an_sdist_the_flags_are_printed(project, tmp_path):
     said = demo.wheel("demo-1.0.tar.gz", "--fix").stderr
     assert "add: --library=zlib --library=yaml\n" in said
     assert not (tmp_path / "pyproject.toml").exists()
+
+
+def test_an_sdist_that_lacks_its_test_script_gets_the_tests_that_it_has(project):
+    test = "import demo, helper\ndef test_it(): assert demo.answer() == 42"
+    files = {"PKG-INFO": "", "tests/test_it.py": test, "helper.py": ""}
+    demo = project(settings="test-command = 'bash {project}/ci/test.sh'", files=files)
+    assert demo.wheel("--fix").target["tests"]["cases"] == {"passed": 1}
+    assert table_of(demo)["test-sources"] == ["helper.py"]

@@ -273,3 +273,10 @@ def test_what_init_writes_passes_its_own_presubmit(project):
     subprocess.run(["bash", "-ec", "\n".join(scripts)], cwd=demo.folder, env=env, check=True)
     table = tomllib.loads((demo.folder / "pyproject.toml").read_text())["tool"]["tfbuild"]
     assert (table["copt"], table["timeout"]) == (["-DA"], 3600)
+
+
+@pytest.mark.quick
+def test_the_guess_takes_the_smallest_group_that_has_pytest(migrate):
+    groups = "[dependency-groups]\nall = ['a', {include-group = 'dev'}]\ndev = ['pytest-mock']\ndocs = ['b']"
+    request, _ = migrate(settings=groups, files={"tests/test_it.py": ""})
+    assert request.settings.test_groups == ("dev",)

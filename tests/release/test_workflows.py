@@ -1,5 +1,6 @@
 """The workflows, played step by step: a night, pull requests and a release."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 
 from github import GitHub, pull_request, require_green
 from servers import LOGIN, package_index
-from support import Project, make_wheel, pip_install, tfbuild
+from support import REPOSITORY, Project, make_wheel, pip_install, tfbuild
 
 COMMON = f"""
 py = "3.11"
@@ -173,3 +174,17 @@ def test_no_label_makes_a_failing_pull_request_mergeable(project, tmp_path, draf
     )
     event = pull_request(action="labeled", draft=draft, labels=[label])
     assert github.play("tfbuild-presubmit.yml", "pull_request", event)["Presubmit"].result == result
+
+
+@pytest.mark.slow
+def test_the_manuals_short_workflow_releases(project, tmp_path):
+    (text,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/releases.md").read_text(), re.DOTALL)
+    assert len(text.splitlines()) <= 25
+    demo = setuptools_project(project, COMMON)
+    demo.write({".github/workflows/own.yml": text})
+    demo.tfbuild("lock")
+    demo.commit()
+    with package_index(tmp_path / "index") as (url, _):
+        github = GitHub(demo.folder, tmp_path / "github", env=LOGIN | {"TWINE_REPOSITORY_URL": url})
+        require_green(github.play("own.yml", "push", tag="v1.0"))
+    assert sorted(path.suffix for path in (tmp_path / "index").iterdir()) == [".gz", ".whl"]

@@ -25,7 +25,8 @@ def build_with_fixes(
     lines = [f"saved in [tool.tfbuild]: {fix.setting} {fix.value}" for fix in fixer.saved]
     if fixer.flags:
         lines.append(f"to build it so again, add: {fixer.command_line()}")
-    if lines:
+    changed = [fix.setting for fix in fixer.saved] + [flag.spec.name for flag in fixer.flags]
+    if not all(name.startswith("test-") for name in changed):
         lines += _bundled(manifest, output)
     for line in lines:
         click.echo(redact(line), err=as_json)

@@ -13,10 +13,12 @@ from tfbuild.driver.wheels import build_wheels, checked_targets
 from tfbuild.errors import Error
 from tfbuild.generate.files import apply, changes, generated_files, kinds_in_use
 from tfbuild.locks.upgrade import Upgrade
+from tfbuild.migrate import test_command
 from tfbuild.settings.editing import Table, editing, key_of, restored_on_failure, set_value
 from tfbuild.settings.fixes import Fix, fixes_in
 from tfbuild.settings.model import specs
 from tfbuild.settings.readers import Flag
+from tfbuild.steps.test.sources import SDIST_HINT
 from tfbuild.util import events, process
 
 MAX_ROUNDS = 20
@@ -46,16 +48,15 @@ class Fixer:
         tried: set[Fix] = set()
         for _ in range(MAX_ROUNDS):
             before = manifest
-            fixes = {
-                fix: each for each in before.targets for fix in _named(each) if fix not in tried
-            }
+            named = ((fix, result) for result in before.targets for fix in self._named(result))
+            fixes = {fix: result for fix, result in named if fix not in tried}
             if not fixes:
                 break
             tried.update(fixes)
             try:
                 with self._trying(fixes):
                     manifest = self._build(only)
-                    if not _has_helped(set(fixes), before, manifest):
+                    if not any(map(self._has_got_further, before.targets, manifest.targets)):
                         raise _DidNotHelp
             except (_DidNotHelp, Error) as problem:
                 process.resume()
@@ -63,6 +64,26 @@ class Fixer:
                 events.note(f"that did not help, and is undone{cause}", "fix")
                 break
         return manifest
+
+    def _named(self, result: TargetResult) -> list[Fix]:
+        hint = result.failure.hint if result.failure else ""
+        if hint != SDIST_HINT:
+            return fixes_in(hint)
+        # Its own test command cannot start, so the tests that it does ship stand in.
+        guessed = test_command.from_files(self.request().project).get("test-command")
+        return (
+            [Fix("test-requires", "pytest"), Fix("test-command", str(guessed))] if guessed else []
+        )
+
+    def _has_got_further(self, old: TargetResult, new: TargetResult) -> bool:
+        asked = set(self._named(old))
+        if old.failure is None or not asked:
+            return False
+        if new.failure is None or _order(new.failure.stage) > _order(old.failure.stage):
+            return True
+        # Another failure of the same command counts. One to get the package does not.
+        has_run = new.failure.stage == old.failure.stage and bool(new.failure.log_tail)
+        return has_run and asked.isdisjoint(self._named(new))
 
     def _build(self, only: Sequence[str]) -> Manifest:
         request = self.request()
@@ -154,24 +175,6 @@ def _changeable_files(request: Request) -> Iterator[Path]:
     if request.locks.toolchain:
         yield from filter(Path.is_file, request.locks.path.glob("*lock*"))
     yield from generated_files(request)
-
-
-def _named(result: TargetResult) -> list[Fix]:
-    return fixes_in(result.failure.hint) if result.failure else []
-
-
-def _has_helped(fixes: set[Fix], before: Manifest, after: Manifest) -> bool:
-    """Whether a target that asked for one of them now gets further."""
-    for old, new in zip(before.targets, after.targets, strict=True):
-        if old.failure is None or fixes.isdisjoint(_named(old)):
-            continue
-        if new.failure is None or _order(new.failure.stage) > _order(old.failure.stage):
-            return True
-        # Another failure of the same command counts. One to get the package does not.
-        has_run = new.failure.stage == old.failure.stage and new.failure.log_tail
-        if has_run and fixes.isdisjoint(_named(new)):
-            return True
-    return False
 
 
 def _order(stage: str) -> int:

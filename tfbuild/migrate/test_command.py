@@ -63,6 +63,8 @@ def from_files(project: Project) -> dict[str, object]:
         settings["test-groups"] = [group]
     elif extra := next((name for name in _TEST_NAMES if name in project.extra_names), None):
         settings["test-extras"] = [extra]
+    elif groups := [name for name in project.groups if "pytest" in str(project.group(name))]:
+        settings["test-groups"] = [min(groups, key=lambda name: len(project.group(name)))]
     listed = (f"-r {{project}}/{name}" for name in _requirements_files(project))
     settings["test-requires"] = ["pytest", *(() if settings else listed)]
     return settings | {"test-command": f"python -m pytest {arguments}"}

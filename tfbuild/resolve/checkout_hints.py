@@ -6,6 +6,7 @@ from tfbuild.plan import Target
 from tfbuild.project.needs import RootKind
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.resolve import before_all
+from tfbuild.settings.fixes import hint_to_set
 from tfbuild.steps.result import Failure
 
 _COMPLAINT = re.compile(
@@ -32,6 +33,10 @@ def hint_for(failure: Failure, root: RootKind, target: Target, snapshot: Snapsho
     module = re.match(r"(\w+) is not installed", failure.hint)
     if module and _is_in_checkout(module[1], snapshot):
         # A package of that name on an index would be a stranger's.
+        if root == "test" and snapshot.folder_of(".") + f"{module[1]}.py" in snapshot.files:
+            return f"{module[0]}; for a helper of the tests, " + hint_to_set(
+                "test-sources", f"{module[1]}.py"
+            )
         remedy = "name it in `test-sources`" if root == "test" else "put its folder on PYTHONPATH"
         return f"{module[0]}; if that is the project's own {module[1]}, {remedy}"
     return failure.hint

@@ -7,7 +7,7 @@ from tfbuild.settings.model import specs
 
 # These add to a root. None waives a check, opens the network or narrows a wheel's users.
 _FIXABLE = (
-    *("library", "tool", "build-requires", "test-requires", "test-tool"),
+    *("library", "tool", "build-requires", "test-requires", "test-tool", "test-sources"),
     *("language", "compiler", "rust"),
 )
 # A value comes from a build's output, so it can be a name and a version, and no URL or option.
