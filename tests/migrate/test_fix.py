@@ -84,3 +84,12 @@ def test_an_sdist_that_lacks_its_test_script_gets_the_tests_that_it_has(project)
     demo = project(settings="test-command = 'bash {project}/ci/test.sh'", files=files)
     assert demo.wheel("--fix").target["tests"]["cases"] == {"passed": 1}
     assert table_of(demo)["test-sources"] == ["helper.py"]
+
+
+def test_no_library_stands_in_for_an_empty_submodule(project):
+    demo = project("echo -Ideps/yaml; module demo.c -Ideps/yaml", files=USES_YAML)
+    demo.commit()
+    demo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},deps/yaml")
+    (demo.folder / "deps/yaml").mkdir(parents=True)
+    run = demo.wheel("--fix", status=1)
+    assert "git submodule update" in run.target["failure"]["hint"] and table_of(demo) == {}

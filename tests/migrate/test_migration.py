@@ -11,10 +11,11 @@ import yaml
 
 from support import environment, make_wheel, write
 from tfbuild.cache import Cache
-from tfbuild.cli.init import closing_lines, save_settings
+from tfbuild.cli.init import closing_lines
 from tfbuild.driver.other_builds import other_builds
 from tfbuild.driver.request import open_request
 from tfbuild.migrate import test_command
+from tfbuild.migrate.init import save_settings
 from tfbuild.migrate.migration import plan_migration
 from tfbuild.migrate.patterns import patterns_for
 from tfbuild.settings.cibuildwheel_builds import BUILDS
@@ -124,7 +125,8 @@ def test_cibuildwheels_variables_are_saved_for_each_row_of_the_matrix(migrate):
 
 @pytest.mark.quick
 def test_maturin_actions_inputs_are_saved(migrate):
-    request, _ = migrate(MATURIN)
+    request, _ = migrate(MATURIN, files={"tests/test_it.py": ""})
+    assert tools_of(request)["cibuildwheel"]["test-skip"] == ["pp*-*", "*-musllinux_*"]
     assert planned(request) == {
         *("cp312-manylinux_x86_64", "pp311-manylinux_x86_64", "cp312-musllinux_armv7l"),
         *("cp312-macosx_x86_64", "pp311-macosx_x86_64"),
@@ -246,13 +248,21 @@ def test_tox_gives_way_to_what_it_runs(migrate):
 
 
 @pytest.mark.quick
-def test_the_guess_runs_tests_in_files_that_pytest_would_pass_over(project, tmp_path):
+def test_the_guess_runs_tests_in_files_that_pytest_would_pass_over_and_none_that_needs_a_network(
+    project, tmp_path
+):
     case = "import unittest\nclass T(unittest.TestCase):\n  def test_it(self): pass"
     demo = project(files={"tests/tests.py": case, "tests/test_more.py": case})
+    demo.write(
+        {
+            "pytest.ini": "[pytest]\nmarkers =\n  network: needs one",
+            "tests/test_net.py": "import pytest\n@pytest.mark.network\ndef test_it(): pass",
+        }
+    )
     found = open_request(demo.folder, "init", [], Cache(tmp_path / "cache")).project
     command = test_command.from_files(found)["test-command"].replace("{project}", ".")
     env = environment(PATH=f"{os.path.dirname(sys.executable)}:{os.defpath}")
-    assert "2 passed" in subprocess.check_output(
+    assert "2 passed, 1 deselected" in subprocess.check_output(
         command, shell=True, cwd=demo.folder, env=env, text=True
     )
 
@@ -276,7 +286,22 @@ def test_what_init_writes_passes_its_own_presubmit(project):
 
 
 @pytest.mark.quick
-def test_the_guess_takes_the_smallest_group_that_has_pytest(migrate):
+def test_the_guess_takes_the_smallest_group_that_has_pytest_and_the_locked_version(migrate):
     groups = "[dependency-groups]\nall = ['a', {include-group = 'dev'}]\ndev = ['pytest-mock']\ndocs = ['b']"
-    request, _ = migrate(settings=groups, files={"tests/test_it.py": ""})
-    assert request.settings.test_groups == ("dev",)
+    lock = "[[package]]\nname = 'pytest'\nversion = '8.3'"
+    request, _ = migrate(settings=groups, files={"tests/test_it.py": "", "uv.lock": lock})
+    assert (request.settings.test_groups, request.settings.test_requires) == (
+        ("dev",),
+        ("pytest<=8.3",),
+    )
+
+
+@pytest.mark.quick
+def test_a_python_whose_requirements_have_left_the_old_glibc_gets_a_newer_one(migrate, index):
+    for version, tag in (("1", "cp312-cp312-manylinux2014"), ("2", "cp312-abi3-manylinux_2_28")):
+        make_wheel(index.folder / "heavy", name="heavy", version=version, tag=f"{tag}_x86_64")
+    request, said = migrate(
+        MATURIN.replace("python3.12", "3.12 3.13"), project="dependencies = ['heavy']"
+    )
+    assert [target.platform.libc.version for target in request.targets()] == ["2.17", "2.28"]
+    assert "as heavy has no older wheel" in said

@@ -2,8 +2,7 @@
 
 import posixpath
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,21 +14,16 @@ from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import Error
 from tfbuild.generate.files import apply, changes, is_generated, kinds_in_use
 from tfbuild.locks.upgrade import Upgrade
-from tfbuild.migrate import init
 from tfbuild.migrate.checklist import checklist
-from tfbuild.migrate.cibuildwheel_table import save_jobs, table_path
 from tfbuild.migrate.fix import save_fix
+from tfbuild.migrate.init import Reopen, ignore_outputs, save_settings
 from tfbuild.migrate.last_release import coverage
 from tfbuild.migrate.migration import Migration, plan_migration
 from tfbuild.platforms import host_arch
-from tfbuild.settings.editing import restored_on_failure
 from tfbuild.settings.fixes import Fix, fixes_in
 from tfbuild.settings.readers import Flag
 from tfbuild.util import process
 from tfbuild.util.redaction import redact
-
-# Reads the project as its files now are, for a command.
-Reopen = Callable[[str], Request]
 
 
 @options.settings_command("init")
@@ -55,8 +49,9 @@ def command(source: Path, hosted: bool, flags: list[Flag]) -> None:
         reopen = partial(open_request, source, flags=of_machine, cache=cache)
         is_first = not kinds_in_use(asked)
         migration = plan_migration(asked) if is_first else None
-        save_settings(asked, reopen, migration, hosted)
-        if init.ignore_outputs(source, asked.settings.output_dir):
+        for tool, path in save_settings(asked, reopen, migration, hosted=hosted).items():
+            click.echo(f"wrote [tool.{tool}] in {path.name}")
+        if ignore_outputs(source, asked.settings.output_dir):
             click.echo("added the output folder and .tfbuildrc.user to .gitignore")
         _lock(reopen)
         request = reopen("generate")
@@ -67,37 +62,6 @@ def command(source: Path, hosted: bool, flags: list[Flag]) -> None:
         first = request.targets()[0]
     words = ["tfbuild", "wheel", *([] if source == Path() else [str(source)])]
     click.echo(f"next: {shlex.join([*words, '--fix', '--py', first.python.name])}")
-
-
-def save_settings(
-    asked: Request, reopen: Reopen, migration: Migration | None, hosted: bool
-) -> None:
-    """If they turn out not to be valid together, the files stay as they were."""
-    own_file = asked.project.source.root / "pyproject.toml"
-    their_file = table_path(asked.project)
-    settings = (init.HOSTED_SETTINGS if hosted else {}) | init.given_settings(asked)
-    with restored_on_failure(own_file, their_file):
-        if migration:
-            migration.is_hosted |= hosted
-            settings = init.first_settings(asked, migration) | settings
-        with _announcing(their_file, "cibuildwheel"):
-            if migration and migration.builds and asked.settings.cibuildwheel:
-                save_jobs(asked.project, migration.builds, migration.jobs)
-        with _announcing(own_file, "tfbuild"):
-            init.save(own_file, settings)
-            init.save(own_file, init.unpinned_targets(reopen("init")))
-            if migration:
-                tests, remark = init.test_settings(reopen("init"))
-                init.save(own_file, tests)
-                migration.unread += [remark] if remark else []
-
-
-@contextmanager
-def _announcing(path: Path, tool: str) -> Iterator[None]:
-    before = path.read_bytes() if path.is_file() else b""
-    yield
-    if path.is_file() and path.read_bytes() != before:
-        click.echo(f"wrote [tool.{tool}] in {path.name}")
 
 
 def _lock(reopen: Reopen) -> None:

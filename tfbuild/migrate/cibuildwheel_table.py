@@ -8,6 +8,7 @@ import tomlkit
 from tfbuild.driver.other_builds import cibuildwheel_folders, committed_options
 from tfbuild.migrate.old_jobs import OldJob
 from tfbuild.migrate.patterns import patterns_for
+from tfbuild.platforms import CPUS
 from tfbuild.project.metadata import Project
 from tfbuild.settings.cibuildwheel_builds import (
     BUILDS,
@@ -18,7 +19,7 @@ from tfbuild.settings.cibuildwheel_builds import (
     architectures,
 )
 from tfbuild.settings.cibuildwheel_sources import PLATFORMS, settings_file
-from tfbuild.settings.editing import Table, editing, set_value
+from tfbuild.settings.editing import Table, add_override, editing, set_value
 
 _FOR_ALL_BUILDS = ("test-skip", "build-frontend", "dependency-versions", "build-verbosity")
 
@@ -36,6 +37,17 @@ def save_jobs(project: Project, wanted: Sequence[Build], jobs: Sequence[OldJob])
         _widen(table, project, wanted)
     with editing(path, "cibuildwheel") as table:
         _narrow(table, project, wanted)
+
+
+def skip_tests_on_rare_systems(project: Project, wanted: Sequence[Build]) -> None:
+    """For a guessed test command. Its requirements seldom have wheels there, and it has never run."""
+    rare = [
+        build
+        for build in wanted
+        if build.group or (build.platform == "linux" and build.arch not in CPUS)
+    ]
+    with editing(table_path(project), "cibuildwheel") as table:
+        _add_words(table, "test-skip", patterns_for(rare, set(wanted).difference(rare)))
 
 
 def _platforms(builds: Sequence[Build]) -> list[str]:
@@ -144,13 +156,8 @@ def _save_option(table: Table, key: str, values: dict[Build, str | None]) -> Non
 
 
 def _add_override(table: Table, select: str, key: str, value: str) -> None:
-    if "overrides" not in table:
-        table["overrides"] = tomlkit.aot()
-    for override in table["overrides"]:
+    for override in table.get("overrides", ()):
         if override.get("select") == select and override.get(key, value) == value:
             override[key] = value
             return
-    added = tomlkit.table()
-    added.update({"select": select, key: value})
-    table["overrides"].append(added)
-    added.trivia.indent = "\n"
+    add_override(table, {"select": select, key: value})

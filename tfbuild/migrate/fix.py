@@ -70,10 +70,12 @@ class Fixer:
         if hint != SDIST_HINT:
             return fixes_in(hint)
         # Its own test command cannot start, so the tests that it does ship stand in.
-        guessed = test_command.from_files(self.request().project).get("test-command")
-        return (
-            [Fix("test-requires", "pytest"), Fix("test-command", str(guessed))] if guessed else []
-        )
+        guessed = test_command.from_files(self.request().project)
+        return [
+            Fix(name, str(item))
+            for name, value in guessed.items()
+            for item in (value if isinstance(value, list) else [value])
+        ]
 
     def _has_got_further(self, old: TargetResult, new: TargetResult) -> bool:
         asked = set(self._named(old))

@@ -1,29 +1,65 @@
 """What `init` saves in a project's files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from tfbuild.driver.request import Request
-from tfbuild.errors import UsageError
+from tfbuild.errors import UsageError, abbreviate
 from tfbuild.files import write_atomically
 from tfbuild.generate.own_source import own_source
 from tfbuild.generate.runners import HOSTED, is_hosted
 from tfbuild.migrate import test_command
+from tfbuild.migrate.cibuildwheel_table import save_jobs, skip_tests_on_rare_systems, table_path
 from tfbuild.migrate.migration import Migration
+from tfbuild.migrate.old_glibc import too_old_for
 from tfbuild.platforms import target_id
 from tfbuild.settings.config import USER_FILE
-from tfbuild.settings.editing import editing, key_of, set_value
-from tfbuild.settings.model import WORKFLOWS, specs
+from tfbuild.settings.editing import add_override, editing, key_of, restored_on_failure, set_value
+from tfbuild.settings.model import WORKFLOWS, Settings, specs
 from tfbuild.toolchain.toolchain import has_pinned_python
 from tfbuild.util.redaction import is_secret_name, redact
+from tfbuild.util.text import read_toml, table_at
 
 # The other settings of a run belong to one machine.
 _OF_THE_PROJECT = ("sdist", "executor", "cibuildwheel", "timeout", "output-dir", "remote-cache")
 _OF_ONE_BUILD = ("nightly", "date")
-HOSTED_SETTINGS: dict[str, object] = {"runner": [HOSTED["x86_64"]], "generate": ["workflows"]}
+_HOSTED: dict[str, object] = {"runner": [HOSTED["x86_64"]], "generate": ["workflows"]}
+
+# Reads the project as its files now are, for a command.
+Reopen = Callable[[str], Request]
 
 
-def given_settings(request: Request) -> dict[str, object]:
+def save_settings(
+    asked: Request, reopen: Reopen, migration: Migration | None, *, hosted: bool
+) -> dict[str, Path]:
+    """Returns the file of each tool whose table changed. After an error, none has."""
+    files = {"cibuildwheel": table_path(asked.project), "tfbuild": _own_file(asked)}
+    before = {tool: _table(path, tool) for tool, path in files.items()}
+    settings = (_HOSTED if hosted else {}) | _given_settings(asked)
+    with restored_on_failure(*files.values()):
+        if migration:
+            settings = _first_settings(asked, migration, hosted=hosted) | settings
+        if migration and migration.builds and asked.settings.cibuildwheel:
+            save_jobs(asked.project, migration.builds, migration.jobs)
+        save(files["tfbuild"], settings)
+        save(files["tfbuild"], _unpinned_targets(reopen("init")))
+        if migration:
+            migration.unread += _add_tests(reopen("init"), migration)
+        if migration and "glibc" in settings and not asked.config.own().origins("glibc"):
+            migration.unread += _raise_glibc_where_needed(reopen("init"))
+    return {tool: path for tool, path in files.items() if _table(path, tool) != before[tool]}
+
+
+def _own_file(request: Request) -> Path:
+    return request.project.source.root / "pyproject.toml"
+
+
+def _table(path: Path, tool: str) -> dict[str, Any]:
+    return table_at(read_toml(path), "tool", tool) if path.is_file() else {}
+
+
+def _given_settings(request: Request) -> dict[str, object]:
     """Those from flags and variables, which the workflows would not have otherwise."""
     shown = request.settings.show()
     given = {each.spec.name for each in request.config.assignments if not each.from_file}
@@ -43,23 +79,23 @@ def given_settings(request: Request) -> dict[str, object]:
     return settings
 
 
-def first_settings(request: Request, migration: Migration) -> dict[str, object]:
+def _first_settings(request: Request, migration: Migration, *, hosted: bool) -> dict[str, object]:
     """For a project that has no generated workflow yet. Its own settings win over them."""
     settings = request.settings
     chosen = dict(migration.settings)
-    if migration.is_hosted and not request.config.origins("runner"):
-        chosen |= HOSTED_SETTINGS
+    if (hosted or migration.is_hosted) and not request.config.origins("runner"):
+        chosen |= _HOSTED
     asks_for_nightly = settings.nightly or any(
         request.config.origins(name) for name in specs() if name.startswith("nightly-")
     )
-    if (is_hosted(settings.runner) or "runner" in chosen) and not asks_for_nightly:
+    if (hosted or is_hosted(settings.runner) or "runner" in chosen) and not asks_for_nightly:
         chosen["workflows"] = [name for name in WORKFLOWS if name != "nightly"]
     if not settings.install_from and (source := own_source()):
         chosen["install-from"] = source
     return {name: value for name, value in chosen.items() if not request.config.own().origins(name)}
 
 
-def unpinned_targets(request: Request) -> dict[str, object]:
+def _unpinned_targets(request: Request) -> dict[str, object]:
     """A `skip` for Pythons that tfbuild has for another CPU only, unless they were asked for."""
     unpinned = [
         target_id(target.python.abi, target.platform.arch)
@@ -71,21 +107,35 @@ def unpinned_targets(request: Request) -> dict[str, object]:
     return {"skip": list(dict.fromkeys([*request.settings.skip, *unpinned]))}
 
 
-def test_settings(request: Request) -> tuple[dict[str, object], str]:
-    """Those to add, and what to say of them."""
-    commands = [target.settings.test_command for target in request.targets()]
-    if request.config.own().origins("test-command"):
-        return {}, ""
-    uses_tox = any(map(test_command.runs_tox, commands))
-    if any(commands) and not uses_tox:
-        return {}, ""
-    reason = "tox cannot run without a network" if uses_tox else "no test command was set"
-    settings = test_command.from_tox(request.project) or test_command.from_files(request.project)
-    if not settings:
-        return {}, f"{reason}, and no tests were found; set `test-command`"
+def _add_tests(request: Request, migration: Migration) -> list[str]:
+    """Saves a guess where there is no command that can run. Returns what to say of that."""
     own = request.config.own()
-    kept = {name: value for name, value in settings.items() if not own.origins(name)}
-    return kept, f"{reason}; see that this guess runs all your tests: {settings['test-command']}"
+    commands = [target.settings.test_command for target in request.targets()]
+    uses_tox = any(map(test_command.runs_tox, commands))
+    if own.origins("test-command") or (any(commands) and not uses_tox):
+        return []
+    reason = "tox cannot run without a network" if uses_tox else "no test command was set"
+    guess = test_command.from_tox(request.project) or test_command.from_files(request.project)
+    if not guess:
+        return [f"{reason}, and no tests were found; set `test-command`"]
+    save(_own_file(request), {name: guess[name] for name in guess if not own.origins(name)})
+    if not uses_tox and request.settings.cibuildwheel:
+        skip_tests_on_rare_systems(request.project, migration.builds)
+    return [f"{reason}; see that this guess runs all your tests: {guess['test-command']}"]
+
+
+def _raise_glibc_where_needed(request: Request) -> list[str]:
+    """Adds an override for targets that the saved `glibc` is too old for, and says so."""
+    needing = too_old_for(request)
+    if not needing:
+        return []
+    with editing(_own_file(request), "tfbuild") as table:
+        add_override(table, {"select": list(needing), "glibc": Settings.glibc, "older-tag": True})
+    packages = ", ".join(sorted(set(needing.values())))
+    return [
+        f"glibc is {Settings.glibc} for {abbreviate(list(needing))}, as {packages} has no older "
+        "wheel there"
+    ]
 
 
 def save(path: Path, settings: Mapping[str, object]) -> None:

@@ -58,6 +58,8 @@ def _why_lost(request: Request, file: Published, planned: set[str]) -> str:
     builds = builds_of(file)
     if any(build.id in planned for build in builds):
         return ""
+    if not has_native_wheels([file]):
+        return "tfbuild makes no pure wheel"
     if not builds:
         return "neither tfbuild nor cibuildwheel builds them"
     if not any(build.is_allowed_by(request.project.requires_python) for build in builds):
@@ -75,7 +77,7 @@ def _kind(file: Published) -> str:
 def _grouped(kinds: Sequence[str]) -> str:
     """Such as `cp38 on win32, win_amd64; pp38 on win_amd64`."""
     by_python: dict[str, list[str]] = {}
-    for kind in kinds:
+    for kind in dict.fromkeys(kinds):
         by_python.setdefault(kind.partition("-")[0], []).append(kind.partition("-")[2])
     return "; ".join(
         f"{python} on {abbreviate(systems, 20)}" if systems[0] else python

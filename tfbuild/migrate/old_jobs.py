@@ -123,7 +123,7 @@ def _of_maturin(step: OldStep) -> OldJob:
     if inputs.get("command", "build") not in ("build", "publish"):
         return job
     job.builds = list(_maturin_builds(step, arguments.get("interpreter", [])))
-    if not job.builds:
+    if not any(_maturin_builds(step, interpreters=[])):
         job.unread.append(f"cibuildwheel has no build for the target {target}")
     features = [word for each in arguments.get("features", []) for word in re.split("[, ]", each)]
     passed = [f"--features={','.join(features)}"] if features else []

@@ -8,12 +8,16 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from packaging.version import Version
+
 from tfbuild.errors import UsageError
 from tfbuild.project.metadata import Project
-from tfbuild.util.text import read_text
+from tfbuild.util.text import read_text, read_toml
 
 _TEST_NAMES = ("test", "tests", "testing")
 _PYTEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
+_PYTEST_SETTINGS = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+_NETWORK_MARKER = re.compile(r"""(?:^|[\s"'])((?:needs_|requires_)?(?:network|internet)|online):""")
 _HAS_TESTS = re.compile(r"(?m)^(def test|class \w+\(.*TestCase\))")
 _RUNS_TESTS = re.compile(r"(python -m )?(pytest|py\.test|unittest)\b")
 _FOR_SOME_FACTORS = re.compile(r"[\w,!{}.-]+: ")
@@ -66,8 +70,27 @@ def from_files(project: Project) -> dict[str, object]:
     elif groups := [name for name in project.groups if "pytest" in str(project.group(name))]:
         settings["test-groups"] = [min(groups, key=lambda name: len(project.group(name)))]
     listed = (f"-r {{project}}/{name}" for name in _requirements_files(project))
-    settings["test-requires"] = ["pytest", *(() if settings else listed)]
+    settings["test-requires"] = [_pytest_of(project), *(() if settings else listed)]
+    if markers := _network_markers(project):
+        arguments += f' -m "not ({" or ".join(markers)})"'
     return settings | {"test-command": f"python -m pytest {arguments}"}
+
+
+def _network_markers(project: Project) -> list[str]:
+    """Those that pytest's settings register. The test root has no network."""
+    paths = filter(Path.is_file, (project.folder / name for name in _PYTEST_SETTINGS))
+    text = "\n".join(path.read_text(errors="replace") for path in paths)
+    return sorted(set(_NETWORK_MARKER.findall(text.partition("markers")[2])))
+
+
+def _pytest_of(project: Project) -> str:
+    """No newer than in the project's uv.lock, as a new one often turns old tests into errors."""
+    path = project.source.root / "uv.lock"
+    with suppress(UsageError, LookupError, TypeError, ValueError):
+        packages = read_toml(path)["package"] if path.is_file() else []
+        versions = (Version(each["version"]) for each in packages if each["name"] == "pytest")
+        return f"pytest<={max(versions)}"
+    return "pytest"
 
 
 def _requirements_files(project: Project) -> Iterator[str]:

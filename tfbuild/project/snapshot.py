@@ -64,6 +64,7 @@ class Snapshot(FileSet):
         self.subfolder = checkout.subfolder
         self.repositories = checkout.repositories
         self.origin = checkout.origin
+        self.empty_submodules = checkout.empty_submodules
         self._ignored = checkout.ignored
         names = _names_to_copy(source, checkout, include, skip)
         reuses = reuses and len(names) >= _LARGE and has_reliable_change_times(cache)

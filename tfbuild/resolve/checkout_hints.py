@@ -30,6 +30,10 @@ def hint_for(failure: Failure, root: RootKind, target: Target, snapshot: Snapsho
     header = re.match(r"the header (\S+) is missing", failure.hint)
     if header and snapshot.lacks_ignored(header[1]):
         return f"{header[0]}, as git ignores it; name it in `include`"
+    # A library from elsewhere would build, and be another version than the project's own.
+    empty = [name for name in snapshot.empty_submodules if name in failure.log_excerpt]
+    if empty and root != "test":
+        return f"the submodule {empty[0]} is empty; run `git submodule update --init --recursive`"
     module = re.match(r"(\w+) is not installed", failure.hint)
     if module and _is_in_checkout(module[1], snapshot):
         # A package of that name on an index would be a stranger's.

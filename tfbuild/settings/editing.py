@@ -1,12 +1,13 @@
 """Changing a project's TOML file, and keeping its comments, layout and line ends."""
 
 import codecs
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import Array
 
 from tfbuild.files import write_atomically
 from tfbuild.util.text import read_text
@@ -42,6 +43,18 @@ def set_value(table: Table, key: str, value: object) -> None:
     if isinstance(value, list) and len(f"{key} = {item.as_string()}") > _LONGEST_LINE:
         item.multiline(True)
     table[key] = item
+
+
+def add_override(table: Table, values: Mapping[str, object]) -> None:
+    """Appends an entry to the table's `overrides`."""
+    is_inline = isinstance(table.get("overrides"), Array)
+    entry = tomlkit.inline_table() if is_inline else tomlkit.table()
+    for key, value in values.items():
+        set_value(entry, key, value)
+    table.setdefault("overrides", tomlkit.aot())
+    table["overrides"].append(entry)
+    if not is_inline:
+        entry.trivia.indent = "\n"
 
 
 def key_of(table: Table, name: str) -> str:
