@@ -14,7 +14,7 @@ def test_one_python_failing_its_test_keeps_the_other_wheel(project):
     run = demo.wheel("--test-command=python -V | grep 3.11", py="3.11,3.14", status=1)
     assert [target["status"] for target in run.json["targets"]] == ["passed", "failed"]
     assert [wheel.name for wheel in demo.wheels()] == [
-        "demo-1.0-cp311-cp311-manylinux_2_28_x86_64.whl"
+        "demo-1.0-cp311-cp311-manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl"
     ]
 
 
@@ -50,7 +50,10 @@ DISAGREEING = "module demo.c; python -V | grep -q 3.11 || echo extra > /tmp/requ
 def test_wheels_that_declare_different_dependencies_are_not_both_delivered(project):
     demo = project(DISAGREEING)
     run = demo.wheel("--no-test", py="3.11,3.14", status=1)
-    assert "cp311-cp311-manylinux_2_28_x86_64.whl and demo-1.0-cp314" in run.stderr
+    assert (
+        "cp311-cp311-manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl and demo-1.0-cp314"
+        in run.stderr
+    )
     assert len(demo.wheels()) == 1
 
 

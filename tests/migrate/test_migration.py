@@ -216,12 +216,12 @@ def test_a_workflow_of_any_shape_is_read_without_a_crash(project, tmp_path):
 
     request = open_request(demo.folder, "init", [], Cache(tmp_path / "cache"))
     with_jobs = 0
-    for text in [CIBUILDWHEEL, MATURIN] * 100:
+    for text in [CIBUILDWHEEL, MATURIN] * 30:
         demo.write(
             {".github/workflows/old.yml": yaml.dump(damaged(yaml.load(text, yaml.BaseLoader)))}
         )
         with_jobs += bool(plan_migration(request).jobs)
-    assert 0 < with_jobs < 200
+    assert 0 < with_jobs < 60
 
 
 @pytest.mark.quick

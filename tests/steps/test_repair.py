@@ -147,7 +147,7 @@ PLAIN_LIBRARY = "library $OUT/libfoo.so foo.c; echo py3-none-any > /tmp/tag"
 def test_a_plain_shared_object_is_not_imported(project):
     target = project(PLAIN_LIBRARY, files=NEEDS_FOO).wheel().target
     assert (target["wheel"], target["tests"]["modules"]) == (
-        "demo-1.0-py3-none-manylinux_2_28_x86_64.whl",
+        "demo-1.0-py3-none-manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl",
         [],
     )
 

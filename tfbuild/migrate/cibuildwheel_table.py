@@ -40,7 +40,7 @@ def save_jobs(project: Project, wanted: Sequence[Build], jobs: Sequence[OldJob])
 
 
 def skip_tests_on_rare_systems(project: Project, wanted: Sequence[Build]) -> None:
-    """For a guessed test command. Its requirements seldom have wheels there, and it has never run."""
+    """For a guessed test command, which has never run there. Its requirements may lack wheels."""
     rare = [
         build
         for build in wanted
