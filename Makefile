@@ -13,7 +13,7 @@ ROUNDS ?= 3
 FUZZ_SECONDS ?= 180
 SANITIZERS := -fsanitize=address,undefined
 
-.PHONY: wheel test test-quick test-slow test-docker test-toolchains lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
+.PHONY: wheel test test-quick test-slow test-docker test-toolchains test-long lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
 
 wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
@@ -24,13 +24,16 @@ test: $(READY) build/nginx
 test-quick: $(READY)
 	$(BIN)/pytest -q -n 2 -m quick
 
-test-slow: test-docker test-toolchains
+test-slow: test-docker test-toolchains test-long
 
 test-docker: $(READY)
 	$(BIN)/pytest -m docker
 
 test-toolchains: $(READY) build/nginx
-	$(BIN)/pytest -n 3 --dist loadgroup -m "slow and not quick"
+	$(BIN)/pytest -n 3 --dist loadgroup -m "slow and not (quick or long)"
+
+test-long: $(READY) build/nginx
+	$(BIN)/pytest -n 3 --dist loadgroup -m long
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -70,7 +73,7 @@ sanitize: $(TFBUILD_READY) build/googletest
 libtfkernels: $(TFBUILD_READY)
 	$(TFBUILD) run --py 3.11 --arch $(ARCH) -o $(DIST) -- bash src/packaging/tarball.sh
 
-corpus: $(READY)
+corpus: $(READY) test-long
 	$(BIN)/pytest -v tests/corpus/test_*.py
 
 bench: $(READY) build/nginx

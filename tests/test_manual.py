@@ -72,7 +72,7 @@ def without_figures(text):
 @pytest.mark.parametrize(
     ("files", "page"),
     [
-        ("first-wheel.md", "first-wheel.md"),
+        pytest.param("first-wheel.md", "first-wheel.md", marks=pytest.mark.slow),
         pytest.param("first-wheel.md", "releases.md", marks=pytest.mark.slow),
         pytest.param("cmake.md", "cmake.md", marks=pytest.mark.slow),
         pytest.param("meson.md", "meson.md", marks=pytest.mark.slow),
@@ -92,6 +92,7 @@ def test_a_pages_commands_print_what_it_shows(tmp_path, files, page):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_kernel_librarys_example_runs(tmp_path):
     (code,) = (text for page, text in blocks("python") if page == "tfkernels.md")
     wheel = (

@@ -32,6 +32,7 @@ target_link_libraries(user tfkernels::tfkernels)
 """
 
 
+@pytest.mark.long
 def test_the_cuda_wheel_holds_gpu_code_and_runs_without_a_driver(tmp_path):
     command = (
         "wheel",
@@ -92,7 +93,11 @@ def test_the_cxx_tests_pass():
 
 
 @pytest.mark.parametrize(
-    ("arch", "fastest"), [("x86_64", ("avx512", "avx2", "portable")), ("aarch64", ("neon",))]
+    ("arch", "fastest"),
+    [
+        ("x86_64", ("avx512", "avx2", "portable")),
+        pytest.param("aarch64", ("neon",), marks=pytest.mark.long),
+    ],
 )
 def test_a_c_program_compiles_against_the_reproducible_tarball(project, tmp_path, arch, fastest):
     make("libtfkernels", f"ARCH={arch}", f"DIST={tmp_path}/a")

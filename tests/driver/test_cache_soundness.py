@@ -147,6 +147,7 @@ def test_after_each_random_edit_the_cached_build_has_the_bytes_of_a_fresh_one(pr
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_so_has_one_on_a_new_runner_with_the_remote_cache(project, webdav):
     def runner():
         return f"--remote-cache={webdav()}", "--remote-cache-upload"
@@ -155,6 +156,7 @@ def test_so_has_one_on_a_new_runner_with_the_remote_cache(project, webdav):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_so_has_one_of_a_large_tree_that_each_build_writes_to(project):
     files = {f"tree/{number // 100}/{number}": "0" for number in range(1000)}
     script = """

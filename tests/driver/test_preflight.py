@@ -38,7 +38,7 @@ def test_a_mistake_that_concerns_the_tests_stops_the_build(locked, flag, status,
 
 def test_a_dry_run_shows_the_names_that_the_wheels_get(project):
     demo = project(settings='[tool.tfbuild.variants.fast]\ncopt = "-O3"', name="my-demo")
-    flags = ("--py=3.14t", "--nightly", "--date=20260101")
+    flags = ("--py=3.14t", "--nightly", "--date=20260101", "--no-older-tag")
     plan = demo.tfbuild("wheel", "--dry-run", *flags)
     assert plan.stdout.split() == ["cp314t-manylinux_x86_64", "cp314t-manylinux_x86_64-fast"]
     demo.tfbuild("wheel", *flags)

@@ -271,7 +271,7 @@ def test_the_guess_runs_tests_in_files_that_pytest_would_pass_over_and_none_that
 def test_what_init_writes_passes_its_own_presubmit(project):
     demo = project(files={".github/workflows/old.yml": CIBUILDWHEEL}, name="tfbuild-test-absent")
     demo.commit()
-    demo.tfbuild("init", "--py=3.11", "--timeout=1h", env={"TFBUILD_COPT": "-DA"})
+    demo.tfbuild("init", "--py=3.11", "--no-sdist", "--timeout=1h", env={"TFBUILD_COPT": "-DA"})
     jobs = yaml.safe_load(demo.files(".github")["tfbuild-presubmit.yml"])["jobs"]
     env = environment(PATH=f"{os.path.dirname(sys.executable)}:{os.defpath}", EXECUTOR="sandbox")
     scripts = [

@@ -26,6 +26,7 @@ def test_the_version_is_the_flags_or_else_the_files_major(tmp_path, text, flags,
     assert tfbuild("config", "--json", *flags, cwd=folder).json["bazel"] == version
 
 
+@pytest.mark.long
 def test_an_arm64_module_selects_its_cpu_and_rebuilds_from_the_locks(tmp_path):
     demo, flags = bazel_project(tmp_path)
     flags += ("--py=3.11", "--arch=aarch64")
@@ -36,6 +37,7 @@ def test_an_arm64_module_selects_its_cpu_and_rebuilds_from_the_locks(tmp_path):
     demo.tfbuild("rebuild", "wheelhouse")
 
 
+@pytest.mark.long
 def test_the_cache_lasts_between_runs_and_pythons(tmp_path):
     demo, flags = bazel_project(tmp_path)
     demo.wheel(*flags)

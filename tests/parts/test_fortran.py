@@ -46,7 +46,7 @@ def test_the_projects_files_switch_it_on(tmp_path, files, flag, languages):
     assert tfbuild("config", "--json", flag, cwd=folder).json["language"] == languages
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+@pytest.mark.parametrize("arch", ["x86_64", pytest.param("aarch64", marks=pytest.mark.long)])
 def test_an_f2py_module_gets_its_runtime_bundled(project, arch):
     demo = project()
     shutil.copytree(PROJECTS / "f2py", demo.folder, dirs_exist_ok=True)

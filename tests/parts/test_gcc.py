@@ -25,7 +25,7 @@ for order in ("numpy, checks", "checks, numpy"):
     [
         ("x86_64", "2.28", "gcc"),
         pytest.param("x86_64", "2.17", "gcc", marks=pytest.mark.slow),
-        pytest.param("x86_64", "2.34", "gcc", marks=pytest.mark.slow),
+        pytest.param("x86_64", "2.34", "gcc", marks=[pytest.mark.slow, pytest.mark.long]),
         pytest.param("aarch64", "2.28", "gcc", marks=pytest.mark.slow),
         pytest.param("x86_64", "2.28", "clang", marks=pytest.mark.slow),
         pytest.param("x86_64", "2.17", "clang", marks=pytest.mark.slow),

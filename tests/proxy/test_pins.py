@@ -200,6 +200,7 @@ def test_the_builds_own_credentials_are_sent_and_never_kept(downloading, site):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_gigabyte_passes_through_in_little_memory(project, site):
     with (site.folder / "big").open("wb") as file:
         file.truncate(10**9)

@@ -21,7 +21,7 @@ assert all("aarch64" in each for each in told), told
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("python", ["3.9", "3.14t"])
+@pytest.mark.parametrize("python", ["3.9", pytest.param("3.14t", marks=pytest.mark.long)])
 def test_a_build_is_told_one_story_and_can_run_what_it_compiles(project, python):
     script = """
         python story.py

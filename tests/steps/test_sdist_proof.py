@@ -35,6 +35,19 @@ def test_one_that_lacks_a_header_is_refused(with_setuptools):
     assert "build from the sdist" not in demo.wheel("--sdist").stderr
 
 
+def test_a_header_that_git_tracks_is_added(with_setuptools):
+    files = {"demo.c": returning("X", '#include "inc/x.h"'), "inc/x.h": '#include "../y.h"'}
+    demo = with_setuptools("py_modules=[]", files | {"y.h": "#define X 1", "unused.h": ""})
+    demo.commit()
+    run = demo.wheel("--sdist")
+    with tarfile.open(demo.output / run.json["sdist"]["file"]) as sdist:
+        assert [name for name in sdist.getnames() if name.endswith(".h")] == [
+            "demo-1.0/inc/x.h",
+            "demo-1.0/y.h",
+        ]
+    assert "added inc/x.h, y.h to the sdist" in run.stderr
+
+
 def test_one_whose_wheel_lacks_a_file_is_refused_unless_waived(with_setuptools):
     demo = with_setuptools(
         "py_modules=['extra']", {"extra.py": "", "MANIFEST.in": "exclude extra.py"}

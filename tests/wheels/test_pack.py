@@ -12,6 +12,7 @@ from tfbuild.wheels import pack
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_member_past_the_zip64_limit_is_packed_in_bounded_memory(tmp_path):
     tree = write(tmp_path / "tree", {"demo-1.dist-info/METADATA": "", "large": ""})
     os.truncate(tree / "large", zipfile.ZIP64_LIMIT + 1000)

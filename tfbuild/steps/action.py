@@ -60,9 +60,10 @@ class Query(Struct, frozen=True, tag=True):
 
 
 class MakeSdist(Struct, frozen=True, tag=True):
-    """Builds the sdist, and packs it reproducibly."""
+    """Builds the sdist, and packs it reproducibly. It gets the `added` files too."""
 
     root: ClassVar[RootKind] = "build"
+    added: tuple[str, ...] = ()
 
 
 class ProveSdist(Struct, frozen=True, tag=True):

@@ -32,7 +32,10 @@ pub unsafe extern "C" fn PyInit_demo() -> *mut PyObject {
 
 @pytest.mark.parametrize(
     ("feature", "pythons", "tags"),
-    [("", "3.14t", ["cp314-cp314t"]), (', "abi3-py311"', "3.11,3.12", ["cp311-abi3"])],
+    [
+        pytest.param("", "3.14t", ["cp314-cp314t"], marks=pytest.mark.long),
+        (', "abi3-py311"', "3.11,3.12", ["cp311-abi3"]),
+    ],
     ids=["free-threaded", "abi3"],
 )
 def test_a_module(tmp_path, feature, pythons, tags):

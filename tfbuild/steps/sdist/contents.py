@@ -25,17 +25,24 @@ def add_license_files(tree: Path, project: Path, package: str) -> None:
     for name in map(str, metadata.get_all("License-File", [])):
         if (tree / name).is_file():
             continue
-        source = (project / package / name).resolve()
-        copy = (tree / name).resolve()
-        is_inside = source.is_relative_to(project) and copy.is_relative_to(tree.resolve())
-        if not (is_inside and source.is_file()):
+        if not add_file(tree, project, package, name):
             raise Error(
                 f"the sdist lacks {name}, which its PKG-INFO gives as a License-File",
                 "add that file to the project, or correct license-files",
             )
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(source.read_bytes())
         events.note(f"added the licence file {name}, which the backend left out of the sdist")
+
+
+def add_file(tree: Path, project: Path, package: str, name: str) -> bool:
+    """Copies a file of the package. False if there is none, or a link leads out of the project."""
+    source = (project / package / name).resolve()
+    copy = (tree / name).resolve()
+    is_inside = source.is_relative_to(project) and copy.is_relative_to(tree.resolve())
+    if not (is_inside and source.is_file()):
+        return False
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(source.read_bytes())
+    return True
 
 
 def remove_generated_files(tree: Path) -> None:

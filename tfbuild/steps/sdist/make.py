@@ -12,10 +12,11 @@ from tfbuild import archives
 from tfbuild.errors import Error, UsageError
 from tfbuild.settings.model import Settings
 from tfbuild.steps import naming
+from tfbuild.steps.action import MakeSdist
 from tfbuild.steps.build_space import build_space
 from tfbuild.steps.call_backend import call_backend
 from tfbuild.steps.context import StepContext
-from tfbuild.steps.sdist.contents import add_license_files, remove_generated_files
+from tfbuild.steps.sdist.contents import add_file, add_license_files, remove_generated_files
 from tfbuild.util.text import read_start, read_text
 from tfbuild.util.trees import walk
 from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_version
@@ -23,6 +24,8 @@ from tfbuild.wheels.wheel import MAX_METADATA_BYTES, escape, headers, name_and_v
 
 def make_sdist(context: StepContext) -> None:
     settings = context.action.target.settings
+    step = context.action.step
+    assert isinstance(step, MakeSdist)
     with context.stage("sdist"), context.services.cache.scratch() as scratch:
         with build_space(context) as space:
             made = list(call_backend(space, "build_sdist").folder.glob("*.tar.gz"))
@@ -30,6 +33,8 @@ def make_sdist(context: StepContext) -> None:
             if tree is None or not (tree / "PKG-INFO").is_file():
                 raise Error("the backend made no sdist with a PKG-INFO")
             add_license_files(tree, space.project, settings.package)
+            for name in step.added:
+                add_file(tree, space.project, settings.package, name)
         name, version = name_and_version(headers(read_start(tree / "PKG-INFO", MAX_METADATA_BYTES)))
         remove_generated_files(tree)
         if settings.nightly:
