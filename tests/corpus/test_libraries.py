@@ -35,3 +35,11 @@ def test_it_passes_its_tests_in_the_test_root_and_on_the_host(name, tmp_path):
     print(name, target["tests"]["cases"], on_host.stdout.splitlines()[-1])
 
     tfbuild("rebuild", "wheelhouse/.tfbuild/manifest.json", cwd=source)
+
+
+@pytest.mark.parametrize("name", WITH_LIBRARIES)
+def test_fix_finds_its_libraries(name, tmp_path):
+    source = unpacked(name, tmp_path / "source")
+    given = [flag for flag in flags(name) if not flag.startswith("--library")]
+    run = tfbuild("wheel", "--py=3.11", "--no-cibuildwheel", "--fix", "--json", *given, cwd=source)
+    assert "saved in [tool.tfbuild]: library" in run.stderr and run.target["build"]["bundled"]

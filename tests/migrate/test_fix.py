@@ -47,6 +47,16 @@ def test_requirements_join_cibuildwheels_and_the_presubmit_still_passes(locked, 
     demo.tfbuild("generate", "workflows", "--check")
 
 
+@pytest.mark.slow
+def test_what_was_locked_and_generated_with_flags_keeps_its_matrix(project):
+    demo = project("module demo.c -lyaml", files=USES_YAML)
+    demo.tfbuild("lock", "--py=3.11")
+    demo.tfbuild("generate", "workflows", "--py=3.11")
+    before = demo.files("requirements").keys(), demo.files(".github")
+    demo.wheel("--fix", "--locked")
+    assert (demo.files("requirements").keys(), demo.files(".github")) == before
+
+
 def test_what_does_not_help_is_undone(locked):
     demo = locked(script="python -c 'import on_no_index'")
     before = (demo.folder / "pyproject.toml").read_bytes()

@@ -174,6 +174,16 @@ MATURIN_ENDING = "Error: command ['maturin', 'pep517'] returned non-zero exit st
             False,
             [("library", "libffi")],
         ),
+        (
+            "Error: Please make sure the libxml2 and libxslt development packages are installed.\n",
+            False,
+            [("library", "libxml2-devel"), ("library", "libxslt")],
+        ),
+        (
+            "The headers or library files could not be found for jpeg,\n",
+            False,
+            [("library", "libjpeg-turbo")],
+        ),
         ("Error: pg_config executable not found.\n", False, [("library", "libpq")]),
         ("error: libhdf5.so: cannot open shared object file\n", False, [("library", "hdf5")]),
         ("OSError: libhdf5.so: cannot open shared object file\n", True, []),

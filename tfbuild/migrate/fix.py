@@ -11,7 +11,7 @@ from tfbuild.driver.manifest import Manifest, TargetResult
 from tfbuild.driver.request import Request, open_request
 from tfbuild.driver.wheels import build_wheels, checked_targets
 from tfbuild.errors import Error
-from tfbuild.generate.files import apply, changes, generated_files, kinds_in_use
+from tfbuild.generate.files import Change, apply, changes, generated_files, kinds_in_use
 from tfbuild.locks.upgrade import Upgrade
 from tfbuild.migrate import test_command
 from tfbuild.settings.editing import Table, editing, key_of, restored_on_failure, set_value
@@ -98,11 +98,16 @@ class Fixer:
         earlier_flags = list(self.flags)
         earlier_saved = list(self.saved)
         try:
+            # Files that are edited, or were generated with flags, are left to `tfbuild generate`.
+            is_sdist = request.project.source.is_sdist
+            follows_settings = not is_sdist and not self._pending_changes()
             with restored_on_failure(*_changeable_files(request)):
                 for fix, result in fixes.items():
                     self._apply(request, fix, result)
-                if not request.project.source.is_sdist:
-                    self._update_locks_and_generated_files()
+                if not is_sdist:
+                    self._update_locks()
+                if follows_settings:
+                    apply(self._pending_changes(), request.project.source.home)
                 yield
         except BaseException:
             self.flags = earlier_flags
@@ -131,14 +136,20 @@ class Fixer:
         kept = [flag for flag in of_machine if flag.spec.name not in ("sdist", "locked")]
         return open_request(self._source, command, kept, self._cache, relocking=command == "lock")
 
-    def _update_locks_and_generated_files(self) -> None:
+    def _update_locks(self) -> None:
+        """For the Pythons and architectures that they have, unless the settings name some."""
         request = self._as_committed("lock")
-        if request.locks.toolchain:
-            request = request.with_default("arch", list(request.locks.architectures()))
-            downloads.update(request, Upgrade(), whole=True)
+        locks = request.locks
+        if not locks.toolchain:
+            return
+        request = request.with_default("arch", list(locks.architectures()))
+        locked = (each for each in request.targets() if locks.path_of("build", each).is_file())
+        request = request.with_default("py", [target.python.name for target in locked])
+        downloads.update(request, Upgrade(), whole=True)
+
+    def _pending_changes(self) -> list[Change]:
         request = self._as_committed("generate")
-        if kinds := kinds_in_use(request):
-            apply(list(changes(request, kinds)), request.project.source.home)
+        return list(changes(request, kinds_in_use(request)))
 
     def command_line(self) -> str:
         return shlex.join(f"--{flag.spec.name}={flag.value}" for flag in self.flags)

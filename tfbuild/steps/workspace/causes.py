@@ -41,6 +41,15 @@ def _package(name: str, in_tests: bool) -> str:
     return _with_library(f"{name} was not found", distribution_packages.by_module(name))
 
 
+def _in_prose(words: str, in_tests: bool) -> str:
+    """A build's own message may name several."""
+    look_ups = (distribution_packages.by_module, distribution_packages.by_library)
+    found = (look_up(word) for word in words.split() for look_up in look_ups)
+    names = dict.fromkeys(known.name for known in found if known and known.role == "library")
+    remedy = " and ".join(hint_to_set("library", name) for name in names)
+    return f"the build misses {words}; {remedy or _LIBRARY}"
+
+
 def _shared_object(soname: str, in_tests: bool) -> str:
     known = distribution_packages.by_library(soname)
     if not in_tests:
@@ -156,6 +165,11 @@ _CAUSES: tuple[tuple[str, str | Explain], ...] = (
         # cargo's -sys crates
         r"|The system library `(\S+)` required by crate|find directory of (OpenSSL) installation",
         _package,
+    ),
+    (
+        r"(?i)(?:headers|library files) could not be found for ([\w+-]+)"
+        r"|make sure (?:that )?the ([\w +-]{1,80}) development (?:package|header|file)",
+        _in_prose,
     ),
 )
 # A failure that has its own reason, so that a cause seen before it was got past.
