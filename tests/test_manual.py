@@ -75,7 +75,7 @@ def without_figures(text):
         pytest.param("first-wheel.md", "first-wheel.md", marks=pytest.mark.slow),
         pytest.param("first-wheel.md", "releases.md", marks=pytest.mark.slow),
         pytest.param("cmake.md", "cmake.md", marks=pytest.mark.slow),
-        pytest.param("meson.md", "meson.md", marks=pytest.mark.slow),
+        pytest.param("meson.md", "meson.md", marks=[pytest.mark.slow, pytest.mark.long]),
     ],
 )
 def test_a_pages_commands_print_what_it_shows(tmp_path, files, page):

@@ -77,6 +77,7 @@ def as_ordinary_user(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_ordinary_user_with_a_cold_cache_gets_the_same_tfkernels(tmp_path, open_folder):
     expected = tfbuild("wheel", "--py=3.11", "--json", "-o", tmp_path, cwd=REPOSITORY).target[
         "sha256"

@@ -86,6 +86,7 @@ def test_awkward_settings_stay_data(project):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_real_bazel_reads_back_the_intended_options(project):
     files = {".bazelrc": "import %workspace%/containers/tfbuild.bazelrc", "MODULE.bazel": ""}
     demo = project(settings=AWKWARD, files=files)

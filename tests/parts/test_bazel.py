@@ -51,6 +51,7 @@ def test_the_cache_lasts_between_runs_and_pythons(tmp_path):
     )
 
 
+@pytest.mark.long
 def test_a_hook_gets_it_and_a_download_without_a_pin_is_named(tmp_path):
     demo, _ = bazel_project(tmp_path)
     run = demo.wheel("--before-all=bazelisk build //:cpu", "--before-all-files=.", status=1)

@@ -39,6 +39,7 @@ NVCC = "$CUDA_HOME/bin/nvcc -Xcompiler=-fPIC -c kernel.cu {}; module demo.c kern
 STATIC = "-lcudart_static -lrt -ldl -lpthread"
 
 
+@pytest.mark.long
 def test_both_toolkits_on_both_architectures_give_the_declared_code_reproducibly(project):
     demo = project(files=CMAKE)
     run = demo.wheel("--cuda=12,13", "--arch=x86_64,aarch64", "--cuda-arch=sm_90a,8.0", answers(42))
@@ -172,6 +173,7 @@ def test_a_header_and_a_macro_that_only_the_host_pass_sees_are_inputs(project):
     assert demo.wheel("--action_env=MACRO=20").target["build"]["objects_reused"] == 1
 
 
+@pytest.mark.long
 def test_meson_finds_the_toolkit_and_arm64_covers_its_own_gpus(project):
     files = SOURCES | {
         "pyproject.toml": CMAKE_PYPROJECT.replace("scikit-build-core", "meson-python").replace(

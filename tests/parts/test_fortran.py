@@ -57,6 +57,7 @@ def test_an_f2py_module_gets_its_runtime_bundled(project, arch):
     assert auditwheel_glibc(*demo.wheels()) <= (2, 28)
 
 
+@pytest.mark.long
 def test_cmake_finds_it_and_the_locked_wheel_rebuilds(project):
     files = {
         "pyproject.toml": CMAKE_PYPROJECT,

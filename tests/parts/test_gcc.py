@@ -28,8 +28,8 @@ for order in ("numpy, checks", "checks, numpy"):
         pytest.param("x86_64", "2.34", "gcc", marks=[pytest.mark.slow, pytest.mark.long]),
         pytest.param("aarch64", "2.28", "gcc", marks=pytest.mark.slow),
         pytest.param("x86_64", "2.28", "clang", marks=pytest.mark.slow),
-        pytest.param("x86_64", "2.17", "clang", marks=pytest.mark.slow),
-        pytest.param("aarch64", "2.28", "clang", marks=pytest.mark.slow),
+        pytest.param("x86_64", "2.17", "clang", marks=[pytest.mark.slow, pytest.mark.long]),
+        pytest.param("aarch64", "2.28", "clang", marks=[pytest.mark.slow, pytest.mark.long]),
     ],
 )
 def test_two_shared_objects_share_one_cxx_runtime_beside_numpy(project, arch, glibc, compiler):

@@ -53,6 +53,7 @@ def test_a_client_of_files(project, site, client):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_fetchcontent_with_an_archive_and_a_repository_on_arm64(project, site):
     site.put_archive("a.tar.gz", {"a.h": "#define A 40"})
     commit = site.commit("b", "#define B 2")
@@ -120,6 +121,7 @@ def test_a_clone_with_a_submodule_and_a_commit_that_no_branch_has(project, site)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_bazels_http_archive(tmp_path, site):
     demo, (_, test) = bazel_project(tmp_path)
     (tmp_path / "rules.tar.gz").rename(site.folder / "rules.tar.gz")

@@ -52,6 +52,7 @@ pyo3-ffi = {{ version = "0.30", features = ["extension-module"{feature}] }}"""
     }
 
 
+@pytest.mark.long
 def test_a_program_with_c_code_for_both_machines_is_repaired_and_rebuilt(tmp_path):
     """The crate `answer-sys` is linked into the build script too, so cc compiles it twice."""
     dependencies = "[dependencies]\n{0}\n[build-dependencies]\n{0}".format(
