@@ -23,6 +23,7 @@ _ISOLATION = (
 )
 _EXIT_TIMEOUT = 10  # seconds; by then the number may be another process's
 _KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
+_PROBE_ATTEMPTS = 5
 _REMEDIES = (
     "use --executor docker, or allow user namespaces. "
     "Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
@@ -52,7 +53,11 @@ class Sandbox(Executor):
         # The new /dev would hide a cache that is in /dev/shm.
         host: list[str | Path] = ["--ro-bind", "/", "/", *_KERNEL_FOLDERS]
         host += ["--ro-bind", folder, folder]
-        probe = process.run([self._program, *_ISOLATION, *host, self._program, "--version"])
+        for _ in range(_PROBE_ATTEMPTS):
+            probe = process.run([self._program, *_ISOLATION, *host, self._program, "--version"])
+            # Binding the host's root fails if one of its mounts goes meanwhile, as Docker's do.
+            if "Can't bind mount" not in probe.error_text:
+                break
         if probe.status:
             raise SandboxDenied(f"this machine denies the sandbox: {probe.error_text}", _REMEDIES)
 
