@@ -60,25 +60,3 @@ def test_a_floor_that_is_too_low_is_refused_with_the_one_that_works(project, ind
     assert 'require "arrays>=1.2"' in failure["hint"]
     demo.replace("pyproject.toml", "arrays>=1.1", "arrays>=1.2")
     assert demo.wheel().target["tests"]["findings"] == []
-
-
-@pytest.mark.parametrize(("front", "status"), [("", 0), ("def later(): from . import _new", 1)])
-def test_a_private_module_may_need_a_newer_release_if_no_python_file_names_it(
-    project, index, front, status
-):
-    index.add("arrays", "1.0", files={"arrays/__init__.py": "", "arrays/api.h": ""})
-    needs_api = '{ if (!PyImport_ImportModule("arrays.two")) return NULL; return PyModuleDef_Init'
-    index.add(
-        "arrays", "2.0", files={"arrays/__init__.py": "", "arrays/two.py": "", "arrays/api.h": ""}
-    )
-    demo = project(
-        "module demo.c; module _new.c; mkdir $OUT/pkg; mv $OUT/_new*.so $OUT/pkg; cp front $OUT/pkg/__init__.py",
-        f'index-url = "{index.url}/simple"',
-        {
-            "_new.c": module(name="_new").replace("{ return PyModuleDef_Init", needs_api),
-            "front": front,
-        },
-        project='dependencies = ["arrays"]',
-        requires=["arrays"],
-    )
-    assert "cannot be imported with" in demo.wheel(status=status).stderr

@@ -116,7 +116,6 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     build: BuildRecord | None = None
     tests: TestRecord | None = None
     import_error: str = ""  # of a TryImport
-    failed_internal_modules: list[str] = []  # if that error is theirs alone
     exit_status: int = 0  # of a Shell
 
 

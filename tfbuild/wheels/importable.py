@@ -4,7 +4,6 @@ import configparser
 import re
 from collections.abc import Iterator
 
-from tfbuild.archives import open_zip
 from tfbuild.wheels import layout
 from tfbuild.wheels.wheel import Wheel, read_from_dist_info
 
@@ -59,13 +58,3 @@ def _entry_points(wheel: Wheel) -> Iterator[tuple[str, str]]:
         return  # installing the wheel reports it
     for group in config.sections():
         yield from ((group, value.replace(" ", "")) for _, value in config.items(group))
-
-
-def is_internal(wheel: Wheel, module: str) -> bool:
-    """Whether it is a package's private extension module, that no .py file but a test names."""
-    package, _, name = module.rpartition(".")
-    if not (package and name.startswith("_") and module in wheel.modules):
-        return False
-    with open_zip(wheel.path) as archive:
-        sources = (each for each in wheel.members if each.endswith(".py") and "/tests/" not in each)
-        return not any(name.encode() in archive.read(source) for source in sources)

@@ -69,7 +69,6 @@ class _Trial:
         self._resolver = job.requirements.resolver
         self._wheel = wheel
         self._tests = tests
-        self._excused: set[str] = set()  # internal modules that need a newer dependency
 
     def unless_untried(self, check: str, findings: Iterator[Finding]) -> list[Finding]:
         """A trial proves nothing if it cannot be set up, or if the tested versions fail it too."""
@@ -82,8 +81,7 @@ class _Trial:
             return [warning(check, f"this could not be tried: {problem.message.splitlines()[0]}")]
         target = self._target
         may_need_more = target.settings.before_test or "import" in target.settings.waive
-        has_failed = any(finding.severity == "error" for finding in found)
-        if has_failed and may_need_more and self._import_error(target, self._dependencies(target)):
+        if found and may_need_more and self._import_error(target, self._dependencies(target)):
             return [warning(check, "this could not be tried, as importing needs the tests' set-up")]
         return found
 
@@ -103,15 +101,7 @@ class _Trial:
     def with_oldest(self, tested: Pin, declared: Declared) -> Iterator[Finding]:
         releases = islice(self._older_releases(tested, declared), _MAX_RELEASES)
         oldest, pins = next(releases, ("", ()))
-        self._excused.clear()
-        cause = self._import_error(self._target, pins) if oldest else ""
-        if excused := ", ".join(sorted(self._excused)):
-            yield warning(
-                DEPENDENCY_CHECK,
-                f"{excused} cannot be imported with {tested.name} {oldest}",
-                "no Python file of the wheel imports it; see that no compiled one does there",
-            )
-        if not cause:
+        if not oldest or not (cause := self._import_error(self._target, pins)):
             return
         with self._resolver.machine.cache.scratch() as scratch:
             log = scratch / "log"  # the search is no part of the failure
@@ -171,9 +161,4 @@ class _Trial:
         caller = Caller(self._target.id, log or self._job.log)
         _, finished = self._job.run.resolver.complete(TryImport(), inputs, caller)
         finished.raise_failure()
-        # h5py has such a module for NumPy 2, which its compiled code imports only with that.
-        internal = finished.result.failed_internal_modules
-        if internal and target.python == self._target.python:
-            self._excused.update(internal)
-            return ""
         return finished.result.import_error

@@ -20,11 +20,9 @@ from tfbuild.wheels import sbom
 from tfbuild.wheels.check_binaries import check_intact
 from tfbuild.wheels.check_package import check_unaltered
 from tfbuild.wheels.findings import require_clean, waived
-from tfbuild.wheels.importable import is_internal
 from tfbuild.wheels.wheel import Wheel, read_wheel
 
 _NOT_FOUND = re.compile(r"([\w.+-]+): cannot open shared object file")
-_OUTCOME = re.compile(r"import (\S+): (.+)")
 _CAUSE = re.compile(r"[\w.]*(Error|Exception)\b|import \S+: killed")
 
 
@@ -55,10 +53,7 @@ def try_import(context: StepContext) -> None:
         wheel = read_wheel(context.trees[WHEEL], scratch)
         with test_space(context, wheel) as space, context.services.cores.hold_one():
             space.write_log(f"--- Python {space.target.python.name} {listed}")
-            log_start = space.log_size()
             context.result.import_error = _import_error(space, wheel)
-            outcomes = excerpt.read_lines(space.log, log_start)
-            context.result.failed_internal_modules = _internal_failures(wheel, outcomes)
     if context.result.import_error:
         _require_no_missed_library(context)
         context.result.is_reusable = False
@@ -106,14 +101,6 @@ def _import_error(space: Workspace, wheel: Wheel) -> str:
         if finding.check == CHECK and finding.severity == "error":
             return finding.message
     return ""
-
-
-def _internal_failures(wheel: Wheel, lines: list[str]) -> list[str]:
-    """The modules that failed, if all are internal and another compiled one imported."""
-    outcomes = {found[1]: found[2] for found in map(_OUTCOME.fullmatch, lines) if found}
-    failed = [name for name, outcome in outcomes.items() if outcome != "ok"]
-    has_working = any(outcomes.get(name) == "ok" for name in wheel.modules)
-    return failed if has_working and all(is_internal(wheel, name) for name in failed) else []
 
 
 def _require_no_missed_library(context: StepContext) -> None:
