@@ -21,6 +21,10 @@ class UsageError(Error):
     exit_status = 2
 
 
+class NotBuildable(UsageError):
+    """tfbuild cannot build this target, and cibuildwheel may."""
+
+
 class CommandFailed(Error):
     """A command in a root failed. `log_excerpt` has the lines that tell why."""
 

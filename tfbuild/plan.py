@@ -9,7 +9,16 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfbuild.errors import UsageError, nearest
-from tfbuild.platforms import CPUS, PYTHONS, Platform, Python, family_name, manylinux, target_id
+from tfbuild.platforms import (
+    CPUS,
+    PYTHONS,
+    Platform,
+    Python,
+    manylinux,
+    musllinux,
+    parse_target_id,
+    target_id,
+)
 from tfbuild.project.needs import Needs
 from tfbuild.settings.config import Config, matches
 from tfbuild.settings.model import Settings
@@ -38,10 +47,11 @@ class Target:
     plain_settings: Settings  # the same without the variant, whose locks it shares if it can
     needs: Needs = Needs()
     cuda_minor: str = ""  # "12.6", if `cuda` is a bare major and the requirements pin that
+    has_gcc_runtime: bool = False  # on musl: libstdc++ and its like, which take minutes to make
 
     @property
     def id(self) -> str:
-        return target_id(self.python.abi, self.family_name, self.platform.libc.name)
+        return target_id(self.python.abi, self.platform.arch, self.platform.libc.name, self.variant)
 
     @property
     def family(self) -> tuple[Platform, str]:
@@ -50,8 +60,13 @@ class Target:
 
     @property
     def family_name(self) -> str:
-        """Such as x86_64-cu12: the end of the id."""
-        return family_name(self.platform.arch, self.variant)
+        """Such as x86_64-cu12 or musllinux_x86_64: the end of the id."""
+        return parse_target_id(self.id)[1]
+
+    @property
+    def plain_id(self) -> str:
+        """Without the variant, as cibuildwheel has it."""
+        return replace(self, variant="").id
 
     @property
     def cuda_version(self) -> str:
@@ -135,8 +150,8 @@ class Target:
         return specs
 
     def without_variant(self) -> "Target":
-        """The plain target of the same Python and architecture."""
-        platform = manylinux(self.platform.arch, self.plain_settings.glibc)
+        """The plain target of the same Python, architecture and libc."""
+        platform = _platform(self.platform.arch, self.platform.libc.name, self.plain_settings)
         plain = replace(self, variant="", cuda="", cuda_minor="")
         return replace(plain, platform=platform, settings=self.plain_settings)
 
@@ -152,7 +167,7 @@ def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Targe
     if not targets:
         raise UsageError(
             f"there is nothing to build (requires-python is {str(requires_python) or 'not set'})",
-            "see py, select and skip in `tfbuild config`",
+            "see py, libc, select and skip in `tfbuild config`",
         )
     # A job that builds one of a project's variants marks it as if it built them all.
     variants = {target.variant for target in targets}
@@ -164,11 +179,11 @@ def plan(config: Config, requires_python: SpecifierSet, host: str) -> list[Targe
     return targets
 
 
-def whole_matrix(config: Config, requires_python: SpecifierSet, host: str) -> list[str]:
-    """The ids that a release needs: this run's, and all that the project's files ask for."""
+def whole_matrix(config: Config, requires_python: SpecifierSet, host: str) -> list[Target]:
+    """The targets that a release needs: this run's, and all that the project's files ask for."""
     configs = (config.as_files_say(), config)
-    ids = (target.id for each in configs for target in _targets(each, requires_python, host))
-    return list(dict.fromkeys(ids))
+    targets = (target for each in configs for target in _targets(each, requires_python, host))
+    return list({target.id: target for target in targets}.values())
 
 
 def _label(name: str, cuda: str) -> str:
@@ -212,37 +227,41 @@ def built_for(
 ) -> Target:
     """The target of a finished wheel. `label` holds its variant; `cuda` is given if it is known."""
     name, labelled = _split_variant(label, config)
-    return _make_target(config, python, platform, name, labelled if cuda is None else cuda)
+    version = labelled if cuda is None else cuda
+    target = _make_target(config, python, platform.arch, platform.libc.name, name, version)
+    return replace(target, platform=platform)
 
 
 def _make_target(
-    config: Config, python: Python, platform: Platform | str, name: str, cuda: str
+    config: Config, python: Python, arch: str, libc: str, name: str, cuda: str
 ) -> Target:
-    """Given only an architecture, the target's settings choose the glibc."""
-    arch = platform if isinstance(platform, str) else platform.arch
     variant = _label(name, cuda)
-    ids = _ids(python, arch, variant)
+    ids = _ids(python, arch, libc, variant)
     settings = config.resolve(ids, (name, _label("", cuda)))
     plain = config.resolve(ids[:1])
     _check_downloads(settings)
-    if isinstance(platform, str):
-        platform = manylinux(arch, settings.glibc)
+    platform = _platform(arch, libc, settings)
     return Target(python, platform, variant, cuda, settings.variant_mark, settings, plain)
 
 
-def _ids(python: Python, arch: str, variant: str) -> tuple[str, str]:
+def _platform(arch: str, libc: str, settings: Settings) -> Platform:
+    return musllinux(arch) if libc == "musl" else manylinux(arch, settings.glibc)
+
+
+def _ids(python: Python, arch: str, libc: str, variant: str) -> tuple[str, str]:
     """The plain id and the variant's, as a pattern for the first also reaches the second."""
-    return target_id(python.abi, arch), target_id(python.abi, family_name(arch, variant))
+    return target_id(python.abi, arch, libc), target_id(python.abi, arch, libc, variant)
 
 
 def _targets(config: Config, requires_python: SpecifierSet, host: str) -> Iterator[Target]:
     for name, cuda in _variants(config):
         matrix = config.resolve(variants=(name, _label("", cuda)))
-        for arch, python in product(matrix.arch or (host,), _pythons(matrix.py, requires_python)):
-            ids = _ids(python, arch, _label(name, cuda))
+        pythons = _pythons(matrix.py, requires_python)
+        for libc, arch, python in product(matrix.libc, matrix.arch or (host,), pythons):
+            ids = _ids(python, arch, libc, _label(name, cuda))
             selected = any(matches(matrix.select or "*", each) for each in ids)
             if selected and not any(matches(matrix.skip, each) for each in ids):
-                yield _make_target(config, python, arch, name, cuda)
+                yield _make_target(config, python, arch, libc, name, cuda)
 
 
 def _pythons(chosen: tuple[str, ...], requires_python: SpecifierSet) -> list[Python]:

@@ -10,6 +10,8 @@ from tfbuild.errors import UsageError
 # To add a Python, name it here; `make pins` then pins it.
 PYTHONS = ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
 GLIBCS = ("2.17", "2.28", "2.34")
+LIBCS = ("glibc", "musl")
+MUSL = "1.2"
 OLDER_GLIBC = "2.17"  # whose tag `older-tag` adds
 # The emulator needs this much, so build tools never run on less.
 TOOLS_GLIBC = "2.28"
@@ -81,8 +83,8 @@ BEFORE_ALL_PYTHON = Python("3.11")
 
 
 # By libc: how its wheels' tags begin, and how its GNU triples end.
-_POLICIES = {"glibc": "manylinux"}
-_ABIS = {"glibc": "gnu"}
+_POLICIES = {"glibc": "manylinux", "musl": "musllinux"}
+_ABIS = {"glibc": "gnu", "musl": "musl"}
 # The names that manylinux had before PEP 600, each with its glibc.
 LEGACY_POLICIES = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 
@@ -125,6 +127,21 @@ class Platform:
         return f"{self.libc.policy}_{self.arch}"
 
     @property
+    def is_musl(self) -> bool:
+        return self.libc.name == "musl"
+
+    @property
+    def installable_tags(self) -> list[str]:
+        """The platform tags of the wheels that such a machine takes, best first."""
+        major, newest = version_tuple(self.libc.version)
+        oldest = 0 if self.is_musl else 5
+        names: list[str] = []
+        for minor in range(newest, oldest - 1, -1):
+            libc = Libc(self.libc.name, f"{major}.{minor}")
+            names += filter(None, (libc.policy, libc.legacy_policy))
+        return [f"{name}_{self.arch}" for name in (*names, "linux")]
+
+    @property
     def with_older_tag(self) -> str:
         """The end of the name of a wheel that has the older glibc's tag too."""
         return ".".join(dict.fromkeys((manylinux(self.arch, OLDER_GLIBC).tag, self.tag)))
@@ -135,7 +152,7 @@ class Platform:
 
     def is_cross(self, host: str) -> bool:
         """Whether the build tools of such a host, which run on glibc, are for another platform."""
-        return self.arch != host or self.libc.name != "glibc"
+        return self.arch != host or self.is_musl
 
     def is_emulated(self, host: str) -> bool:
         """Whether its programs need an emulator on such a host."""
@@ -143,35 +160,45 @@ class Platform:
 
     def for_tools(self, arch: str) -> "Platform":
         """The platform that build tools run on, on this architecture, to build for this one."""
-        return manylinux(arch, max(self.libc.version, TOOLS_GLIBC, key=version_tuple))
+        glibc = TOOLS_GLIBC if self.is_musl else self.libc.version
+        return manylinux(arch, max(glibc, TOOLS_GLIBC, key=version_tuple))
+
+    def for_python(self, host: str) -> "Platform":
+        """The platform of a Python that runs on the host, without emulation, to build for this."""
+        return musllinux(host) if self.is_musl else self.for_tools(host)
 
 
 def manylinux(arch: str, glibc: str) -> Platform:
     return Platform(arch, Libc("glibc", glibc))
 
 
+def musllinux(arch: str, musl: str = MUSL) -> Platform:
+    return Platform(arch, Libc("musl", musl))
+
+
 def platform_of(tag: str) -> Platform | None:
-    """None for a platform tag that is not manylinux."""
+    """None for a platform tag that is neither manylinux nor musllinux."""
+    if on_musl := re.fullmatch(r"musllinux_(\d+)_(\d+)_(\w+)", tag):
+        return musllinux(on_musl[3], f"{on_musl[1]}.{on_musl[2]}")
     if modern := re.fullmatch(r"manylinux_(\d+)_(\d+)_(\w+)", tag):
         return manylinux(modern[3], f"{modern[1]}.{modern[2]}")
     name, _, arch = tag.partition("_")
     return manylinux(arch, LEGACY_POLICIES[name]) if name in LEGACY_POLICIES else None
 
 
-def family_name(arch: str, variant: str = "") -> str:
-    """What ends the ids of targets that differ only in their Python, such as x86_64-cu12."""
-    return f"{arch}-{variant}" if variant else arch
-
-
-def target_id(abi: str, family: str, libc: str = "glibc") -> str:
+def target_id(abi: str, arch: str, libc: str = "glibc", variant: str = "") -> str:
     """As cibuildwheel's identifiers are, such as cp311-manylinux_x86_64."""
-    return f"{abi}-{_POLICIES[libc]}_{family}"
+    plain = f"{abi}-{_POLICIES[libc]}_{arch}"
+    return f"{plain}-{variant}" if variant else plain
 
 
 def parse_target_id(text: str) -> tuple[str, str]:
-    """The ABI tag and the family's name, for a target that a manifest knows only by its id."""
+    """The ABI tag, and a name for all targets that differ from this one only in their Python.
+
+    That name is such as x86_64-cu12, or musllinux_x86_64.
+    """
     abi, _, rest = text.partition("-")
-    return abi, rest.partition("_")[2]
+    return abi, rest.removeprefix("manylinux_")
 
 
 def host_arch() -> str:

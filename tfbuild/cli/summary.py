@@ -13,7 +13,8 @@ from tfbuild.driver.manifest import Manifest, TargetResult
 from tfbuild.settings.readers import Flag
 from tfbuild.util.redaction import redact
 
-_CHOSEN_BY_TARGET = ("py", "arch", "output-dir", "no-test")
+_CHOSEN_BY_TARGET = ("py", "arch", "libc", "output-dir", "no-test")
+_MIRRORS = ("index-url", "channel-mirror", "debian-mirror")
 
 
 def show_summary(
@@ -61,8 +62,10 @@ def _shell_command(
     if result.failure and result.failure.kept_wheel:
         words += ["--wheel", _shown(output / result.failure.kept_wheel)]
     words += ["--py", result.python, "--arch", result.arch]
+    if result.libc != "glibc":
+        words += ["--libc", result.libc]
     for flag in flags:
-        if flag.spec.name in _CHOSEN_BY_TARGET or flag.spec.name in ("index-url", "channel-mirror"):
+        if flag.spec.name in _CHOSEN_BY_TARGET or flag.spec.name in _MIRRORS:
             continue
         if flag.spec.is_switch:
             words.append(f"--{flag.spec.name if flag.value == 'true' else flag.spec.negation}")

@@ -12,7 +12,7 @@ from tfbuild.files import write_atomically
 from tfbuild.locks.downloads_lock import DownloadPins
 from tfbuild.locks.migration import needs_of_0_1
 from tfbuild.plan import Target, built_for
-from tfbuild.platforms import Platform, Python, manylinux
+from tfbuild.platforms import Platform, Python, manylinux, musllinux
 from tfbuild.project.needs import Needs
 from tfbuild.settings.config import Config
 from tfbuild.settings.model import Settings
@@ -48,7 +48,8 @@ class TargetResult(Struct, kw_only=True):
     sha256: str | None = None
     python: Annotated[str, Meta(pattern=r"\A3\.[0-9]{1,2}t?\Z")]
     arch: Annotated[str, Meta(pattern=r"\A(x86_64|aarch64)\Z")]
-    glibc: Annotated[str, Meta(pattern=r"\A2\.[0-9]{2}\Z")]
+    libc: Literal["glibc", "musl"] = "glibc"
+    glibc: Annotated[str, Meta(pattern=r"\A2\.[0-9]{2}\Z")] | None  # None for musl
     variant: Annotated[str, Meta(pattern=r"\A[\w.-]*\Z")]
     cuda: Annotated[str, Meta(pattern=r"\A(1[2-9](\.[0-9]{1,2})?)?\Z")]
     mark: str
@@ -74,7 +75,8 @@ class TargetResult(Struct, kw_only=True):
             status="planned",
             python=target.python.name,
             arch=target.platform.arch,
-            glibc=target.platform.libc.version,
+            libc="musl" if target.platform.is_musl else "glibc",
+            glibc=None if target.platform.is_musl else target.platform.libc.version,
             variant=target.variant,
             cuda=target.cuda_version,
             mark=target.mark,
@@ -86,7 +88,7 @@ class TargetResult(Struct, kw_only=True):
     def target_with(self, settings: Settings) -> Target:
         """The recorded target, with these settings."""
         python = Python(self.python)
-        platform = manylinux(self.arch, self.glibc)
+        platform = manylinux(self.arch, self.glibc) if self.glibc else musllinux(self.arch)
         return Target(
             python,
             platform,

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,6 +33,15 @@ def side_by_side(machine: Machine, jobs: Sequence[Job], work: Callable[[Job], T]
     return process.map_in_threads(work, jobs, threads)
 
 
+@dataclass(frozen=True)
+class ReleasePlan:
+    """What the whole release needs, of which one run may make only a part."""
+
+    targets: tuple[str, ...] = ()
+    other_builds: tuple[str, ...] = ()
+    needs_sdist: bool = False
+
+
 class Matrix:
     """One `tfbuild wheel`. Its jobs have one output folder."""
 
@@ -40,10 +50,10 @@ class Matrix:
         run: Run,
         project: Project,
         jobs: list[Job],
-        whole: Sequence[str] = (),
+        release: ReleasePlan = ReleasePlan(),
         failed_folder: Path | None = None,
     ) -> None:
-        """`whole` has the ids of the release. Steps that fail are kept in any `failed_folder`."""
+        """Steps that fail are kept in any `failed_folder`."""
         self._run = run
         self._project = project
         self._jobs = jobs
@@ -63,9 +73,11 @@ class Matrix:
             source=_source_record(project.source, snapshot, self._output),
             source_date_epoch=run.resolver.actions.source_date_epoch,
             date=settings.date if settings.nightly else None,
-            matrix=list(whole),
+            matrix=list(release.targets),
             gpu_tests=run.settings.gpu_runner_arch,
             other_platforms=run.settings.other_platforms,
+            other_builds=release.other_builds,
+            needs_sdist=release.needs_sdist,
             targets=[],
             downloads=run.downloads.pins,
         )

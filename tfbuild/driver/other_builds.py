@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfbuild.driver.request import Request
-from tfbuild.platforms import CPUS, PYTHONS, Python, parse_target_id, target_id
+from tfbuild.platforms import CPUS, PYTHONS, Python, target_id
 from tfbuild.project.metadata import Project
 from tfbuild.project.source import read_pyproject
 from tfbuild.settings.cibuildwheel_builds import (
@@ -70,26 +70,25 @@ def other_builds(request: Request) -> list[Build]:
 
 
 def _planned_archs(request: Request) -> tuple[str, ...]:
-    families = (parse_target_id(name)[1] for name in request.whole_matrix())
-    return tuple(dict.fromkeys(family.partition("-")[0] for family in families))
+    return tuple(dict.fromkeys(target.platform.arch for target in request.release_targets()))
 
 
 def _on_linux(request: Request, options: OptionLevels, *, is_musl_only: bool) -> Iterator[Build]:
-    planned = request.whole_matrix()
+    planned = {target.plain_id for target in request.release_targets()}
     archs = list(_planned_archs(request))
     if options.patterns("archs") and not is_musl_only:
         archs += architectures(options.patterns("archs"), "linux", USUAL_ARCHS["linux"])
     for build in Selection(options).builds(archs):
-        is_musl = build.system.startswith("musllinux")
-        if is_musl or not (is_musl_only or build.id in planned or can_build(build)):
+        is_wanted = build.libc == "musl" or not (is_musl_only or can_build(build))
+        if is_wanted and build.id not in planned:
             yield build
 
 
 def can_build(build: Build) -> bool:
-    """Whether tfbuild has all that it takes."""
+    """Whether tfbuild has its Python, for its system."""
     python = _OWN_PYTHONS.get(build.python)
-    is_manylinux = build.system.startswith("manylinux") and build.arch in CPUS
-    return is_manylinux and python is not None and has_pinned_python(python, build.arch)
+    is_known = build.platform == "linux" and build.arch in CPUS
+    return is_known and python is not None and has_pinned_python(python, build.arch)
 
 
 def _has_python(own: Settings, abi: str, named: Sequence[str], *, has_table: bool) -> bool:
@@ -100,5 +99,5 @@ def _has_python(own: Settings, abi: str, named: Sequence[str], *, has_table: boo
         return abi in named or (has_table and not own.py)
     if own.py and _OWN_PYTHONS[abi].name not in own.py:
         return False
-    ids = (target_id(abi, arch) for arch in own.arch)
+    ids = (target_id(abi, arch, libc) for arch in own.arch for libc in own.libc)
     return any(matches(own.select or "*", name) and not matches(own.skip, name) for name in ids)

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from tfbuild import plan
 from tfbuild.cache import Cache
+from tfbuild.driver.handover import handed_over
 from tfbuild.driver.job import Job
 from tfbuild.driver.languages import with_languages
 from tfbuild.driver.lock import query
 from tfbuild.driver.run import Run
 from tfbuild.engines.machine import Machine
-from tfbuild.errors import Error, UsageError, nearest
+from tfbuild.errors import Error, NotBuildable, UsageError, abbreviate, nearest
 from tfbuild.executors.docker.images import Image
 from tfbuild.locks.folder import KINDS, LockFolder
 from tfbuild.platforms import host_arch
@@ -62,6 +63,8 @@ class Request:
         if not targets:
             ids = ", ".join(each.id for each in planned)
             raise UsageError(f"--only {' '.join(only)} matches no target", f"the targets are {ids}")
+        if left_out := handed_over(planned, self.locks):
+            targets = _without(targets, left_out)
         for target in targets:
             check_buildable(target, host_arch())
             check_waivers(target.settings)
@@ -70,7 +73,13 @@ class Request:
         return targets
 
     def whole_matrix(self) -> list[str]:
-        return plan.whole_matrix(self.config, self.project.requires_python, host_arch())
+        """The ids of the targets that tfbuild builds for a release."""
+        return [target.id for target in self.release_targets()]
+
+    def release_targets(self) -> list[plan.Target]:
+        targets = plan.whole_matrix(self.config, self.project.requires_python, host_arch())
+        left_out = handed_over(targets, self.locks)
+        return [target for target in targets if target.id not in left_out]
 
     def start(self, targets: Sequence[plan.Target], downloads: Replay | None = None) -> Run:
         """A run for these targets. Refuses, or warns of, locks that do not cover them."""
@@ -123,6 +132,18 @@ class Request:
 
     def images(self, only: Sequence[str] = ()) -> list[Image]:
         return self.machine(self.targets(only)).images.all()
+
+
+def _without(targets: list[plan.Target], left_out: dict[str, NotBuildable]) -> list[plan.Target]:
+    """Raises the first one's refusal if no target remains."""
+    kept = [target for target in targets if target.id not in left_out]
+    refusals = [left_out[target.id] for target in targets if target.id in left_out]
+    if not kept:
+        raise refusals[0]
+    if refusals:
+        cause = refusals[0].message.partition(": ")[2]
+        events.note(f"a release has cibuildwheel build {abbreviate(list(left_out), 2)}, as {cause}")
+    return kept
 
 
 def open_request(

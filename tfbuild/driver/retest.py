@@ -19,11 +19,13 @@ from tfbuild.plan import Target, built_for
 from tfbuild.platforms import (
     CPUS,
     GLIBCS,
+    MUSL,
     PYTHONS,
     Platform,
     Python,
     host_arch,
     manylinux,
+    musllinux,
 )
 from tfbuild.project.metadata import has_project
 from tfbuild.resolve.requirements import Requirements
@@ -101,12 +103,19 @@ def targets_of(wheel: Path, config: Config, host: str) -> list[Target]:
 
 def _platform_of(wheel: Path, wanted_glibc: str) -> Platform:
     tagged = strictest_platform(parse_name(wheel.name))
+    if tagged and tagged.arch in CPUS and tagged.tag in musllinux(tagged.arch).installable_tags:
+        return musllinux(tagged.arch)
     # A wheel that got the older tag is tested where it was built for, as its locks are for that.
     if tagged and wheel.stem.endswith(f"-{manylinux(tagged.arch, wanted_glibc).with_older_tag}"):
         return manylinux(tagged.arch, wanted_glibc)
-    if tagged and tagged.arch in CPUS and (glibc := covering_glibc(tagged.libc.version)):
+    if (
+        tagged
+        and not tagged.is_musl
+        and tagged.arch in CPUS
+        and (glibc := covering_glibc(tagged.libc.version))
+    ):
         return manylinux(tagged.arch, glibc)
-    hint = f"it must be manylinux for {' and '.join(CPUS)}, up to glibc {GLIBCS[-1]}"
+    hint = f"it must be for {' or '.join(CPUS)}, and up to glibc {GLIBCS[-1]} or musl {MUSL}"
     raise UsageError(f"{wheel.name} cannot be tested here", hint)
 
 

@@ -6,7 +6,7 @@ from tfbuild.cache.prune import prune_periodically
 from tfbuild.driver import failed_steps
 from tfbuild.driver.checks import preflight
 from tfbuild.driver.manifest import Manifest
-from tfbuild.driver.matrix import Matrix
+from tfbuild.driver.matrix import Matrix, ReleasePlan
 from tfbuild.driver.other_builds import needs_sdist, other_builds
 from tfbuild.driver.request import Request
 from tfbuild.plan import Target
@@ -25,9 +25,8 @@ def build_wheels(request: Request, targets: Sequence[Target]) -> Manifest:
     failed_folder = failed_steps.folder_of(request.cache, request.project.source)
     with request.start(targets) as run:
         jobs = [request.job(run, target, run.output) for target in targets]
-        matrix = Matrix(run, request.project, jobs, request.whole_matrix(), failed_folder)
-        matrix.manifest.other_builds = tuple(build.id for build in other_builds(request))
-        matrix.manifest.needs_sdist = needs_sdist(request)
-        manifest = matrix.run()
+        others = tuple(build.id for build in other_builds(request))
+        release = ReleasePlan(tuple(request.whole_matrix()), others, needs_sdist(request))
+        manifest = Matrix(run, request.project, jobs, release, failed_folder).run()
     prune_periodically(request.cache, request.settings.cache_size)
     return manifest

@@ -39,7 +39,7 @@ def bazel_files(request: Request) -> dict[str, str]:
 
 def bazelrc(request: Request) -> str:
     """A config for each image, for each Python, and for each target."""
-    targets = request.targets()
+    targets = [target for target in request.targets() if not target.platform.is_musl]
     machine = request.machine(targets)
     toolchains = [machine.toolchains.of(target) for target in targets]
     configs = {}

@@ -26,7 +26,7 @@ def are_hosted(rows: Iterable[Row]) -> bool:
 
 
 class Runners:
-    """A job does all Pythons of one architecture and variant, which share compiled objects."""
+    """A job does all Pythons of one architecture, libc and variant. They share objects."""
 
     def __init__(self, request: Request, targets: Sequence[Target]) -> None:
         self._request = request
@@ -53,6 +53,7 @@ class Runners:
         for number, (name, target) in enumerate(self._families.items()):
             on_arm = self._builds_on_arm(target)
             row = {"name": name, **self.on(settings.arm_runner if on_arm else settings.runner)}
+            row["only"] = "*-" + target.id.partition("-")[2]
             if settings.sdist:
                 row["sdist"] = number == 0
             if not locked_on_arm:

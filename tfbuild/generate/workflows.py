@@ -18,7 +18,6 @@ from tfbuild.generate.refusals import check_workflows
 from tfbuild.generate.repository import Repository
 from tfbuild.generate.runners import Runners, are_hosted
 from tfbuild.plan import Target
-from tfbuild.platforms import target_id
 from tfbuild.util.templating import render
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -87,7 +86,6 @@ def _values(request: Request, targets: Sequence[Target], repository: Repository)
         "after": called_workflow(repository.top, settings.after_release, "after-release"),
         "matrix": shlex.join(_matrix_flags(request, targets)),
         "presubmit_target": _presubmit_target(targets),
-        "family_pattern": target_id("*", "$NAME"),
         "action": partial(_action, on_enterprise_server=settings.enterprise_server),
         "text": _text,
         "place": place,
@@ -119,6 +117,8 @@ def _matrix_flags(request: Request, targets: Sequence[Target]) -> Iterator[str]:
     planned = [target.platform.arch for target in targets]
     archs = [arch for arch in request.settings.arch if arch in planned] or planned
     yield "--arch=" + ",".join(dict.fromkeys(archs))
+    if request.config.origins("libc"):
+        yield "--libc=" + ",".join(request.settings.libc)
     for name in ("py", "cuda", "variant"):
         if chosen := getattr(request.settings, name):
             yield f"--{name}={','.join(chosen)}"

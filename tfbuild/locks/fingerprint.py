@@ -38,7 +38,7 @@ def fingerprint(
     facts["sources"] = sources.declared
     facts[BOUNDS] = sources.bounds() if any(sources.bounds()) else None
     digests = {name: digest(value)[:8] for name, value in facts.items() if value}
-    return {"glibc": target.platform.libc.version} | digests
+    return {target.platform.libc.name: target.platform.libc.version} | digests
 
 
 def _build_facts(project: Project, target: Target, scripts: Sequence[str]) -> dict[str, object]:

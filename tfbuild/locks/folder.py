@@ -103,8 +103,8 @@ class LockFolder:
         return own if is_current else self.own_path(kind, plain)
 
     def own_path(self, kind: Kind, target: Target) -> Path:
-        ending = f"_{target.variant}.txt" if target.variant else ".txt"
-        return self.path / (_stem(kind, target.python.name) + ending)
+        variant = f"_{target.variant}" if target.variant else ""
+        return self.path / (_stem(kind, target.python.name) + variant + _suffix(target))
 
     def read(self, path: Path) -> Lock | None:
         if path not in self._read:
@@ -160,7 +160,8 @@ class LockFolder:
         """Those of the same variant first, then the plain ones, each from the nearest Python."""
         place = PYTHONS.index(target.python.name)
         pythons = sorted(PYTHONS, key=lambda name: abs(PYTHONS.index(name) - place))
-        for ending in (f"_{target.variant}.txt", ".txt", "_*.txt"):
+        endings = [f"_{target.variant}{_suffix(target)}", _suffix(target)]
+        for ending in dict.fromkeys([*endings, f"_{target.variant}.txt", ".txt", "_*.txt"]):
             for python in pythons:
                 yield from sorted(self.path.glob(_stem(kind, python) + ending))
 
@@ -190,3 +191,8 @@ class LockFolder:
 
 def _stem(kind: Kind, python: str) -> str:
     return f"{kind}_lock_{python.replace('.', '_')}"
+
+
+def _suffix(target: Target) -> str:
+    """No marker tells the libc, so musl has files of its own."""
+    return ".musl.txt" if target.platform.is_musl else ".txt"

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from tfbuild.driver.request import Request
-from tfbuild.errors import UsageError, abbreviate
+from tfbuild.errors import NotBuildable, UsageError, abbreviate
 from tfbuild.files import write_atomically
 from tfbuild.generate.own_source import own_source
 from tfbuild.generate.runners import HOSTED, is_hosted
+from tfbuild.locks.hooks_lock import hooks_of
 from tfbuild.migrate import test_command
 from tfbuild.migrate.cibuildwheel_table import save_jobs, skip_tests_on_rare_systems, table_path
 from tfbuild.migrate.migration import Migration
 from tfbuild.migrate.old_glibc import too_old_for
-from tfbuild.platforms import target_id
 from tfbuild.settings.config import USER_FILE
 from tfbuild.settings.editing import add_override, editing, key_of, restored_on_failure, set_value
 from tfbuild.settings.model import WORKFLOWS, Settings, specs
@@ -43,6 +43,8 @@ def save_settings(
         if migration and migration.builds and asked.settings.cibuildwheel:
             save_jobs(asked.project, migration.builds, migration.jobs)
         save(files["tfbuild"], settings)
+        if migration and "libc" in settings and not asked.config.own().origins("libc"):
+            save(files["tfbuild"], _for_refused_targets(reopen("init")))
         save(files["tfbuild"], _unpinned_targets(reopen("init")))
         if migration:
             migration.unread += _add_tests(reopen("init"), migration)
@@ -95,10 +97,24 @@ def _first_settings(request: Request, migration: Migration, *, hosted: bool) -> 
     return {name: value for name, value in chosen.items() if not request.config.own().origins(name)}
 
 
+def _for_refused_targets(request: Request) -> dict[str, object]:
+    """Has cibuildwheel build the musllinux wheels that tfbuild cannot, if there may be any.
+
+    What a hook installs shows only when it is locked.
+    """
+    platforms = list(dict.fromkeys([*request.settings.other_platforms, "linux"]))
+    try:
+        targets = request.targets()
+    except NotBuildable:
+        return {"other-platforms": platforms}
+    has_hooks = any(any(hooks_of(target)) for target in targets if target.platform.is_musl)
+    return {"other-platforms": platforms} if has_hooks else {}
+
+
 def _unpinned_targets(request: Request) -> dict[str, object]:
     """A `skip` for Pythons that tfbuild has for another CPU only, unless they were asked for."""
     unpinned = [
-        target_id(target.python.abi, target.platform.arch)
+        target.plain_id
         for target in request.targets()
         if not has_pinned_python(target.python, target.platform.arch)
     ]

@@ -136,6 +136,9 @@ def _with_other_cpythons(builds: set[Build], selections: dict[str, Selection]) -
 def _settings(migration: Migration, old: OldWorkflows) -> dict[str, object]:
     settings: dict[str, object] = {}
     builds = migration.builds
+    libcs = list(dict.fromkeys(build.libc for build in builds if can_build(build)))
+    if "musl" in libcs:
+        settings["libc"] = libcs
     if platforms := _other_platforms(builds):
         settings["other-platforms"] = platforms
     had_sdist = any(not file.tags for file in migration.release)

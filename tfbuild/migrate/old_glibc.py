@@ -50,6 +50,6 @@ def _needs_newer_glibc(wanted: Requirement, files: Sequence[Published], target: 
         if serves(file.file.name, target.python)
         for tag in file.tags
     }
-    platforms = filter(None, map(platform_of, tags))
+    platforms = (each for each in map(platform_of, tags) if each and not each.is_musl)
     libcs = [platform.libc for platform in platforms if platform.arch == target.platform.arch]
     return bool(libcs) and "any" not in tags and not any(libc.legacy_policy for libc in libcs)

@@ -38,6 +38,7 @@ class Network:
     offline: bool = False
     index_url: str = ""
     channel_mirror: str = ""
+    debian_mirror: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """The files that tell a backend how to build a project."""
 
+import os
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from tfbuild.project.metadata import Project
@@ -17,6 +19,11 @@ MANIFESTS = (
     "Cargo.toml",
 )
 _BUILD_SCRIPTS = ("setup.py", "*build*.py", "*build*.sh", "CMakeLists.txt", "meson.build")
+# Sources there are no sign of a language: Eigen has Fortran for its tests, and numpy for f2py's.
+_OTHER_FOLDERS = re.compile(
+    r"(?i)\..*|.*(test|example|bench|eigen).*|docs?|build|dist|node_modules|site-packages"
+)
+_DEPTH = 3
 _COMMENT = re.compile(r"(?m)(^|\s)#.*")
 
 
@@ -31,6 +38,16 @@ def build_scripts(project: Project, folders: set[Path]) -> Iterator[str]:
     paths += [project.folder / folder / f"{module}.py" for folder in project.backend_path]
     for path in filter(Path.is_file, sorted(paths)):
         yield read_start(path, MAX_TEXT_BYTES).decode(errors="replace")
+
+
+def has_sources(project: Project, name: re.Pattern[str]) -> bool:
+    """Whether a file with such a name lies near the top of the package."""
+    for folder, subfolders, files in os.walk(project.folder):
+        if any(map(name.fullmatch, files)):
+            return True
+        is_deepest = len(Path(folder).relative_to(project.folder).parts) == _DEPTH
+        subfolders[:] = [] if is_deepest else filterfalse(_OTHER_FOLDERS.fullmatch, subfolders)
+    return False
 
 
 def folders_upwards(project: Project) -> list[Path]:

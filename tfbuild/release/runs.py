@@ -97,10 +97,11 @@ class Release:
     def _is_wanted(self, path: Path) -> bool:
         if not _platform_names(path) & self.other_platforms:
             return False
-        if "manylinux" not in path.name.rpartition("-")[2]:
-            return True
         # Nothing may take the place of a wheel that tfbuild has tested.
-        return _serves_any(path, self.other_builds) and not _serves_any(path, self.planned)
+        if _serves_any(path, self.planned):
+            return False
+        is_manylinux = "manylinux" in path.name.rpartition("-")[2]
+        return not is_manylinux or _serves_any(path, self.other_builds)
 
     def strays(self) -> list[Path]:
         """The files under its folders that are neither tfbuild's nor asked for."""
@@ -142,7 +143,9 @@ class Release:
         # Where the builds did not record identifiers, one wheel of a platform must do.
         known = {name for path in others for name in _platform_names(path)}
         known |= {build.platform for build in expected}
-        known |= {"musllinux" for build in expected if build.system.startswith("musllinux")}
+        known |= {"musllinux" for build in expected if build.libc == "musl"}
+        if any("-musllinux_" in name for name in self.planned):  # tfbuild may have left it none
+            known |= {"linux", "musllinux"}
         for name in sorted(self.other_platforms - known):
             yield Problem(name, "is missing; its job left no wheel")
         if self.needs_sdist and not any(build.manifest.sdist for build in self.builds):

@@ -125,7 +125,7 @@ class Actions:
         pins = inputs.pins or requirements.for_build(inputs.adjustments.dynamic)
         trees = {REQUIREMENTS: requirements.prefix("build", pins, target.platform)}
         if is_cross_build(target, self.machine.host, inputs.adjustments):
-            native = target.platform.for_tools(self.machine.host)
+            native = target.platform.for_python(self.machine.host)
             trees[TARGET_REQUIREMENTS] = trees[REQUIREMENTS]
             trees[REQUIREMENTS] = requirements.prefix("build", pins, native)
         if isinstance(step, Build) and (suppliers := _suppliers(inputs, pins)):

@@ -24,7 +24,7 @@ def own_requirements(requirements: Requirements) -> Requirements:
     own = replace(
         target,
         python=BEFORE_ALL_PYTHON,
-        platform=target.platform.for_tools(requirements.resolver.machine.host),
+        platform=target.platform.for_python(requirements.resolver.machine.host),
         needs=Needs(build=target.needs.before_all),
     )
     return Requirements(requirements.resolver, requirements.project, own, None)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from tfbuild.errors import UsageError, abbreviate
+from tfbuild.errors import NotBuildable, UsageError, abbreviate
 from tfbuild.locks import hooks_lock
 from tfbuild.locks.inputs import hook_inputs
 from tfbuild.locks.lockfile import parse_pins, render_pins
@@ -18,17 +18,26 @@ from tfbuild.resolve.requirements import Requirements
 from tfbuild.steps.result import (
     BuildRequirements,
     Emulation,
+    GccRuntime,
     HookNeeds,
     Libraries,
     Missing,
     OlderHeaders,
     Suppliers,
 )
-from tfbuild.toolchain.toolchain import package_sets
+from tfbuild.toolchain.toolchain import check_buildable, package_sets
 from tfbuild.util.digests import digest
 from tfbuild.util.serialize import to_json
 
 _UNAVAILABLE = "unavailable.json"
+
+
+class HooksNotBuildable(NotBuildable):
+    """A hook asks for what cannot be had for its `target`, whose needs include that."""
+
+    def __init__(self, refusal: NotBuildable, target: Target) -> None:
+        super().__init__(f"{refusal.message}, which a hook installs", refusal.hint)
+        self.target = target
 
 
 def settled(inputs: Inputs) -> Inputs:
@@ -44,6 +53,9 @@ def extend(inputs: Inputs, missing: Missing) -> Inputs:
     match missing:
         case HookNeeds():
             return replace(inputs, requirements=_with_hook_needs(inputs.requirements, missing))
+        case GccRuntime():
+            target = replace(inputs.requirements.target, has_gcc_runtime=True)
+            return replace(inputs, requirements=replace(inputs.requirements, target=target))
         case Suppliers(declared):
             return settled(replace(inputs, declared=declared))
         case BuildRequirements(requirements):
@@ -63,6 +75,8 @@ def describe(missing: Missing, target: Target) -> str:
     match missing:
         case HookNeeds():
             return f"starting again with {abbreviate(new_needs(missing, target))}, for its hooks"
+        case GccRuntime():
+            return "starting again with libstdc++, libgomp and libatomic for musl"
         case Suppliers():
             return "building again with the wheels of supplied-by"
         case BuildRequirements(requirements):
@@ -90,11 +104,19 @@ def _with_hook_needs(requirements: Requirements, asked: HookNeeds) -> Requiremen
         lacking = abbreviate(new_needs(asked, target))
         requirements.report_stale(f"a hook asks for {lacking}, which is not locked")
     needs = target.needs.adding(asked.root, asked.need)
+    _require_buildable(replace(target, needs=needs), requirements.resolver.machine.host)
     unavailable = _unavailable(_with_needs(requirements, needs), asked.need)
     needs = replace(needs, unavailable=needs.unavailable + unavailable)
     if asked.root == "before_all":
         needs = replace(needs, before_all_pins=_before_all_pins(_with_needs(requirements, needs)))
     return _with_needs(requirements, needs)
+
+
+def _require_buildable(target: Target, host: str) -> None:
+    try:
+        check_buildable(target, host)
+    except NotBuildable as error:
+        raise HooksNotBuildable(error, target) from None
 
 
 def _with_needs(requirements: Requirements, needs: Needs) -> Requirements:

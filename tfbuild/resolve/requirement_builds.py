@@ -121,7 +121,14 @@ def _target_for(project: Project, target: Target, pin: Pin, path: Path) -> Targe
         language=tuple(name for name in needed if not brings(tools, name)),
         **{name: getattr(target.settings, name) for name in names},
     )
-    return replace(target, mark="none", settings=settings, plain_settings=settings, needs=Needs())
+    return replace(
+        target,
+        mark="none",
+        settings=settings,
+        plain_settings=settings,
+        needs=Needs(),
+        has_gcc_runtime=False,
+    )
 
 
 def _warn_of_own_sources(project: Project, pin: Pin, sources: Sources) -> None:

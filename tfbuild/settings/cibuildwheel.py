@@ -36,18 +36,14 @@ def read_cibuildwheel(root: Path, own: Config, environ: Mapping[str, str]) -> Co
     return _Reader(sources, own).read() if sources else Config()
 
 
-def _identifier(python: str, arch: str) -> str:
-    return target_id(Python(python).abi, arch)
+def _identifier(python: str, arch: str, libc: str) -> str:
+    return target_id(Python(python).abi, arch, libc)
 
 
-def _why_skipped(build: Build, other_platforms: tuple[str, ...]) -> str:
-    """What tfbuild lacks for it; empty if it is built, by either tool."""
-    if "linux" in other_platforms:
-        return ""
+def _why_skipped(build: Build) -> str:
+    """What tfbuild lacks for it; empty if nothing."""
     if build.arch not in CPUS:
         return build.arch
-    if build.system.startswith("musllinux"):
-        return "" if "musllinux" in other_platforms else "musllinux"
     if build.python not in CPYTHONS:
         return "PyPy" if build.python.startswith("pp") else "GraalPy"
     return "" if any(Python(name).abi == build.python for name in PYTHONS) else build.python
@@ -90,22 +86,40 @@ class _Reader:
 
     def _selected(self, archs: tuple[str, ...]) -> dict[str, str]:
         """Each identifier with its architecture. What our own settings name is always built."""
-        wanted = {
-            pair for pair in product(PYTHONS, CPUS) if self._selection.wants(_identifier(*pair))
-        }
-        some_pythons = {python for python, _ in wanted} or set(PYTHONS)
-        for arch in set(self._ours.arch) - {arch for _, arch in wanted}:
-            wanted |= set(product(some_pythons, [arch]))
-        some_archs = {arch for _, arch in wanted}.intersection(archs) or set(archs)
-        for python in set(self._ours.py) - {python for python, arch in wanted if arch in archs}:
-            wanted |= set(product([python], some_archs))
+        named = [libc for listed in self._own.values_of("libc") for libc in listed] or ["glibc"]
+        wanted = {libc: self._wanted_on(libc) for libc in dict.fromkeys(named)}
+        is_any_wanted = any(wanted[libc] for libc in self._ours.libc)
         reachable = archs if not self._own.variants else tuple(CPUS)
-        return {
-            _identifier(python, arch): arch
-            for arch in reachable
-            for python in PYTHONS
-            if (python, arch) in wanted
-        }
+        selected: dict[str, str] = {}
+        for libc, pairs in wanted.items():
+            if pairs or not is_any_wanted:
+                widened = self._with_own(pairs, archs)
+                selected |= {
+                    _identifier(python, arch, libc): arch
+                    for arch, python in product(reachable, PYTHONS)
+                    if (python, arch) in widened
+                }
+        return selected
+
+    def _wanted_on(self, libc: str) -> set[tuple[str, str]]:
+        """The pairs of a Python and an architecture that cibuildwheel's selectors keep."""
+        pairs = product(PYTHONS, CPUS)
+        return {pair for pair in pairs if self._selection.wants(_identifier(*pair, libc))}
+
+    def _with_own(
+        self, pairs: set[tuple[str, str]], archs: tuple[str, ...]
+    ) -> set[tuple[str, str]]:
+        """And each architecture and Python of our own settings that no libc has."""
+        anywhere = pairs.union(*map(self._wanted_on, self._ours.libc))
+        some_pythons = {python for python, _ in pairs} or set(PYTHONS)
+        own_archs = self._ours.arch
+        if not pairs and self._own.origins("libc"):
+            own_archs = archs
+        lacking_archs = set(own_archs) - {arch for _, arch in anywhere}
+        added = set(product(some_pythons, lacking_archs))
+        some_archs = {arch for _, arch in pairs | added}.intersection(archs) or set(archs)
+        built = {python for python, arch in anywhere | added if arch in archs}
+        return pairs | added | set(product(set(self._ours.py) - built, some_archs))
 
     def _note_skipped(self, archs: list[str]) -> None:
         if "cpython-freethreading" in self._sources.patterns("enable"):
@@ -117,8 +131,11 @@ class _Reader:
         if retired := [name for name in named if all(build.python != name for build in BUILDS)]:
             self._note(f"left out, as neither tool builds them any more: {', '.join(retired)}")
         handed_over = self._ours.other_platforms
-        reasons = (_why_skipped(build, handed_over) for build in self._selection.builds(archs))
-        if skipped := sorted(set(filter(None, reasons))):
+        builds = [] if "linux" in handed_over else self._selection.builds(archs)
+        is_musl_said = "musllinux" in handed_over or self._own.values_of("libc")
+        if not is_musl_said and any(build.libc == "musl" for build in builds):
+            self._note('skipped musllinux; libc = ["glibc", "musl"] builds it too')
+        if skipped := sorted(set(filter(None, map(_why_skipped, builds)))):
             self._note(
                 f"skipped, as tfbuild does not build them: {', '.join(skipped)}; "
                 'other-platforms = ["linux"] has cibuildwheel add them to a release'

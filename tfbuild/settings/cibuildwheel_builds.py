@@ -68,6 +68,13 @@ class Build:
         return f"{self.python}-{self.system}"
 
     @property
+    def libc(self) -> str:
+        """Empty unless it is for Linux."""
+        if self.platform != "linux":
+            return ""
+        return "musl" if self.system.startswith("musllinux") else "glibc"
+
+    @property
     def minor(self) -> int:
         return int(self.python[3:].partition("_")[0].removesuffix("t"))
 

@@ -3,7 +3,7 @@
 from tfbuild.settings.model import Spec
 
 _BUILDING = ("matrix", "build", "check", "test", "lock", "run")
-_NETWORK = ("index-url", "channel-mirror", "offline")
+_NETWORK = ("index-url", "channel-mirror", "debian-mirror", "offline")
 _EVERYTHING = (*_BUILDING, "generate")
 TAKES = {
     "wheel": _BUILDING,

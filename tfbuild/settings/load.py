@@ -34,13 +34,15 @@ def load_config(
 
 
 def network_of(settings: Settings) -> Network:
-    return Network(settings.offline, settings.index_url, settings.channel_mirror)
+    return Network(
+        settings.offline, settings.index_url, settings.channel_mirror, settings.debian_mirror
+    )
 
 
 def _register_secrets(config: Config, environ: Mapping[str, str]) -> None:
     for assignment in config.assignments:
         name = assignment.spec.name
-        if name in ("index-url", "channel-mirror", "remote-cache"):
+        if name in ("index-url", "channel-mirror", "debian-mirror", "remote-cache"):
             register_server(assignment.value)
         elif name == "index":
             for _, url in assignment.value:

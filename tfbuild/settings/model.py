@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal
 
+from tfbuild.platforms import LIBCS
 from tfbuild.settings import kinds, values
 from tfbuild.settings.kinds import Command, List, Pairs, Scalar, Table
 from tfbuild.settings.values import Download
@@ -104,6 +105,9 @@ class Settings:
     arch: tuple[str, ...] = setting(
         "matrix", List(values.arch), (), "ARCHS",
         "x86_64 or aarch64. Default: this machine's.")
+    libc: tuple[str, ...] = setting(
+        "matrix", List(values.one_of(*LIBCS)), ("glibc",), "LIBCS",
+        "glibc for manylinux wheels, musl for musllinux wheels, or both.")
     cuda: tuple[str, ...] = setting(
         "matrix", List(values.cuda), (), "VERSIONS",
         "none, 12, 13 or a minor such as 12.6. Each makes a variant, cu12 or cu13.")
@@ -268,6 +272,8 @@ class Settings:
         "run", _TEXT, "", "URL", "A mirror of PyPI. Default: the one set for uv or pip.")
     channel_mirror: str = setting(
         "run", _TEXT, "", "URL", "A mirror of conda-forge. Default: the one set for conda.")
+    debian_mirror: str = setting(
+        "run", _TEXT, "", "URL", "A mirror of Debian, which has musl. Default: Debian's own.")
     download_login: tuple[str, ...] = setting(
         "run", List(), (), "HOST", "A host whose recorded downloads get this machine's login.")
     executor: str = setting(

@@ -172,4 +172,4 @@ class Action(Struct, frozen=True, kw_only=True):
 
 def is_cross_build(target: Target, host: str, adjustments: Adjustments) -> bool:
     emulates = target.settings.emulate_build or adjustments.emulates
-    return target.platform.is_cross(host) and not emulates
+    return target.platform.is_emulated(host) and not emulates

@@ -57,7 +57,13 @@ class Libraries(Struct, frozen=True, tag=True):
     sonames: tuple[str, ...]
 
 
-Missing = HookNeeds | BuildRequirements | Suppliers | Emulation | OlderHeaders | Libraries
+class GccRuntime(Struct, frozen=True, tag=True):
+    """A build for musl compiled C++, or asked for OpenMP or libatomic."""
+
+
+Missing = (
+    HookNeeds | BuildRequirements | Suppliers | Emulation | OlderHeaders | Libraries | GccRuntime
+)
 
 
 class Incomplete(Exception):

@@ -32,8 +32,12 @@ def _entries(key: str) -> Iterator[tuple[str, Known]]:
 
 
 def plain_name(package: str) -> str:
-    """Without the version or architecture that yum and apt-get accept after it."""
-    name = re.split(r"[=:<>]|\.(?:x86_64|aarch64|noarch)$", package)[0].strip().removeprefix("@")
+    """Without the version or architecture that yum, apt-get and apk accept after it."""
+    name = (
+        re.split(r"[=:<>~]|(?<=\w)@|\.(?:x86_64|aarch64|noarch)$", package)[0]
+        .strip()
+        .removeprefix("@")
+    )
     return name if name in dict(_entries("names")) else re.sub(r"-\d[\w.*-]*$", "", name)
 
 
@@ -69,8 +73,10 @@ def by_package(package: str) -> Known | None:
     """A library's run-time package leads to the same one as its headers."""
     known = dict(_entries("names"))
     name = plain_name(package)
-    stem = name.removesuffix("-libs").removesuffix("-static")
-    return next(filter(None, map(known.get, (name, f"{stem}-devel", f"{stem}-dev"))), None)
+    stem = name.removesuffix("-libs").removesuffix("-static").removesuffix("-dev")
+    # Alpine's names are those of the other two, with or without "lib".
+    names = (name, f"{stem}-devel", f"{stem}-dev", f"lib{stem}-devel", f"lib{stem}-dev")
+    return next(filter(None, map(known.get, names)), None)
 
 
 def by_header(header: str) -> Known | None:

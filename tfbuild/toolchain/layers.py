@@ -3,6 +3,7 @@
 from tfbuild.parts.cpython.layers import python_layer
 from tfbuild.parts.desktop.layers import desktop_layers
 from tfbuild.parts.glibc.layers import system_layer
+from tfbuild.parts.musl.layers import musl_layer
 from tfbuild.parts.tools.layers import tools_layer
 from tfbuild.platforms import GLIBCS, Platform, Python
 from tfbuild.toolchain.layer import Layer
@@ -27,7 +28,7 @@ class Layers(Catalog):
 
     def system(self, platform: Platform) -> Layer:
         """The libraries that a machine with this tag is sure to have."""
-        return system_layer(self, platform)
+        return musl_layer(self, platform.arch) if platform.is_musl else system_layer(self, platform)
 
     def desktop(self, platform: Platform) -> dict[str, Layer]:
         """By soname: the other libraries that the tag allows."""

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 CHANNEL = "conda-forge"
 PYPI = "pypi"
+DEBIAN = "debian"  # in place of a subdir, its files have their source package
 SOURCE = "source"  # in place of a subdir: an sdist
 
 
 @dataclass(frozen=True, order=True)
 class Package:
-    """One file of a conda channel or of PyPI, pinned by its hash."""
+    """One file of a conda channel, of PyPI or of Debian, pinned by its hash."""
 
     channel: str
     subdir: str
@@ -22,6 +23,8 @@ class Package:
     @property
     def parts(self) -> list[str]:
         """The name, the version and the build."""
+        if self.channel == DEBIAN:
+            return self.file.removesuffix(".deb").removesuffix(".orig.tar.gz").split("_")
         if self.channel == PYPI:
             name, *rest = self.file.removesuffix(".whl").removesuffix(".tar.gz").split("-", 2)
             return [name.replace("_", "-"), *rest]
@@ -29,7 +32,9 @@ class Package:
 
     @property
     def kind(self) -> str:
-        """conda, wheel or sdist: the module of `unpack/` that handles it."""
+        """conda, debian, wheel or sdist: the module of `unpack/` that handles it."""
+        if self.channel == DEBIAN:
+            return "debian"
         if self.channel != PYPI:
             return "conda"
         return "sdist" if self.subdir == SOURCE else "wheel"

@@ -10,6 +10,7 @@ from tfbuild.toolchain.launcher.drivers import Driver, Flags
 from tfbuild.toolchain.layer import Builder, FolderOf, Layer
 from tfbuild.toolchain.root import Root
 from tfbuild.toolchain.sets import PackageSet, PinsOf
+from tfbuild.wheels.component import Component
 from tfbuild.wheels.elf import Elf, Import
 
 _BASE_ENV = {
@@ -84,6 +85,8 @@ class Runtime:
     # that it was linked, or "" if it always is.
     implicit_archives: Mapping[str, str] = field(default_factory=dict)
     licenses: str = ""  # a glob of the texts for a package that has none
+    # For a layer that a builder made: the package that all of its libraries were made from.
+    made_from: Callable[[], Component] | None = None
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Shim:
     library: str
     script: Path
     arguments: tuple[str, ...]
-    archive: str  # a glob of where its code comes from, in the layer of the part's runtime
+    archive: str  # a glob of where its code comes from, in the part's first runtime
     # Why a symbol cannot be supplied, as far as that is known without linking.
     refusal: Callable[[FolderOf, Import], Error | None]
     # Symbols that a file needs of it even though it does not import them.
@@ -116,7 +119,7 @@ class Part:
     image_label: str = ""  # tells its images from those of the default settings
     drivers: tuple[Driver, ...] = ()
     shared_flags: tuple[Flags, ...] = ()  # with which every compiler finds this part's files
-    runtime: Runtime | None = None
+    runtimes: tuple[Runtime, ...] = ()
     shims: tuple[Shim, ...] = ()
     gpu_architectures: tuple[str, ...] = ()
     # By soname: a layer that tests get if the wheel needs that library and there is no GPU.

@@ -7,20 +7,25 @@ from functools import cache
 from pathlib import Path
 
 from tfbuild.errors import UsageError
-from tfbuild.toolchain.packages import Package
+from tfbuild.toolchain.packages import DEBIAN, Package
 from tfbuild.util.text import read_toml
 
 SHIPPED_PINS = Path(__file__).with_name("pins.toml")
 _FORMAT = 1
-_PIN = re.compile(r"([\w-]+)/([\w-]+)/([\w.+!-]+\.(?:conda|tar\.bz2|whl)) +sha256:([0-9a-f]{64})")
+_FILE = r"[\w.+!~-]+\.(?:conda|tar\.bz2|whl|deb|orig\.tar\.gz)"
+_PIN = re.compile(rf"([\w-]+)/([\w-]+)/({_FILE}) +sha256:([0-9a-f]{{64}})")
 PinTable = dict[str, tuple[Package, ...]]
 
 
 def parse_pin(text: object, origin: str) -> Package:
     match = _PIN.fullmatch(str(text).strip())
-    if not match or match[3].count("-") < 2:
+    if not match or not _has_name_and_version(match[1], match[3]):
         raise UsageError(f"{origin}: {text!r} is not a pin", "restore the file, or lock afresh")
     return Package(*match.groups())
+
+
+def _has_name_and_version(channel: str, file: str) -> bool:
+    return "_" in file if channel == DEBIAN else file.count("-") >= 2
 
 
 def read_pins(path: Path) -> tuple[PinTable, str]:

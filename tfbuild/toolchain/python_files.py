@@ -9,7 +9,7 @@ _RARELY_IMPORTED = r"/(tests?|idlelib|lib2to3|turtledemo|tkinter|pydoc_data)/"
 
 def sysconfig_data(python: Path) -> Path:
     """The module that holds this Python's build variables."""
-    return next(python.glob("lib/python3.*/_sysconfigdata_*_linux_*-linux-gnu.py"))
+    return next(python.glob("lib/python3.*/_sysconfigdata_*_linux_*-linux-*.py"))
 
 
 def compile_bytecode(python: Path, folder: Path, shown_as: str, invalidation: str) -> None:

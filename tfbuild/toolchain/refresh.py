@@ -22,14 +22,16 @@ _PARTS: tuple[dict[str, object], ...] = (
     {"cuda": ["none", "12", "13"]},
     {"language": ["rust", "fortran"], "compiler": "clang"},
 )
+_MUSL: dict[str, object] = {"libc": "musl", "language": "rust"}
 
 
 def default_sets() -> list[PackageSet]:
     """Those of every target that leaves the toolchain's other settings at their defaults."""
     sets: dict[str, PackageSet] = {}
-    for glibc, parts in product(GLIBCS, _PARTS):
-        matrix = {"arch": list(CPUS), "glibc": glibc, **parts}
-        for target in plan(read_table(matrix, "the default matrix"), SpecifierSet(), _HOST):
+    matrices = [{"glibc": glibc, **parts} for glibc, parts in product(GLIBCS, _PARTS)]
+    for matrix in (*matrices, _MUSL):
+        config = read_table({"arch": list(CPUS), **matrix}, "the default matrix")
+        for target in plan(config, SpecifierSet(), _HOST):
             on_demand = outline(target, _HOST).on_demand.values()
             wanted = package_sets(target, _HOST) + [s for layer in on_demand for s in layer.sets]
             sets |= {each.name: each for each in wanted}

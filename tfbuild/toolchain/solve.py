@@ -18,7 +18,7 @@ from tfbuild.network.downloads import fetch_unpinned, file_name
 from tfbuild.network.http import NotFound
 from tfbuild.platforms import CPUS, GLIBCS, manylinux, version_tuple
 from tfbuild.toolchain.channel import Channel, OtherChannel
-from tfbuild.toolchain.packages import CHANNEL, PYPI, Package
+from tfbuild.toolchain.packages import CHANNEL, DEBIAN, PYPI, Package
 from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.toolchain.repodata import bad_list, repodata
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet
@@ -37,6 +37,8 @@ def solve(
     exclude_newer: str = "",
 ) -> tuple[Package, ...]:
     """The newest packages that fit, but those in `keep` where they still do."""
+    if wanted.channel == DEBIAN:
+        return shipped_pins()[wanted.name]  # tfbuild's own code is written for these releases
     with _one_at_a_time, events.activity(wanted.name, "solve"):
         if wanted.channel == PYPI:
             return _solve_wheels(wanted, cache, network)

@@ -14,9 +14,10 @@ from tfbuild.indexes.simple_api import files_of
 from tfbuild.network import Network, fetch
 from tfbuild.platforms import TOOLS_GLIBC, manylinux
 from tfbuild.toolchain.channel import VANISHED, Channel
+from tfbuild.toolchain.debian import fetch_from_debian
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.packages import Package
-from tfbuild.toolchain.unpack import conda, sdist, wheel
+from tfbuild.toolchain.unpack import conda, debian, sdist, wheel
 from tfbuild.util import events
 
 
@@ -47,6 +48,9 @@ class Store:
         with events.activity(layer.name, "install"), self.cache.scratch() as scratch:
             if archives:
                 conda.unpack(archives, folder, layer.path, scratch)
+            for package in packages["debian"]:
+                archive = fetch_from_debian(package, self.cache, self.network)
+                debian.unpack(package, archive, folder, scratch)
             for package in packages["sdist"]:
                 sdist.unpack(self._fetch_sdist(package), folder)
             if wheels := packages["wheel"]:

@@ -3,11 +3,21 @@
 from functools import cache
 from pathlib import Path
 
-from tfbuild.platforms import CPUS, GLIBCS, PYTHONS, Platform, Python, manylinux, version_tuple
+from tfbuild.platforms import (
+    CPUS,
+    GLIBCS,
+    MUSL,
+    PYTHONS,
+    Platform,
+    Python,
+    manylinux,
+    version_tuple,
+)
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.layers import Layers
-from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.toolchain.store import Store
+from tfbuild.toolchain.toolchain import has_pinned_python
+from tfbuild.wheels import musl
 from tfbuild.wheels.elf import read_elf
 
 
@@ -25,6 +35,8 @@ class SystemSymbols:
 
     def exports_of(self, platform: Platform, name: str) -> frozenset[str] | None:
         """Of a library, by its soname, or of the Python with an ABI tag. None if unknown."""
+        if platform.is_musl:
+            return self._exports_on_musl(platform, name)
         path = self._file_of(platform, name)
         return _exports_in(path) if path and path.is_file() else None
 
@@ -34,6 +46,14 @@ class SystemSymbols:
         if layer and self._store.network.offline and not self._store.cache.has("layers", layer.key):
             return None
         return self.exports_of(platform, name)
+
+    def _exports_on_musl(self, platform: Platform, name: str) -> frozenset[str] | None:
+        if not musl.LIBC.fullmatch(name):  # zlib and Python export the same on any libc
+            return self.exports_of(platform.for_tools(platform.arch), name)
+        if platform.arch not in CPUS or version_tuple(platform.libc.version) > version_tuple(MUSL):
+            return None
+        (library,) = self._store.folder_of(self._layers.system(platform)).glob("lib64/*")
+        return musl.LOADER_ALIASES.union(_exports_in(library) or ())
 
     def _desktop_layer(self, platform: Platform, name: str) -> Layer | None:
         """They export the same names on both architectures, and x86_64 has the older releases."""
@@ -51,14 +71,10 @@ class SystemSymbols:
             return self._store.folder_of(system) / "lib64" / name
         for python in map(Python, PYTHONS):
             # A Python exports the same names on both architectures.
-            if python.abi == name and self._is_pinned(python):
+            if python.abi == name and has_pinned_python(python, "x86_64"):
                 folder = self._store.folder_of(self._layers.python(python, self._layers.host))
                 return next(folder.glob("lib/libpython3*.so.1.0"), folder / "bin/python3")
         return None
-
-    def _is_pinned(self, python: Python) -> bool:
-        sets = self._layers.python(python, "x86_64").sets
-        return all(wanted.name in shipped_pins() for wanted in sets)
 
 
 @cache

@@ -38,11 +38,13 @@ class Toolchain:
 
     @cached_property
     def native_python(self) -> Layer:
+        """The host can run it. A root has it at the same path, or else its copy for musl."""
         return self.layers.python(self.target.python, self.layers.host)
 
     @cached_property
     def target_python(self) -> Layer:
-        return self.layers.python(self.target.python, self.target.platform.arch)
+        path = paths.python(self.target.python, self.target.platform.arch)
+        return next(layer for layer in self.test_root.layers if layer.path == path)
 
     @cached_property
     def image_name(self) -> str:
@@ -87,7 +89,7 @@ class Toolchain:
     @property
     def runtimes(self) -> list[Runtime]:
         """The last part's first, so that the project's own libraries win over a compiler's."""
-        return [part.runtime for part in reversed(self.parts) if part.runtime]
+        return [runtime for part in reversed(self.parts) for runtime in part.runtimes]
 
     @property
     def hints(self) -> list[tuple[str, str]]:
@@ -154,7 +156,7 @@ def check_buildable(target: Target, host: str) -> None:
 
 def package_sets(target: Target, host: str) -> list[PackageSet]:
     """Every set that building and testing the target needs. Solves nothing."""
-    toolchain = outline(target, host)
+    toolchain = outline(replace(target, has_gcc_runtime=True), host)
     sets = list(Layers(host, _no_pins).sandbox().sets)
     for root in (*toolchain.build_roots, toolchain.test_root):
         sets += root.sets()

@@ -47,6 +47,8 @@ def _program() -> str:
 
 def platform_option(platform: Platform) -> str:
     """The flag that has uv choose wheels for this platform."""
+    if platform.is_musl:
+        return f"--python-platform={platform.triple('unknown')}"
     return f"--python-platform={platform.arch}-{platform.libc.policy}"
 
 

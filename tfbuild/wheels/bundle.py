@@ -185,6 +185,8 @@ class Bundler:
         edit = visit.edit
         if library in self._graph.found.get(edit.member, {}):
             return
+        if self._policy.is_of_other_libc(library):
+            return  # verify refuses it
         if library in self._supplied:
             edit.folders.append(self._supplied[library])
             self.left_outside.add(library)

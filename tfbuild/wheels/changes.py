@@ -67,11 +67,12 @@ def _tags(old: Wheel, new: Wheel) -> Iterator[Change]:
     lose_system = any(not any(reach.serves_system(b, a) for b in systems[1]) for a in systems[0])
     platforms = ([tag.platform for tag in tags] for tags in (before, after))
     yield replace(_compared("platform tags", *platforms), is_loss=lose_system)
-    yield _compared("oldest glibc", *map(_oldest_glibc, systems))
+    for libc, family in (("glibc", "manylinux"), ("musl", "musllinux")):
+        yield _compared(f"oldest {libc}", *(_oldest(family, each) for each in systems))
 
 
-def _oldest_glibc(systems: set[reach.System]) -> list[str]:
-    versions = sorted(system.oldest for system in systems if system.family == "manylinux")
+def _oldest(family: str, systems: set[reach.System]) -> list[str]:
+    versions = sorted(system.oldest for system in systems if system.family == family)
     return [".".join(map(str, version)) for version in versions[:1]]
 
 

@@ -1,10 +1,10 @@
 """Checks of each ELF file on its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tfbuild.errors import abbreviate
-from tfbuild.wheels import layout, sbom
+from tfbuild.wheels import layout, musl, sbom
 from tfbuild.wheels.elf import MAGIC, Elf
 from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.policy import Policy, glibc_advice
@@ -32,7 +32,7 @@ def tagged_arch(wheel: Wheel) -> str | None:
 
 
 def check_binaries(
-    wheel: Wheel, policy: Policy | None, expected: Expectations
+    wheel: Wheel, policies: Sequence[Policy], expected: Expectations
 ) -> Iterator[Finding]:
     yield from check_intact(wheel)
     arch = tagged_arch(wheel)
@@ -49,7 +49,8 @@ def check_binaries(
         yield from _loadable(member, elf, expected)
         yield from _python_api(wheel, member, elf)
         yield from _stable_abi(wheel, member, elf)
-        if policy:
+        for policy in policies:
+            yield from _libc(member, elf, policy)
             yield from symbol_versions(member, elf, policy)
     yield from _gpu_architectures(wheel, expected)
 
@@ -120,6 +121,35 @@ def _loadable(member: str, elf: Elf, expected: Expectations) -> Iterator[Finding
             # Older repair tools left such entries in libraries that do not use them.
             report = warning if ".libs/" in member else error
             yield report("rpath", message, "remove it, or make it relative to $ORIGIN")
+
+
+def _libc(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:
+    """Whether the file was compiled and named for the tag's C library."""
+    platform = policy.platform
+    uses = list(filter(policy.is_of_other_libc, elf.needed))
+    if platform.is_musl:
+        # On ARM64, a libgcc_s has glibc's versions whichever libc it was compiled for.
+        versioned = (each for each in elf.imports if not each.library.startswith("libgcc_s"))
+        uses += [str(each) for each in versioned if each.version.startswith("GLIBC_")]
+        if too_new := sorted(musl.TOO_NEW.intersection(each.name for each in elf.imports)):
+            message = f"{member} uses {abbreviate(too_new)}, which musl has only from 1.2.5 on"
+            yield error("symbol-version", message, "make the system call with syscall()")
+    if uses:
+        other = "glibc" if platform.is_musl else "musl"
+        message = (
+            f"{member} is for {other}: it needs {abbreviate(uses)}; the tag says {platform.tag}"
+        )
+        yield error("libc", message, "compile it with $CC, and ship no prebuilt file")
+    # Before 3.11, a Python for musl has -gnu in its suffix too.
+    if named := re.fullmatch(
+        r"cpython-3(\d+)t?-\w+-linux-(gnu|musl)\w*", layout.abi_suffix(member)
+    ):
+        wanted = "musl" if platform.is_musl else "gnu"
+        if named[2] != wanted and (int(named[1]) >= 11 or not platform.is_musl):
+            message = (
+                f"{member} is named for {named[2]}, so Python on {platform.libc.name} skips it"
+            )
+            yield error("libc", message, "name it with sysconfig's EXT_SUFFIX")
 
 
 def symbol_versions(member: str, elf: Elf, policy: Policy) -> Iterator[Finding]:

@@ -9,7 +9,6 @@ from tfbuild.wheels.elf import PYTHON_PREFIXES
 from tfbuild.wheels.findings import Expectations, Finding, error, warning
 from tfbuild.wheels.policy import (
     LIBPYTHON,
-    SYSTEM_ONLY,
     Policy,
     driver_symbols,
     is_desktop,
@@ -18,8 +17,6 @@ from tfbuild.wheels.policy import (
 )
 from tfbuild.wheels.wheel import Wheel
 
-# Every Python process has these loaded.
-_ALWAYS_LOADED = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "libutil.so.1")
 _EMBEDDING = (
     "a wheel cannot count on libpython; make the program a console script that calls a module, "
     "or, if all your users have it, set exclude = 'libpython*'"
@@ -38,7 +35,7 @@ class Linking:
 
     def check(self) -> Iterator[Finding]:
         for member in self._elves:
-            if SYSTEM_ONLY.fullmatch(posixpath.basename(member)):
+            if self._policy.is_system_only(posixpath.basename(member)):
                 message = f"{member} must come from the user's system; a second copy can crash"
                 yield error("bundled-system", message, "leave it out of the wheel")
             yield from self._libraries(member)
@@ -50,6 +47,8 @@ class Linking:
 
     def _libraries(self, member: str) -> Iterator[Finding]:
         for library in self._outside(member):
+            if self._policy.is_of_other_libc(library):
+                continue  # check_binaries reports it
             declared = any(pattern_matches(each, library) for each in self._expected.outside)
             if declared or self._policy.allows_library(library) or is_driver(library):
                 continue
@@ -90,7 +89,7 @@ class Linking:
             )
             yield error("undefined-symbol", message + "runs without libpython", _EMBEDDING)
         certain = True
-        for library in (*_ALWAYS_LOADED, *sorted(outside)):
+        for library in (*self._policy.always_loaded, *sorted(outside)):
             if names:
                 allowed = self._policy.allows_library(library)
                 exports = self._exports(library) if allowed else None

@@ -1,4 +1,4 @@
-"""What a manylinux tag allows, from auditwheel's policy file."""
+"""What a manylinux or musllinux tag allows, from auditwheel's policy files."""
 
 import json
 import re
@@ -9,14 +9,16 @@ from importlib import resources
 from typing import Any
 
 from tfbuild.platforms import GLIBCS, Platform, manylinux, version_tuple
+from tfbuild.wheels import musl
 from tfbuild.wheels.elf import Elf, Import
 
 _LOADER = re.compile(r"ld-linux.*|ld64\.so\.\d")
 _DRIVER = re.compile(r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+)\.so(\.[\d.]+)?")
 _DRIVER_SYMBOLS = {"libcuda.so.1": r"cu[A-Z]", "libnvidia-ml.so.1": r"nvml[A-Z]"}
 _DESKTOP = re.compile(r"lib(X11|Xext|Xrender|ICE|SM|GL|g(lib|object|thread)-2\.0)\.so\.\d")
-# A second copy of one of these in a process can crash it. auditwheel adds a hash to the name.
-SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
+# auditwheel adds a hash to the name of what it bundles.
+_MUSL_ONLY = re.compile(r"(libc(-[0-9a-f]{8})?(\.musl-\w+)?|ld-musl-[\w-]+)\.so(\.[\d.]+)?")
+_SYSTEM_ONLY = re.compile(r"lib(c|stdc\+\+|cuda|nvidia-ml)(-[0-9a-f]{8})?\.so(\.[\d.]+)?")
 # The tag allows these, but only an old release of each. A wheel that needs a newer one bundles it,
 # together with the rest of its group, whose members share state.
 _REPLACEABLE = (
@@ -67,7 +69,25 @@ class Policy:
     forbidden: dict[str, list[str]]
 
     def allows_library(self, library: str) -> bool:
-        return library in self.libraries or bool(_LOADER.fullmatch(library))
+        own = musl.LIBC if self.platform.is_musl else _LOADER
+        return library in self.libraries or bool(own.fullmatch(library))
+
+    def is_of_other_libc(self, library: str) -> bool:
+        """No bundling helps with such a library: a process can have only one libc."""
+        if self.platform.is_musl:
+            return bool(musl.GLIBC_LIBRARY.fullmatch(library))
+        return library != "libc.so" and bool(musl.LIBC.fullmatch(library))
+
+    def is_system_only(self, file_name: str) -> bool:
+        """Whether a second copy of it in a process can crash that."""
+        return bool((_MUSL_ONLY if self.platform.is_musl else _SYSTEM_ONLY).fullmatch(file_name))
+
+    @property
+    def always_loaded(self) -> tuple[str, ...]:
+        """The libraries that every Python process has."""
+        if self.platform.is_musl:
+            return ("libc.so",)
+        return ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "libutil.so.1")
 
     def allows_version(self, library: str, version: str) -> bool:
         family, _, number = version.partition("_")
@@ -96,21 +116,21 @@ class Policy:
 
 
 @cache
-def _policies() -> list[tuple[tuple[int, ...], Any]]:
+def _policies(family: str) -> list[tuple[tuple[int, ...], Any]]:
     entries = json.loads(
-        resources.files("auditwheel").joinpath("policy/manylinux-policy.json").read_text()
+        resources.files("auditwheel").joinpath(f"policy/{family}-policy.json").read_text()
     )
-    named = (entry for entry in entries if entry["name"].startswith("manylinux_"))
+    named = (entry for entry in entries if entry["name"].startswith(f"{family}_"))
     return [(tuple(map(int, each["name"].split("_")[1:])), each) for each in named]
 
 
 @cache
 def policy_for(platform: Platform) -> Policy | None:
-    """The newest policy that the platform's glibc meets."""
+    """The newest policy that the platform's libc meets."""
     fitting = [
-        (glibc, entry)
-        for glibc, entry in _policies()
-        if glibc <= version_tuple(platform.libc.version)
+        (version, entry)
+        for version, entry in _policies(platform.tag.partition("_")[0])
+        if version <= version_tuple(platform.libc.version)
         and platform.arch in entry["symbol_versions"]
     ]
     if not fitting:

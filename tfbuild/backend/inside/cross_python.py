@@ -7,7 +7,7 @@ import importlib.machinery
 import sys
 
 _NATIVE = sys.implementation._multiarch
-_TARGET = "aarch64-linux-gnu"
+_TARGET = _NATIVE.replace("x86_64", "aarch64")
 
 # sysconfig names its data module after this, and finds the target's in site-packages.
 sys.implementation._multiarch = _TARGET  # type: ignore[attr-defined]

@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tfbuild.cache import Cache
+from tfbuild.driver.handover import has_other_builder
 from tfbuild.driver.lock import backend_answers
 from tfbuild.driver.lock.query import query
 from tfbuild.driver.run import Run
@@ -32,6 +33,7 @@ from tfbuild.project.replaced import keep_copies
 from tfbuild.proxy.files import name_of
 from tfbuild.proxy.replay import Replay
 from tfbuild.resolve.extension import PartLocks, resolve_extensions
+from tfbuild.resolve.missing import HooksNotBuildable
 from tfbuild.resolve.python.audit import audit
 from tfbuild.resolve.python.listings import Listings
 from tfbuild.resolve.requirements import Requirements
@@ -94,8 +96,8 @@ class Updater:
             machine, self._project, self._settings, downloads=downloads, upgrade=self._upgrade
         ) as run:
             resolved = map_in_threads(partial(self._resolve, run), targets, machine.jobs + 1)
-            targets = [each for each, _ in resolved]
-            results = [each for _, each in resolved]
+            targets = [target for target, result in resolved if result]
+            results = [result for _, result in resolved if result]
             of_parts = self._of_parts(run, targets, whole)
             if not machine.network.offline:
                 self._audit(machine, targets, results)
@@ -107,7 +109,7 @@ class Updater:
         contents = {path: lockfile.render(lock) for path, lock in new.items()}
         contents |= {path: text for part in of_parts for path, text in part.files.items()}
         contents[locks.toolchain_path] = render_pins(toolchain, "tfbuild lock", self._project.name)
-        if hooks := self._hooks(targets):
+        if hooks := self._hooks([target for target, _ in resolved]):
             contents[locks.hooks_path] = hooks_lock.render(hooks)
         keep_copies([path for path in contents if _is_another_tools(path)], home)
         write_together({path: text for path, text in contents.items() if _differs(path, text)})
@@ -182,8 +184,16 @@ class Updater:
         )
 
     def _resolve(self, run: Run, target: Target) -> tuple[Target, dict[Kind, _Resolved]]:
-        """The target with its hooks' needs, and what goes into its locks."""
-        queried = query(run, Requirements(run.python, self._project, target, self._locks))
+        """The target with its hooks' needs, and what goes into its locks.
+
+        That is nothing if its hooks turn out to make it cibuildwheel's.
+        """
+        try:
+            queried = query(run, Requirements(run.python, self._project, target, self._locks))
+        except HooksNotBuildable as refusal:
+            if not has_other_builder(target):
+                raise
+            return refusal.target, {}
         requirements = queried.requirements
         answers = queried.answers
         snapshot = run.snapshots.of(self._project, target)
@@ -279,6 +289,8 @@ class Updater:
             label = target.python.name
             if path != self._locks.path_of(kind, target.without_variant()):
                 label += f"_{target.variant}"
+            if target.platform.is_musl:
+                label += ".musl"
             old = self._locks.read(path)
             yield from requirement_moves(old.pins if old else (), new[path].pins, kind, label)
             # A further architecture brings further files.

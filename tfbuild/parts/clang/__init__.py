@@ -32,7 +32,7 @@ def part(target: Target, catalog: Catalog, gcc: Driver) -> Part:
         build=Fragment((layer,), path=(f"{_HOME}/bin",), env=env),
         image_label="clang" if is_default else "with-clang",
         drivers=drivers(layer, _VERSION, gcc, platform, is_default, has_openmp),
-        runtime=Runtime(layer, ("lib",), ("llvm-openmp",)),
+        runtimes=(Runtime(layer, ("lib",), ("llvm-openmp",)),),
         bazel_image=tuple(("--repo_env", f"{name}={_HOME}/bin/{env[name]}") for name in env),
     )
 

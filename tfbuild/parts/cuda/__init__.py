@@ -42,7 +42,7 @@ def part(target: Target, catalog: Catalog, bootstrap: Fragment) -> Part:
         ),
         image_label="-".join([f"cu{target.cuda_version}", *components]),
         drivers=(_nvcc(layer, toolkit, target.settings.compiler),),
-        runtime=Runtime(layer, archives=("lib64",)),
+        runtimes=(Runtime(layer, archives=("lib64",)),),
         gpu_architectures=toolkit.architectures,
         driver_stubs=dict.fromkeys(_DRIVER_LIBRARIES, stub),
         requirements={"cuda-library": (libraries,)} if components else {},

@@ -46,7 +46,7 @@ def part(target: Target, catalog: Catalog, gcc: Driver, bootstrap: Fragment) -> 
         image_label="fortran",
         drivers=(_driver(gcc, layer, cache, platform, version),),
         shared_flags=_SHARED_FLAGS,
-        runtime=Runtime(layer, ("lib",), ("libgfortran",), archives=("lib",)),
+        runtimes=(Runtime(layer, ("lib",), ("libgfortran",), archives=("lib",)),),
     )
 
 

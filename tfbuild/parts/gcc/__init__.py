@@ -9,6 +9,7 @@ from tfbuild.plan import Target
 from tfbuild.platforms import TOOLS_GLIBC, Platform, manylinux
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain import paths
+from tfbuild.toolchain.launcher.drivers import Driver
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog, Fragment, Part, Runtime
 from tfbuild.toolchain.sets import PackageSet
@@ -39,14 +40,20 @@ def part(target: Target, catalog: Catalog, shell: Fragment) -> Part:
         ),
         bootstrap=bootstrap,
         image_label="" if version == Settings.gcc else f"gcc{version}",
-        drivers=drivers(compiler, platform, _RELEASES.get(version, version)),
-        runtime=_runtime(compiler),
+        drivers=drivers_for(target, compiler),
+        runtimes=(_runtime(compiler),),
         shims=shims(compiler, platform, version),
         bazel_image=(
             ("--repo_env", f"CC={devtoolset.path}/bin/gcc"),
             ("--repo_env", f"CXX={devtoolset.path}/bin/g++"),
         ),
     )
+
+
+def drivers_for(target: Target, compiler: Layer) -> tuple[Driver, Driver]:
+    """`compiler` is an installation of the target's GCC."""
+    version = target.settings.gcc
+    return drivers(compiler, target.platform, _RELEASES.get(version, version))
 
 
 def _layer(catalog: Catalog, version: str, platform: Platform) -> Layer:

@@ -19,18 +19,15 @@ def part(target: Target, catalog: Catalog) -> Part:
     platform = target.platform
     emulated = platform.is_emulated(catalog.host)
     native = platform.for_tools(catalog.host)
+    if platform.is_musl:
+        return _for_tools_only(catalog, platform)
     foreign = platform.for_tools(platform.arch)
     test_native = native if emulated else platform
     # glibc 2.17 cannot read later locale files, and only a native localedef makes its own.
     test_locale = (
         manylinux(catalog.host, "2.17") if platform.libc.version == "2.17" else test_native
     )
-    etc_name = "etc-foreign" if emulated else "etc"
-    etc_options = (emulated, *_DISTRIBUTIONS[platform.libc.version])
-    etc = Layer(etc_name, "/etc", recipe=recipe.etc, options=etc_options)
-    cpu = platform.cpu.ldconfig_name
-    ldconfig = Layer("ldconfig", "/sbin", recipe=recipe.ldconfig, options=(cpu,))
-    settings = Fragment(layers=(etc, ldconfig), env=_auditwheel_variables(platform))
+    settings = _settings(platform, emulated, platform.libc.version)
     return Part(
         build=settings + _systems(catalog, native, foreign, native),
         test=settings + _systems(catalog, test_native, platform, test_locale),
@@ -39,6 +36,24 @@ def part(target: Target, catalog: Catalog) -> Part:
         if platform.libc.version == Settings.glibc
         else f"glibc{platform.libc.version}",
     )
+
+
+def _for_tools_only(catalog: Catalog, platform: Platform) -> Part:
+    """Nothing that is compiled may find it, so there is no /usr/lib64."""
+    native = platform.for_tools(catalog.host)
+    system = _systems(catalog, native, native, native)
+    links = {path: place for path, place in system.links.items() if path != "/usr/lib64"}
+    settings = _settings(platform, platform.is_emulated(catalog.host), native.libc.version)
+    fragment = settings + replace(system, links=links)
+    return Part(build=fragment, test=fragment, bootstrap=replace(system, fallback_path=()))
+
+
+def _settings(platform: Platform, emulated: bool, glibc: str) -> Fragment:
+    name = "etc-foreign" if emulated else "etc"
+    etc = Layer(name, "/etc", recipe=recipe.etc, options=(emulated, *_DISTRIBUTIONS[glibc]))
+    cpu = platform.cpu.ldconfig_name
+    ldconfig = Layer("ldconfig", "/sbin", recipe=recipe.ldconfig, options=(cpu,))
+    return Fragment(layers=(etc, ldconfig), env=_auditwheel_variables(platform))
 
 
 def _auditwheel_variables(platform: Platform) -> dict[str, str]:

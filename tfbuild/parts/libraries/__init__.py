@@ -46,7 +46,7 @@ def part(target: Target, catalog: Catalog, shims: tuple[Shim, ...]) -> Part:
     return Part(
         build=_SEARCH_PATHS + Fragment(layers=(layer,), target_env=env),
         test=test,
-        runtime=Runtime(layer, bundled_from=("lib",), archives=("lib",)),
+        runtimes=(Runtime(layer, bundled_from=("lib",), archives=("lib",)),),
         check=partial(refuse_too_new, target, layer, shims),
     )
 

@@ -42,7 +42,7 @@ def crate_components(space: Workspace, rust: Rust, trace: Set[str]) -> Iterator[
     if linked:
         origins = provenance.origins(space.folder_of(rust.layer))
         for component in (origin.component for origin in origins):
-            if component.name == f"rust-std-{triple(space.target.platform.arch)}":
+            if component.name in (f"rust-std-{triple(space.target.platform)}", "rust-src"):
                 yield component, "static", "libstd.rlib"
 
 

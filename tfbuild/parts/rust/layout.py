@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tfbuild.plan import Target
-from tfbuild.platforms import TOOLS_GLIBC, manylinux
+from tfbuild.platforms import Platform
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.root import Root
 
@@ -12,7 +12,9 @@ CARGO = "/.cargo"  # cargo reads settings from here, whichever folder it runs in
 CRATES = "/opt/crates"
 # In an action: the role of the tree of crates, and the name of this part's options.
 CRATES_ROLE = "crates"
+STD_CRATES_ROLE = "crates of std"  # for musl
 OPTIONS = "rust"
+STD_SOURCE = "lib/rustlib/src/rust/library"  # in the layer, for musl
 SOURCES_FILE = "sources.json"  # in that tree: the subfolder for each source of the locks
 
 
@@ -35,5 +37,5 @@ def rust_in(root: Root) -> Rust | None:
     return next((Rust(layer) for layer in root.layers if layer.path == HOME), None)
 
 
-def triple(arch: str) -> str:
-    return manylinux(arch, TOOLS_GLIBC).triple("unknown")
+def triple(platform: Platform) -> str:
+    return platform.triple("unknown")

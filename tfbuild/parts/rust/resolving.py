@@ -16,7 +16,14 @@ from tfbuild.parts.rust import detection
 from tfbuild.parts.rust.cargo_lock import crates_in
 from tfbuild.parts.rust.cargo_pins import CargoPins, stored_files
 from tfbuild.parts.rust.crates import vendor
-from tfbuild.parts.rust.layout import CRATES_ROLE, OPTIONS, has_rust
+from tfbuild.parts.rust.layout import (
+    CRATES_ROLE,
+    OPTIONS,
+    STD_CRATES_ROLE,
+    STD_SOURCE,
+    Rust,
+    has_rust,
+)
 from tfbuild.plan import brings
 from tfbuild.project.metadata import Project
 from tfbuild.project.snapshot import Snapshot
@@ -79,9 +86,10 @@ class RustResolving(ResolveExtension):
             "locks": {name: digest(text) for name, text in pins.texts().items()},
             "registries": {name: without_login(url) for name, url in indexes},
         }
-        return PartInputs(
-            pins.pinned(), {CRATES_ROLE: Tree(digest(crates), find)}, {OPTIONS: options}
-        )
+        trees = {CRATES_ROLE: Tree(digest(crates), find)}
+        if requirements.target.platform.is_musl:
+            trees[STD_CRATES_ROLE] = _crates_of_std(requirements, pins.rust)
+        return PartInputs(pins.pinned(), trees, {OPTIONS: options})
 
     def lock_problems(self, requirements: Requirements, snapshot: Snapshot) -> Iterable[str]:
         return CargoPins(requirements, snapshot).problems()
@@ -105,6 +113,18 @@ class RustResolving(ResolveExtension):
 
 
 EXTENSION = RustResolving()
+
+
+def _crates_of_std(requirements: Requirements, rust: Rust) -> Tree:
+    """From the machine's registry, as the project's settings may lead to its own crates alone."""
+    machine = requirements.resolver.machine
+
+    def find() -> Path:
+        lock = machine.store.folder_of(rust.layer) / STD_SOURCE / "Cargo.lock"
+        crates = crates_in(lock.read_text("utf-8"), "std's Cargo.lock")
+        return vendor(machine, cargo.read_settings(machine.cache.run_folder), crates)
+
+    return Tree(digest(STD_CRATES_ROLE, rust.layer.packages), find)
 
 
 def _versions(files: Mapping[Path, str]) -> set[tuple[str, str]]:

@@ -8,7 +8,7 @@ import tomlkit
 
 from tfbuild.client_settings import cargo
 from tfbuild.client_settings.cargo import CRATES_IO_SOURCE
-from tfbuild.parts.rust import programs
+from tfbuild.parts.rust import musl_std, programs
 from tfbuild.parts.rust.components import crate_components, crate_licenses, other_toolchains
 from tfbuild.parts.rust.cpu_flags import like_gcc
 from tfbuild.parts.rust.layout import (
@@ -71,9 +71,11 @@ def _set_up_cargo(space: Workspace, rust: Rust) -> None:
     space.mount(CARGO, folder)
     space.mount(CRATES, space.context.trees[CRATES_ROLE])
     space.export({"CARGO_BUILD_JOBS": str(space.services.cores.count)})
+    if space.target.platform.is_musl:
+        musl_std.mount_std(space, rust)
     if space.toolchain.is_cross:
         # Corrosion does not read CARGO_BUILD_TARGET.
-        target = triple(space.target.platform.arch)
+        target = triple(space.target.platform)
         compilers.set_cmake_variables(space, {"Rust_CARGO_TARGET": target})
 
 
@@ -113,6 +115,7 @@ def _launcher_settings(space: Workspace, rust: Rust) -> dict[str, object]:
     return {
         "rustc": f"{rust.layer.path}/bin/rustc",
         "flags": [f"-Ctarget-cpu={level}"] if level else [],
+        "defaults": {triple(target.platform): musl_std.FLAGS} if target.platform.is_musl else {},
         "toolchain": digest(space.action.tfbuild, layers, settings.copt, settings.linkopt),
         "source": digest(
             source.files, source.git, settings.download, settings.before_all, settings.before_build

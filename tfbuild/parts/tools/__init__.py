@@ -12,7 +12,7 @@ def part(target: Target, catalog: Catalog) -> Part:
     """All of them are the host's programs, also in a cross build."""
     platform = target.platform
     native = platform.for_tools(catalog.host)
-    test_native = native if platform.is_emulated(catalog.host) else platform
+    test_native = native if platform.is_cross(catalog.host) else platform
     tools = _as_usr_bin(tools_layer(catalog))
     shell = _as_usr_bin(shell_layer(catalog))
     return Part(

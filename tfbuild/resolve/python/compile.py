@@ -196,7 +196,7 @@ def _run_pip_tools(call: Compilation, site_packages: Path) -> tuple[Pin, ...]:
 
     request = {
         "arch": target.platform.arch,
-        "glibc": target.platform.libc.version,
+        "platforms": target.platform.installable_tags,
         "indexes": [described(index) for index in call.indexes if not index.explicit],
         "only_for": {package: described(index) for package, index in call.only_for.items()},
         "excludes": call.excludes,

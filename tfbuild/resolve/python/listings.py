@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -77,7 +76,7 @@ class Listings:
     def wheels_in_use(self, files: Iterable[File]) -> list[File]:
         """Those for the target, and those for this machine, which a cross build installs too."""
         target = self._target
-        platforms = (target.platform, target.platform.for_tools(self._machine.host))
+        platforms = (target.platform, target.platform.for_python(self._machine.host))
         return [
             file
             for file in files
@@ -145,11 +144,7 @@ def best_wheel(files: Iterable[File], python: Python, platform: Platform) -> Fil
 
 @cache
 def _selector(python: Python, platform: Platform) -> _Selector:
-    names: list[str] = []
-    for minor in range(version_tuple(platform.libc.version)[1], 4, -1):
-        libc = replace(platform.libc, version=f"2.{minor}")
-        names += filter(None, (libc.policy, libc.legacy_policy))
-    platforms = [f"{name}_{platform.arch}" for name in (*names, "linux")]
+    platforms = platform.installable_tags
     version = version_tuple(python.version)
     supported = (
         *tags.cpython_tags(version, [python.abi], platforms),

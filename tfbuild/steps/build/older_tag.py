@@ -35,7 +35,8 @@ _FINISHED = "finished\n"
 def with_older_tag(space: Workspace, wheel: Wheel) -> Path:
     """The verified wheel in the step's output, renamed if it qualifies."""
     target = space.target
-    if not target.settings.older_tag or target.platform.libc.version == OLDER_GLIBC:
+    has_older = not target.platform.is_musl and target.platform.libc.version != OLDER_GLIBC
+    if not (target.settings.older_tag and has_older):
         return wheel.path
     try:
         obstacle = _obstacle(space, wheel, manylinux(target.platform.arch, OLDER_GLIBC))

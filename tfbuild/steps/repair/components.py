@@ -95,7 +95,10 @@ def missing_licenses(space: Workspace, bundler: Bundler, uses: Sequence[Use]) ->
 def _origin(space: Workspace, file: Path) -> Component:
     for runtime in space.toolchain.runtimes:
         layer = space.folder_of(runtime.layer)
-        if component := provenance.origin_of(file, layer):
+        component = provenance.origin_of(file, layer)
+        if runtime.made_from and file.is_relative_to(layer):
+            component = runtime.made_from()
+        if component:
             texts = component.license_texts or _texts_of_siblings(component, layer)
             if not texts and runtime.licenses:
                 texts = provenance.license_texts(layer.glob(runtime.licenses))

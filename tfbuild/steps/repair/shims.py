@@ -106,8 +106,8 @@ def plan_shims(
     plans = []
     for part in space.toolchain.parts:
         for shim in part.shims:
-            if part.runtime and (users := list(_users(shim, edits, policy))):
-                plans.append(ShimPlan(space, shim, part.runtime, policy, users))
+            if users := list(_users(shim, edits, policy)):
+                plans.append(ShimPlan(space, shim, part.runtimes[0], policy, users))
     for plan in plans:
         plan.attach(distribution)
     return plans

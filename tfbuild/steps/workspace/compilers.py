@@ -153,7 +153,8 @@ def _stop_stripping(space: Workspace) -> None:
     """Many backends strip by themselves: through the linker, or through `strip`."""
     write_list(space, "keep-symbols", [])
     folder = space.services.cache.folder()
-    for name in ("strip", "llvm-strip", f"{space.target.platform.arch}-linux-gnu-strip"):
+    prefixed = space.target.platform.triple().replace("-conda", "") + "-strip"
+    for name in ("strip", "llvm-strip", prefixed):
         write(folder / name, _IDLE_STRIP, 0o755)
     space.mount(_IDLE_TOOLS, folder)
     set_cmake_variables(space, {"CMAKE_STRIP": f"{_IDLE_TOOLS}/strip"})

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tfbuild.platforms import Python
+from tfbuild.platforms import Platform, Python
 from tfbuild.settings import pip_arguments
 from tfbuild.steps.context import Services
 from tfbuild.toolchain import paths
@@ -14,10 +14,15 @@ OFFLINE = "offline"  # the same; it exists if the step has no network
 STOP = "stop"  # the same; once it exists, tfbuild kills the command
 CURL_RULE = "curl-{}.sh"  # the same; a part's shell that may answer in place of "$curl" "$@"
 _SCRIPT = Path(__file__).with_name("inside") / "stand_in.py"
-_MANAGERS = (
-    *("pip", "pip3", "pipx", "uv", "yum", "dnf", "microdnf", "yum-config-manager"),
-    *("apt", "apt-get", "manylinux-install-clang"),
-)
+_PYTHON_MANAGERS = ("pip", "pip3", "pipx", "uv")
+# Scripts choose their branch by which of these exists.
+_SYSTEM_MANAGERS = {
+    "glibc": (
+        *("yum", "dnf", "microdnf", "yum-config-manager"),
+        *("apt", "apt-get", "manylinux-install-clang"),
+    ),
+    "musl": ("apk", "manylinux-install-clang"),
+}
 _SUDO = """#!/bin/bash
 while [[ $1 == -* ]]; do
   [[ $1 == -[ug] ]] && shift
@@ -46,10 +51,18 @@ exit $status
 _PIP_MAIN = f"""import os, sys
 os.execv("{paths.STAND_INS}/bin/pip", ["pip", *sys.argv[1:]])
 """
-PROGRAMS = (*_MANAGERS, "sudo", "ldconfig")
 
 
-def folder(services: Services) -> Path:
+def _managers(platform: Platform) -> tuple[str, ...]:
+    return _PYTHON_MANAGERS + _SYSTEM_MANAGERS[platform.libc.name]
+
+
+def programs(platform: Platform) -> tuple[str, ...]:
+    """Those that a distribution has in /usr/bin."""
+    return (*_managers(platform), "sudo", "ldconfig")
+
+
+def folder(services: Services, platform: Platform) -> Path:
     """To be mounted at paths.STAND_INS."""
 
     def make() -> Path:
@@ -57,14 +70,14 @@ def folder(services: Services) -> Path:
         for script in (_SCRIPT, Path(pip_arguments.__file__)):
             shutil.copyfile(script, made / script.name)
         start = f"exec {paths.INTERPRETER} -IB {paths.STAND_INS}/{_SCRIPT.name}"
-        for name in _MANAGERS:
+        for name in _managers(platform):
             write(made / "bin" / name, f'#!/bin/bash\n{start} {name} "$@"\n', 0o755)
         write(made / "bin/curl", _CURL, 0o755)
         write(made / "bin/sudo", _SUDO, 0o755)
         (made / "bin/ldconfig").symlink_to("/sbin/ldconfig")
         return made
 
-    return services.once("stand-ins", make)
+    return services.once(("stand-ins", platform.libc.name), make)
 
 
 def add_to_venv(venv: Path, python: Python) -> None:

@@ -33,7 +33,7 @@ def open_for_writing(space: Workspace) -> None:
             (usr / path.removeprefix("/usr/")).symlink_to(destination)
     # Scripts and libtool name these by their place.
     _link_each(usr / "bin", f"{paths.EXTRAS}/bin", space)
-    for name in stand_ins.PROGRAMS:
+    for name in stand_ins.programs(space.target.platform):
         (usr / "bin" / name).symlink_to(f"{paths.STAND_INS}/bin/{name}")
     etc = next(layer for layer in space.root.layers if layer.path == "/etc")
     shutil.copytree(space.folder_of(etc), space.writable("/etc"), dirs_exist_ok=True)

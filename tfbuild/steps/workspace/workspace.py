@@ -17,12 +17,13 @@ from tfbuild.locks.downloads_lock import Fetched
 from tfbuild.settings.values import Download
 from tfbuild.steps.action import REQUIREMENTS, Call, Shell, download_role
 from tfbuild.steps.context import StepContext
-from tfbuild.steps.result import WORKSPACE, HookNeeds, Incomplete
+from tfbuild.steps.result import WORKSPACE, GccRuntime, HookNeeds, Incomplete
 from tfbuild.steps.workspace import diagnosis, environments, excerpt, stand_ins, step_proxy
 from tfbuild.steps.workspace.hook_calls import HookCalls
 from tfbuild.steps.workspace.live_output import following
 from tfbuild.steps.workspace.strict_shell import strict
 from tfbuild.toolchain import paths
+from tfbuild.toolchain.launcher.drivers import NO_GCC_RUNTIME
 from tfbuild.toolchain.recipe_steps import write
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.util import events, process
@@ -115,7 +116,7 @@ class Workspace:
         self.mount(paths.manylinux_python(python), self.venv, writable=True)
         if for_hooks:
             self._has_stand_ins = True
-            self.mount(paths.STAND_INS, stand_ins.folder(self.services))
+            self.mount(paths.STAND_INS, stand_ins.folder(self.services, self.target.platform))
             stand_ins.add_to_venv(self.venv, python)
 
     def add_requirements(self) -> None:
@@ -252,6 +253,8 @@ class Workspace:
         self.proxy.require_served(what)
         if self._has_stand_ins:
             self._require_needs_met(what)
+        if self._lacks_gcc_runtime():
+            raise Incomplete(GccRuntime())
         if status:
             ran_out = resources.out_of_memory_kills() > kills
             failure = self.failure(what, status, start, killed_for_memory=ran_out)
@@ -283,6 +286,11 @@ class Workspace:
         before_all = self.context.before_all
         earlier = before_all.result.downloads if before_all else ()
         return self.proxy.fetched(self.read(step_proxy.CHECKOUTS)).union(earlier)
+
+    def _lacks_gcc_runtime(self) -> bool:
+        target = self.target
+        can_lack_it = target.platform.is_musl and not target.has_gcc_runtime
+        return can_lack_it and NO_GCC_RUNTIME in self.read("trace")
 
     def _require_needs_met(self, what: str) -> None:
         """Raises Incomplete if the command asked a stand-in for what the root lacks."""

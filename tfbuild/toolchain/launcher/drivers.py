@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.layer import Layer
 
+# A step whose compiler refuses with this starts again, with `Target.has_gcc_runtime`.
+NO_GCC_RUNTIME = "this root has no libstdc++, libgomp or libatomic yet; `tfbuild wheel` makes them"
+
 
 @dataclass(frozen=True)
 class Flags:
@@ -21,6 +24,8 @@ class Flags:
     if_given: tuple[str, ...] = ()  # globs of arguments
     unless_given: tuple[str, ...] = ()
     if_set: tuple[str, ...] = ()  # variables, any of which must be set
+    if_missing: str = ""  # a path
+    answer: str = ""  # print this, and run no compiler
     refusal: str = ""  # fail with this, and tell tfbuild, as the build may go on without the flag
 
     def entries(self) -> Iterator[tuple[str, str]]:
@@ -33,6 +38,10 @@ class Flags:
             yield "setting", self.setting
         if self.refusal:
             yield "refusal", self.refusal
+        if self.answer:
+            yield "answer", self.answer
+        if self.if_missing:
+            yield "if_missing", self.if_missing
         if self.if_exists:
             yield "if_exists", self.if_exists
         if self.when_linking:

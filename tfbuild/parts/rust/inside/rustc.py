@@ -69,7 +69,8 @@ def _compile(call: Call, settings: dict[str, str]) -> int:
 def main() -> None:
     with open("/.cargo/launcher.json") as file:
         settings = json.load(file)
-    call = Call([*sys.argv[1:], *settings["flags"]])
+    defaults = settings["defaults"].get(Call(sys.argv[1:]).last("--target"), [])
+    call = Call([*defaults, *sys.argv[1:], *settings["flags"]])
     _check_cpu(call)
     if call.is_query or cores.NESTED in os.environ:
         os.execv(settings["rustc"], [settings["rustc"], *call.arguments])

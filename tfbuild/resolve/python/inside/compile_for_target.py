@@ -19,9 +19,7 @@ _REQUEST = json.loads(os.environ["TFBUILD_REQUEST"])
 
 
 def _imitate_target() -> None:
-    confstr = os.confstr
-    glibc = f"glibc {_REQUEST['glibc']}"
-    os.confstr = lambda name: glibc if name == "CS_GNU_LIBC_VERSION" else confstr(name)
+    _module("pip._vendor.packaging.tags").platform_tags = lambda: iter(_REQUEST["platforms"])
     os.environ["_PYTHON_HOST_PLATFORM"] = f"linux-{_REQUEST['arch']}"
     platform.machine = lambda: _REQUEST["arch"]
 

@@ -21,6 +21,7 @@ _ASKED = "/run/tfbuild/asked"
 _INDEX_VARIABLES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _SYSTEM_OPTIONS = ("-o", "-t", "-x", "-c", "-d", "-e", "--enablerepo", "--disablerepo", "--setopt")
 _SYSTEM_INSTALLS = ("install", "reinstall", "groupinstall", "localinstall", "builddep", "build-dep")
+_APK_OPTIONS = ("-t", "--virtual", "-X", "--repository", "-p", "--root", "--arch", "--cache-dir")
 _PROJECT_FOLDERS = ("/project/", "/repository/")
 
 
@@ -128,13 +129,23 @@ def _system(arguments: list[str]) -> None:
         _write_down(packages=words[1:])
 
 
+def _apk(arguments: list[str]) -> None:
+    """All but `add` succeeds, and does nothing."""
+    before = ["", *arguments]
+    words = [word for word, last in zip(arguments, before) if last not in _APK_OPTIONS]
+    words = [word for word in words if not word.startswith("-")]
+    if words[:1] == ["add"]:
+        _write_down(packages=words[1:])
+
+
 def main() -> None:
     sys.path.insert(0, os.path.dirname(__file__))
     name, *arguments = sys.argv[1:]
     if name == "manylinux-install-clang":
         _write_down(packages=["clang"])
     else:
-        {"pip": _pip, "pip3": _pip, "uv": _uv, "pipx": _pipx}.get(name, _system)(arguments)
+        known = {"pip": _pip, "pip3": _pip, "uv": _uv, "pipx": _pipx, "apk": _apk}
+        known.get(name, _system)(arguments)
 
 
 if __name__ == "__main__":

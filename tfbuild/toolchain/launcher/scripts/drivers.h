@@ -9,7 +9,7 @@ namespace {
 
 struct Flags {
   Words words, if_given, unless_given, if_set;
-  std::string setting, if_exists, refusal;
+  std::string setting, if_exists, if_missing, answer, refusal;
   bool when_linking = false;
 };
 
@@ -52,6 +52,8 @@ Drivers ReadDrivers() {
     if (key == "if_set") flags->if_set.push_back(value);
     if (key == "setting") flags->setting = value;
     if (key == "if_exists") flags->if_exists = value;
+    if (key == "if_missing") flags->if_missing = value;
+    if (key == "answer") flags->answer = value;
     if (key == "refusal") flags->refusal = value;
     if (key == "when_linking") flags->when_linking = true;
   }

@@ -132,6 +132,7 @@ Words Added(const Flags& flags, const Words& arguments, const std::string& sourc
   if (!flags.if_given.empty() && !AnyMatches(flags.if_given, arguments)) return {};
   if (AnyMatches(flags.unless_given, arguments)) return {};
   if (!flags.if_set.empty() && !AnyIsSet(flags.if_set)) return {};
+  if (!flags.if_missing.empty() && Exists(flags.if_missing)) return {};
   std::string folder;
   if (!flags.if_exists.empty()) {
     const std::string file = FirstFile(flags.if_exists);
@@ -139,6 +140,10 @@ Words Added(const Flags& flags, const Words& arguments, const std::string& sourc
     folder = file.substr(0, file.rfind('/'));
   }
   if (!flags.refusal.empty()) Refuse(flags.refusal);
+  if (!flags.answer.empty()) {
+    puts(flags.answer.c_str());
+    exit(0);
+  }
   Words words;
   for (const auto& word : flags.words) {
     words.push_back(Replaced(Replaced(word, "{folder}", folder), "{source}", source));

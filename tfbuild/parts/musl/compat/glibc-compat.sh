@@ -1,0 +1,26 @@
+#!/bin/bash
+# Builds, for both architectures, the library with which a Python for glibc runs on musl.
+#
+#   glibc-compat.sh TARGET_ARCH HOST_ARCH
+set -euo pipefail
+out=/opt/glibc-compat
+
+compile() {
+  local compiler=$1 library=$out/$2/libtfbuild-compat.so
+  mkdir -p "$out/$2"
+  "$compiler" -O2 -s -shared -fPIC -fno-builtin -Wall "$(dirname "$0")/glibc-compat.c" \
+    -ldl -pthread -o "$library"
+  patchelf --remove-rpath "$library"
+}
+
+compile "$TARGET_CC" "$1"
+compile "$HOST_CC" "$2"
+# The tag lets a wheel leave zlib to the system.
+cp "/opt/system/manylinux_2_28_$1/lib64/libz.so.1" "$out/$1"
+patchelf --remove-rpath "$out/$1/libz.so.1"
+patchelf --add-needed libtfbuild-compat.so "$out/$1/libz.so.1"
+if [[ $1 == aarch64 ]]; then
+  for library in "$out/$1"/*; do
+    patchelf --replace-needed ld-linux-aarch64.so.1 libc.musl-aarch64.so.1 "$library"
+  done
+fi
