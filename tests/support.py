@@ -45,6 +45,11 @@ CMAKE_PYPROJECT = """
     name = "demo"
     version = "1.0"
 """
+# A test command: auditwheel knows the musllinux policy only where it runs on musl itself.
+AUDITWHEEL_ACCEPTS = (
+    "auditwheel show {wheel} > shown; cat shown; "
+    """tr -s '\\n' ' ' < shown | grep -q 'following platform tag: "musllinux_1_2_'"""
+)
 on_both_cpus = pytest.mark.parametrize(
     "arch", ["x86_64", pytest.param("aarch64", marks=pytest.mark.slow)]
 )

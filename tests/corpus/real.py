@@ -15,6 +15,7 @@ WITH_LIBRARIES = tomllib.loads(Path(__file__).with_name("libraries.toml").read_t
 IN_RUST = tomllib.loads(Path(__file__).with_name("rust.toml").read_text())
 IN_FORTRAN = tomllib.loads(Path(__file__).with_name("fortran.toml").read_text())
 LARGE = tomllib.loads(Path(__file__).with_name("large.toml").read_text())
+ON_MUSL = tomllib.loads(Path(__file__).with_name("musl.toml").read_text())
 TORCH = tomllib.loads(Path(__file__).with_name("torch.toml").read_text())
 
 
@@ -30,7 +31,7 @@ def download(url, digest):
 
 
 def sdist(name):
-    projects = CORPUS | CONFIGURED | WITH_LIBRARIES | TORCH | IN_RUST | IN_FORTRAN | LARGE
+    projects = ON_MUSL | CORPUS | CONFIGURED | WITH_LIBRARIES | TORCH | IN_RUST | IN_FORTRAN | LARGE
     sha256 = projects[name]["sha256"]
     return download(*next(file for file in index_files(name) if file[1] == sha256))
 
@@ -41,7 +42,7 @@ def unpacked(name, folder):
 
 
 def flags(name):
-    entry = (CORPUS | WITH_LIBRARIES | IN_RUST | IN_FORTRAN)[name]
+    entry = (ON_MUSL | CORPUS | WITH_LIBRARIES | IN_RUST | IN_FORTRAN)[name]
     lists = [
         f"--{key}={each}" for key in ("library", "test-requires") for each in entry.get(key, ())
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfbuild.parts.musl import layout, python_recipe
 from tfbuild.plan import Target
+from tfbuild.platforms import PYTHONS, Python
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Fragment, Part
@@ -17,7 +18,8 @@ def python_part(
 ) -> Part:
     """Each of the Pythons in `cpython` gives way to a copy at the same path."""
     arch = target.platform.arch
-    compat = bootstrap.build("glibc-compat", layout.COMPAT, _SCRIPT, arch, host)
+    emulated = [f"{Python(name).abi}-{arch}" for name in PYTHONS if arch != host]
+    compat = bootstrap.build("glibc-compat", layout.COMPAT, _SCRIPT, arch, host, *emulated)
     links = {}
     for each in (host, arch):
         folder = layout.library_folder(each)

@@ -42,8 +42,9 @@ def python(folder: Path, arch: str, path: str, original: Path, native: Path, too
     drop(library, "lib-dynload/nis.*")  # it needs glibc's RPC
     interpreter = (folder / "bin/python3").resolve()
     if (folder / "bin/interpreter").exists():
-        # Installers read the name of the loader from sys.executable, so that cannot be a script.
-        (folder / "bin/interpreter").replace(interpreter)
+        interpreter.unlink()
+        interpreter.symlink_to(f"{layout.COMPAT}/start/{Path(path).name}")
+        interpreter = folder / "bin/interpreter"
     _hide_glibc(interpreter)
     _relink(folder, path, interpreter, arch, tools / "bin/patchelf")
     _describe_as_musl(folder, library)
@@ -55,8 +56,8 @@ def python(folder: Path, arch: str, path: str, original: Path, native: Path, too
 
 def _hide_glibc(interpreter: Path) -> None:
     """platform.libc_ver searches the program for these names. musl's loader needs neither."""
-    content = interpreter.read_bytes().replace(b"\0GLIBC_", b"\0MUSLC_")
-    write(interpreter, content.replace(b"\0libc.so.6\0", b"\0libm.so.6\0"), 0o755)
+    content = interpreter.read_bytes().replace(b"GLIBC_", b"MUSLC_")
+    write(interpreter, content.replace(b"libc.so.6", b"libm.so.6"), 0o755)
 
 
 def _relink(folder: Path, path: str, interpreter: Path, arch: str, patchelf: Path) -> None:

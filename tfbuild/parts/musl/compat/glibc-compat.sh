@@ -1,7 +1,7 @@
 #!/bin/bash
 # Builds, for both architectures, the library with which a Python for glibc runs on musl.
 #
-#   glibc-compat.sh TARGET_ARCH HOST_ARCH
+#   glibc-compat.sh TARGET_ARCH HOST_ARCH [EMULATED_PYTHON...]
 set -euo pipefail
 out=/opt/glibc-compat
 
@@ -24,3 +24,13 @@ if [[ $1 == aarch64 ]]; then
     patchelf --replace-needed ld-linux-aarch64.so.1 libc.musl-aarch64.so.1 "$library"
   done
 fi
+
+mkdir "$out/start"
+"$HOST_CC" -O2 -s -Wall -Wl,--dynamic-linker="/lib/ld-musl-$2.so.1" \
+  "$(dirname "$0")/start-python.c" -o /tmp/start-python
+patchelf --remove-rpath /tmp/start-python
+# Like those in the Pythons themselves, which platform.libc_ver would find.
+sed -i 's/GLIBC_/MUSLC_/g; s/libc\.so\.6/libm.so.6/g' /tmp/start-python
+for python in "${@:3}"; do
+  cp /tmp/start-python "$out/start/$python"
+done
