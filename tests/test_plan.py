@@ -68,7 +68,7 @@ def test_cuda_makes_variants_that_are_marked_if_there_are_several():
 
 def test_a_narrowed_run_knows_the_whole_matrix():
     narrowed = config('arch = ["x86_64", "aarch64"]', arch="aarch64", py="3.11")
-    assert whole_matrix(narrowed, SpecifierSet(), "x86_64") == [
+    assert [target.id for target in whole_matrix(narrowed, SpecifierSet(), "x86_64")] == [
         "cp311-manylinux_x86_64",
         "cp311-manylinux_aarch64",
     ]

@@ -125,7 +125,8 @@ def test_test_skip_drops_the_test_command(demo):
 def test_what_does_not_carry_over_is_said_once(demo):
     _, said = planned(demo)
     for part in (
-        "PyPy, cp315t, musllinux, s390x",
+        "PyPy, cp315t, s390x",
+        'libc = ["glibc", "musl"] builds it too',
         "image registry.example.org/mine",
         "free-threaded-support",
         "is retired",

@@ -5,7 +5,7 @@
 set -euo pipefail
 triple=$1
 export PATH=/opt/rust/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_HOME=/tmp/cargo
-export RUSTFLAGS="-Zforce-unstable-if-unmarked -Cembed-bitcode=yes -Cforce-unwind-tables=yes --cap-lints=allow"
+export RUSTFLAGS="-Zforce-unstable-if-unmarked -Cembed-bitcode=yes -Cforce-unwind-tables=yes"
 # Its build scripts run here.
 mkdir -p /tmp/bin "$CARGO_HOME" /opt/rust-std/lib
 ln -s "$HOST_CC" /tmp/bin/cc
