@@ -135,6 +135,20 @@ def overhead(folder, rounds):
     )
 
 
+def musl(folder, rounds):
+    for name in ("markupsafe", "brotli"):
+        source = real.unpacked(name, folder / name)
+        cases = {
+            f"{name}, cold: {libc}": functools.partial(
+                ours, source, name, ["3.11"], f"--libc={libc}", "--no-older-tag", "--no-cache"
+            )
+            for libc in ("glibc", "musl")
+        }
+        for build in cases.values():
+            build()  # fetches all that is needed
+        medians(rounds, cases)
+
+
 def rust(folder, rounds):
     """orjson has a wheel for each Python. Plain maturin gets the same Rust, with no launcher."""
     source = real.unpacked("orjson", folder / "orjson")
@@ -168,6 +182,7 @@ PARTS = {
     "pythons": further_pythons,
     "peer": against_the_peer,
     "caches": caches,
+    "musl": musl,
     "rust": rust,
     "runner": new_machines.second_runner,
     "first": new_machines.first_build,

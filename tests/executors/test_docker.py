@@ -54,6 +54,15 @@ def test_both_executors_give_the_same_bytes(project, engine, client):
         ]
 
 
+def test_musl_gives_the_same_bytes_in_its_image(project, engine):
+    demo = project(settings='libc = "musl"')
+    flags = ("--no-cache", answers(42))
+    sandbox = demo.wheel(*flags, "--executor=sandbox").target
+    env = engine | {"TFBUILD_IMAGE_REPOSITORY": "musl"}
+    assert "x86_64-musl" in demo.tfbuild("image", "build", "--py=3.11", env=env).stdout
+    assert demo.wheel(*flags, "--executor=docker", env=env).target["sha256"] == sandbox["sha256"]
+
+
 def test_a_container_is_isolated(project, engine):
     script = """
         test "$(ls /sys/class/net)" = lo; test "$(id -u)" = "$CALLER"; test -z "$DOCKER_HOST"

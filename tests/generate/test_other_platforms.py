@@ -115,3 +115,27 @@ def test_the_projects_own_settings_hold_and_tfbuilds_fill_in(project):
     assert options("windows") == [variables, "ours", ""]
     assert options("musllinux_x86_64")[:2] == [variables, "on-linux"]
     assert re.fullmatch("if .*rustup.*fi && theirs", options("musllinux_x86_64")[2])
+
+
+def test_each_libc_has_a_job_of_its_own_and_cibuildwheel_gets_the_rest(project):
+    settings = """
+        py = "3.12"
+        libc = ["glibc", "musl"]
+        arch = ["x86_64", "aarch64"]
+        other-platforms = "linux"
+        [[tool.tfbuild.overrides]]
+        select = "*_aarch64"
+        language = "fortran"
+    """
+    demo = project(settings=settings)
+    assert [row["build"] for row, _ in other_jobs(demo).values()] == ["cp312-musllinux_aarch64"]
+    job = yaml.safe_load(demo.files(".github")["tfbuild-release.yml"])["jobs"]["build"]
+    built = {
+        row["name"]: demo.tfbuild("wheel", "--dry-run", "--only", row["only"]).stdout.split()
+        for row in job["strategy"]["matrix"]["include"]
+    }
+    assert built == {
+        "x86_64": ["cp312-manylinux_x86_64"],
+        "aarch64": ["cp312-manylinux_aarch64"],
+        "musllinux_x86_64": ["cp312-musllinux_x86_64"],
+    }

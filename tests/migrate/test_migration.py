@@ -305,3 +305,16 @@ def test_a_python_whose_requirements_have_left_the_old_glibc_gets_a_newer_one(mi
     )
     assert [target.platform.libc.version for target in request.targets()] == ["2.17", "2.28"]
     assert "as heavy has no older wheel" in said
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("settings", "is_own"),
+    [("", True), ('library = ["yaml"]', False), ('libc = "glibc"', False)],
+)
+def test_published_musllinux_wheels_are_built_by_tfbuild_if_it_can(migrate, settings, is_own):
+    tags = ["cp315-cp315-manylinux_2_28_x86_64", "cp315-cp315-musllinux_1_2_x86_64"]
+    request, _ = migrate(published=tags, settings=settings)
+    assert planned(request) == {"cp315-manylinux_x86_64", "cp315-musllinux_x86_64"}
+    assert ("cp315-musllinux_x86_64" in request.whole_matrix()) == is_own
+    assert request.settings.other_platforms == (() if is_own else ("linux",))

@@ -270,3 +270,21 @@ def test_settings_stand_for_the_flags_that_a_workflow_cannot_pass(jobs, tmp_path
         assert "does not list" in tfbuild("publish", jobs, cwd=tmp_path, env=LOGIN, status=1).stderr
         shutil.copytree(jobs / "3.11", tmp_path / "listed/demo")
         assert "already there" in tfbuild("publish", jobs, "--dry-run", cwd=tmp_path).stdout
+
+
+@pytest.mark.slow
+def test_a_musllinux_wheel_is_tfbuilds_own_or_else_has_all_modules(project, tmp_path):
+    settings = 'py = "3.11"\nlibc = ["glibc", "musl"]\nother-platforms = "linux"\n'
+    demo = project(settings=settings)
+
+    def publish(status):
+        with package_index(tmp_path / f"index{status}") as (url, _):
+            flags = ("--repository-url", url, "--dry-run")
+            return tfbuild("publish", demo.output, *flags, cwd=tmp_path, status=status)
+
+    demo.wheel()
+    other = make_wheel(demo.output, tag="cp311-cp311-musllinux_1_1_x86_64")
+    assert f"leaving out {other}" in publish(0).stderr
+    demo.replace("pyproject.toml", settings, settings + 'library = ["yaml"]')
+    demo.wheel()
+    assert f"{other.name}: lacks demo, which tfbuild's wheels have" in publish(1).stderr

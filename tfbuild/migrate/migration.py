@@ -45,7 +45,7 @@ def plan_migration(request: Request) -> Migration:
             migration.unread += [*migration.jobs[-1].unread, *_drop_secrets(migration.jobs[-1])]
     _read_release(request, migration)
     migration.builds = _wanted_builds(request, migration)
-    migration.settings = _settings(migration, old)
+    migration.settings = _settings(request, migration, old)
     migration.unread = list(dict.fromkeys(migration.unread))
     return migration
 
@@ -133,13 +133,15 @@ def _with_other_cpythons(builds: set[Build], selections: dict[str, Selection]) -
     }
 
 
-def _settings(migration: Migration, old: OldWorkflows) -> dict[str, object]:
+def _settings(request: Request, migration: Migration, old: OldWorkflows) -> dict[str, object]:
     settings: dict[str, object] = {}
     builds = migration.builds
     libcs = list(dict.fromkeys(build.libc for build in builds if can_build(build)))
     if "musl" in libcs:
         settings["libc"] = libcs
-    if platforms := _other_platforms(builds):
+    if request.config.own().origins("libc"):
+        libcs = list(request.settings.libc)
+    if platforms := _other_platforms(builds, libcs):
         settings["other-platforms"] = platforms
     had_sdist = any(not file.tags for file in migration.release)
     if had_sdist or (migration.old_files and old.makes_sdist):
@@ -156,5 +158,6 @@ def _settings(migration: Migration, old: OldWorkflows) -> dict[str, object]:
     return settings
 
 
-def _other_platforms(builds: Sequence[Build]) -> list[str]:
-    return list(dict.fromkeys(build.platform for build in builds if not can_build(build)))
+def _other_platforms(builds: Sequence[Build], libcs: Sequence[str]) -> list[str]:
+    others = (build for build in builds if not (can_build(build) and build.libc in libcs))
+    return list(dict.fromkeys(build.platform for build in others))

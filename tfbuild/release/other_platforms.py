@@ -1,12 +1,14 @@
 """Wheels that cibuildwheel made. tfbuild cannot run them, and checks what needs no running."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
 
 from tfbuild.archives import BadArchive, extract_zip
 from tfbuild.cache import Cache
+from tfbuild.errors import abbreviate
 from tfbuild.release.runs import Problem, Release
 from tfbuild.settings.readers import read_table
 from tfbuild.steps import naming
@@ -17,7 +19,7 @@ from tfbuild.wheels.agreement import check_agreement
 from tfbuild.wheels.check_package import check_package
 from tfbuild.wheels.findings import Expectations
 from tfbuild.wheels.pack import pack
-from tfbuild.wheels.wheel import parse_name, read_metadata, read_wheel, requirements_of
+from tfbuild.wheels.wheel import Wheel, parse_name, read_metadata, read_wheel, requirements_of
 
 _NIGHTLY_SETTINGS = ("date", "nightly-name", "nightly-version")
 
@@ -62,6 +64,26 @@ class OtherWheels:
         project = self._first.manifest.project
         if project and wheel.name.distribution != project:
             yield f"is not a wheel of {project}"
+        if "missing-module" not in waived and (lacking := self._lacking_modules(wheel)):
+            yield (
+                f"lacks {abbreviate(lacking)}, which tfbuild's wheels have; install in "
+                "cibuildwheel's before-all what `library` and `tool` name [missing-module]"
+            )
+
+    def _lacking_modules(self, wheel: Wheel) -> list[str]:
+        """Those that a Linux job may have left out, as it gets no `library` and no `tool`."""
+        settings = self._first.result.settings
+        tag = min(wheel.name.tags, key=str)
+        is_alike = "linux" in tag.platform and tag.interpreter.startswith("cp")
+        if not is_alike or not (settings.get("library") or settings.get("tool")):
+            return []
+        return sorted(self._common_modules - wheel.modules.keys())
+
+    @cached_property
+    def _common_modules(self) -> set[str]:
+        """The extension modules that each of tfbuild's own wheels has."""
+        with self._cache.scratch() as scratch:
+            return set.intersection(*(set(read_wheel(path, scratch).modules) for path in self._own))
 
     def _other_version(self, path: Path) -> Iterator[str]:
         """A variant's local version is its own."""

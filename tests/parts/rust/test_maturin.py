@@ -76,3 +76,22 @@ def test_a_program_with_c_code_for_both_machines_is_repaired_and_rebuilt(tmp_pat
     assert wheel.name == "demo-1.0-py3-none-manylinux_2_28_aarch64.whl"
     assert any("libgomp-" in name for name in members(wheel))
     assert "same bytes" in tfbuild("rebuild", "wheelhouse", cwd=tmp_path).stdout
+
+
+@pytest.mark.long
+def test_a_module_for_musl_unwinds_with_a_std_that_was_compiled_here(tmp_path):
+    tables = """[lib]\ncrate-type = ["cdylib"]\n[profile.release]\nlto = true\n[dependencies]
+pyo3-ffi = { version = "0.30", features = ["extension-module"] }"""
+    caught = 'std::panic::catch_unwind(|| panic!("meant")).map_or(42, |()| 0)'
+    files = {
+        "Cargo.toml": manifest("demo", more=tables),
+        "src/lib.rs": MODULE.replace("42", caught),
+    }
+    write(tmp_path, files | {"pyproject.toml": PYPROJECT})
+    test = "--test-command=python -c 'import demo; assert demo.answer == 42'"
+    tfbuild("wheel", "--py=3.11", "--libc=musl", "--arch=x86_64,aarch64", test, cwd=tmp_path)
+    tfbuild("rebuild", "wheelhouse", cwd=tmp_path)
+    for arch in ("x86_64", "aarch64"):
+        found = members(tmp_path / f"wheelhouse/demo-1.0-cp311-cp311-musllinux_1_2_{arch}.whl")
+        assert f"demo/demo.cpython-311-{arch}-linux-musl.so" in found
+        assert b'"rust-src"' in found["demo-1.0.dist-info/sboms/tfbuild.cdx.json"]

@@ -14,10 +14,10 @@ def fragment(platform: Platform, catalog: Catalog, glibc_etc: Layer) -> Fragment
     links = {}
     search_paths = {}
     for arch, layer in layers.items():
-        library = f"{layer.path}/lib64/{layout.soname(arch)}"
-        links[f"/lib/{layout.loader(arch)}"] = library
-        links[f"/lib/{layout.soname(arch)}"] = library
+        links[f"/lib/{layout.loader(arch)}"] = f"{layer.path}/lib64/{layout.soname(arch)}"
         search_paths[arch] = layout.library_folder(arch)
+    # auditwheel takes a machine for musl if it has just one of these.
+    links[f"/lib/{layout.soname(platform.arch)}"] = f"/lib/{layout.loader(platform.arch)}"
     # Tests have neither, so a wheel must bring its own libgcc_s and libstdc++.
     search_paths[platform.arch] += f":{paths.DEVTOOLSET}/lib:{layout.GCC_RUNTIME}/lib"
     etc = Layer("etc-musl", "/etc", recipe=recipe.etc, options=(search_paths,), needs=(glibc_etc,))

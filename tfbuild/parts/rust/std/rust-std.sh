@@ -18,4 +18,4 @@ END
 cargo build --release --frozen --target "$triple" --target-dir /tmp/target \
   --manifest-path /opt/rust/lib/rustlib/src/rust/library/sysroot/Cargo.toml \
   --features panic-unwind,backtrace
-find "/tmp/target/$triple" -name 'lib*-*.rlib' -exec cp -t /opt/rust-std/lib {} +
+find "/tmp/target/$triple" -mindepth 3 -name 'lib*.rlib' -exec cp -t /opt/rust-std/lib {} +
