@@ -53,7 +53,10 @@ def _require_publishable(
             f"set {name}-url, to PyPI's upload address if need be, {otherwise}",
         )
     builds = other_builds(request)
+    has_musl = any(target.platform.is_musl for target in targets)
     for platform in request.settings.other_platforms:
+        if has_musl and platform in ("linux", "musllinux"):
+            continue  # it may be there for a target that tfbuild comes to refuse
         if not any(build.platform == platform or platform in build.system for build in builds):
             raise UsageError(
                 f"{never}: other-platforms has {platform}, where the project selects no wheel",

@@ -17,6 +17,9 @@ def soname(arch: str) -> str:
     return f"libc.musl-{arch}.so.1"
 
 
-def library_folder(arch: str) -> str:
-    """One for each loader, as musl's does not pass over another CPU's libraries."""
-    return f"/lib/{arch}-linux-musl"
+def library_folder(arch: str, target_arch: str) -> str:
+    """One for each loader, as musl's does not pass over another CPU's libraries.
+
+    The host's is a default one, as auditwheel fails where /etc has paths for two loaders.
+    """
+    return f"/lib/{arch}-linux-musl" if arch == target_arch else "/lib"

@@ -22,13 +22,13 @@ def python_part(
     compat = bootstrap.build("glibc-compat", layout.COMPAT, _SCRIPT, arch, host, *emulated)
     links = {}
     for each in (host, arch):
-        folder = layout.library_folder(each)
+        folder = layout.library_folder(each, arch)
         own = f"{layout.COMPAT}/{each}"
         links[f"{folder}/{layout.COMPAT_LIBRARY}"] = f"{own}/{layout.COMPAT_LIBRARY}"
         links[f"{folder}/{layout.FOREIGN_LIBRARY}"] = (
             f"{paths.FOREIGN}/{each}.so" if arch != host else f"{own}/{layout.COMPAT_LIBRARY}"
         )
-    links[f"{layout.library_folder(arch)}/libz.so.1"] = f"{layout.COMPAT}/{arch}/libz.so.1"
+        links[f"{folder}/libz.so.1"] = f"{own}/libz.so.1"
 
     def on_musl(fragment: Fragment) -> Fragment:
         layers = tuple(_copy_of(python, tools) for python in fragment.layers)

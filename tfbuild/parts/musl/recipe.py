@@ -27,8 +27,8 @@ def system(folder: Path, arch: str) -> None:
     drop(folder, DEBIAN_FOLDER)
 
 
-def etc(folder: Path, search_paths: dict[str, str], glibc_etc: Path) -> None:
-    """With the files that scripts branch on, and by architecture, where each loader looks."""
+def etc(folder: Path, arch: str, library_folders: tuple[str, ...], glibc_etc: Path) -> None:
+    """With the files that scripts branch on, and where the loader looks."""
     shutil.copytree(glibc_etc, folder, dirs_exist_ok=True)
     drop(folder, "redhat-release")
     os_release = {
@@ -39,5 +39,4 @@ def etc(folder: Path, search_paths: dict[str, str], glibc_etc: Path) -> None:
     }
     write(folder / "os-release", "".join(f'{key}="{value}"\n' for key, value in os_release.items()))
     write(folder / "alpine-release", f"{_ALPINE}\n")
-    for arch, folders in search_paths.items():
-        write(folder / f"ld-musl-{arch}.path", f"{folders}\n")
+    write(folder / f"ld-musl-{arch}.path", ":".join(library_folders) + "\n")

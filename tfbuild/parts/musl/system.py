@@ -11,16 +11,20 @@ from tfbuild.toolchain.part import Catalog, Fragment
 def fragment(platform: Platform, catalog: Catalog, glibc_etc: Layer) -> Fragment:
     """A cross build runs the host's Python, so it has the host's loader too."""
     layers = {arch: musl_layer(catalog, arch) for arch in (catalog.host, platform.arch)}
-    links = {}
-    search_paths = {}
-    for arch, layer in layers.items():
-        links[f"/lib/{layout.loader(arch)}"] = f"{layer.path}/lib64/{layout.soname(arch)}"
-        search_paths[arch] = layout.library_folder(arch)
+    links = {
+        f"/lib/{layout.loader(arch)}": f"{layer.path}/lib64/{layout.soname(arch)}"
+        for arch, layer in layers.items()
+    }
+    arch = platform.arch
     # auditwheel takes a machine for musl if it has just one of these.
-    links[f"/lib/{layout.soname(platform.arch)}"] = f"/lib/{layout.loader(platform.arch)}"
-    # Tests have neither, so a wheel must bring its own libgcc_s and libstdc++.
-    search_paths[platform.arch] += f":{paths.DEVTOOLSET}/lib:{layout.GCC_RUNTIME}/lib"
-    etc = Layer("etc-musl", "/etc", recipe=recipe.etc, options=(search_paths,), needs=(glibc_etc,))
+    links[f"/lib/{layout.soname(arch)}"] = f"/lib/{layout.loader(arch)}"
+    # Tests have only the first, so a wheel must bring its own libgcc_s and libstdc++.
+    folders = (
+        layout.library_folder(arch, arch),
+        f"{paths.DEVTOOLSET}/lib",
+        f"{layout.GCC_RUNTIME}/lib",
+    )
+    etc = Layer("etc-musl", "/etc", recipe=recipe.etc, options=(arch, folders), needs=(glibc_etc,))
     return Fragment(
         (*layers.values(), etc), links, fallback_path=(f"{layers[platform.arch].path}/bin",)
     )

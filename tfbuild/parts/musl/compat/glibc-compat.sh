@@ -10,15 +10,14 @@ compile() {
   mkdir -p "$out/$2"
   "$compiler" -O2 -s -shared -fPIC -fno-builtin -Wall "$(dirname "$0")/glibc-compat.c" \
     -ldl -pthread -o "$library"
-  patchelf --remove-rpath "$library"
+  # The tag lets a wheel leave zlib to the system.
+  cp "/opt/system/manylinux_2_28_$2/lib64/libz.so.1" "$out/$2"
+  patchelf --remove-rpath "$library" "$out/$2/libz.so.1"
+  patchelf --add-needed libtfbuild-compat.so "$out/$2/libz.so.1"
 }
 
 compile "$TARGET_CC" "$1"
 compile "$HOST_CC" "$2"
-# The tag lets a wheel leave zlib to the system.
-cp "/opt/system/manylinux_2_28_$1/lib64/libz.so.1" "$out/$1"
-patchelf --remove-rpath "$out/$1/libz.so.1"
-patchelf --add-needed libtfbuild-compat.so "$out/$1/libz.so.1"
 if [[ $1 == aarch64 ]]; then
   for library in "$out/$1"/*; do
     patchelf --replace-needed ld-linux-aarch64.so.1 libc.musl-aarch64.so.1 "$library"
