@@ -39,7 +39,7 @@ class Probe:
         return self.executor.run(self.root, command)
 
 
-@pytest.fixture(params=["sandbox", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.fixture(params=["sandbox", "proot", pytest.param("docker", marks=pytest.mark.docker)])
 def probe(request, tmp_path, monkeypatch):
     if request.param == "docker":
         monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("engine")["DOCKER_HOST"])

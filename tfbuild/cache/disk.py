@@ -26,6 +26,15 @@ def from_os_error(error: OSError) -> Error:
     return Error(f"{name}: {error.strerror or error}", _hint(error, Path(name)))
 
 
+def require_executable(cache: Path) -> None:
+    """Running a program there would otherwise fail as if for want of permission."""
+    if os.statvfs(cache).f_flag & os.ST_NOEXEC:
+        raise Error(
+            f"the cache {cache} is on a filesystem that is mounted noexec, and holds the compilers",
+            "set TFBUILD_CACHE_DIR to a folder on another one, or mount it with exec",
+        )
+
+
 def is_nearly_full(cache: Path) -> bool:
     """Only nearly, as what filled the disk has most often been removed by the time one asks."""
     return cache.exists() and shutil.disk_usage(cache).free < _ROOM_FOR_A_BUILD

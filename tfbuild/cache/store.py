@@ -127,6 +127,10 @@ class Cache:
                 self.grew = True
         return entry / "data"
 
+    def check_again(self) -> None:
+        """Has each entry checked before its next use, as if this were a new run."""
+        self._checked.clear()
+
     def forget(self, kind: str, key: str) -> None:
         """Removes an entry."""
         with self.lock(f"{kind}-{key}"):

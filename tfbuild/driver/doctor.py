@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rich import filesize
 
 from tfbuild import uv
-from tfbuild.cache.disk import from_os_error
+from tfbuild.cache.disk import from_os_error, require_executable
 from tfbuild.engines.machine import Machine
 from tfbuild.errors import Error
 from tfbuild.executors.gpu import describe_gpu
@@ -44,6 +44,7 @@ def _machine(machine: Machine) -> str:
 
 
 def _cache(machine: Machine) -> str:
+    require_executable(machine.cache.root)
     free = shutil.disk_usage(machine.cache.root).free
     detail = f"{machine.cache.root}, {filesize.decimal(free)} free"
     if free < _ROOM_FOR_A_TOOLCHAIN:
@@ -73,4 +74,8 @@ def _index(machine: Machine) -> str:
 
 
 def _executor(machine: Machine) -> str:
-    return f"the {machine.executor.name} executor starts"
+    executor = machine.executor
+    starts = f"the {executor.name} executor starts"
+    if executor.weakness:
+        return f"{starts}. It is weaker than the sandbox: {executor.weakness}"
+    return starts

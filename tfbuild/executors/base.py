@@ -56,6 +56,11 @@ class Executor(ABC):
     def __init__(self, store: Store) -> None:
         self.store = store
 
+    @property
+    def weakness(self) -> str:
+        """What hostile code can do in spite of the guarantees; empty if the kernel holds them."""
+        return ""
+
     @abstractmethod
     def run(self, root: Root, command: Command) -> int:
         """The exit status, or else process.TimedOut. `root` must mount a writable /tmp."""

@@ -24,8 +24,8 @@ _ISOLATION = (
 _EXIT_TIMEOUT = 10  # seconds; by then the number may be another process's
 _KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
 _PROBE_ATTEMPTS = 5
-_REMEDIES = (
-    "use --executor docker, or allow user namespaces. "
+NAMESPACE_REMEDIES = (
+    "allow user namespaces. "
     "Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
     "Elsewhere: sudo sysctl user.max_user_namespaces=15000. "
     "In Docker: --security-opt with seccomp=unconfined, apparmor=unconfined and "
@@ -59,7 +59,10 @@ class Sandbox(Executor):
             if "Can't bind mount" not in probe.error_text:
                 break
         if probe.status:
-            raise SandboxDenied(f"this machine denies the sandbox: {probe.error_text}", _REMEDIES)
+            raise SandboxDenied(
+                f"this machine denies the sandbox: {probe.error_text}",
+                f"use --executor docker or proot, or {NAMESPACE_REMEDIES}",
+            )
 
     def run(self, root: Root, command: Command) -> int:
         root = with_network(root) if command.network else root

@@ -273,12 +273,12 @@ class Settings:
     channel_mirror: str = setting(
         "run", _TEXT, "", "URL", "A mirror of conda-forge. Default: the one set for conda.")
     debian_mirror: str = setting(
-        "run", _TEXT, "", "URL", "A mirror of Debian, which has musl. Default: Debian's own.")
+        "run", _TEXT, "", "URL", "A mirror of Debian, for musl and proot. Default: Debian's own.")
     download_login: tuple[str, ...] = setting(
         "run", List(), (), "HOST", "A host whose recorded downloads get this machine's login.")
     executor: str = setting(
-        "run", Scalar(values.one_of("auto", "sandbox", "docker")), "auto", "NAME",
-        "sandbox, docker, or auto: the sandbox if this machine allows it.")
+        "run", Scalar(values.one_of("auto", "sandbox", "docker", "proot")), "auto", "NAME",
+        "sandbox, docker, proot, or auto: the first of those that this machine allows.")
     output_dir: str = setting(
         "run", _TEXT, "wheelhouse", "DIR", "Where wheels go.", short="-o")
     jobs: int = setting(

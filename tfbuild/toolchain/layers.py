@@ -2,10 +2,13 @@
 
 from tfbuild.parts.cpython.layers import python_layer
 from tfbuild.parts.desktop.layers import desktop_layers
+from tfbuild.parts.gcc import gcc_layer
 from tfbuild.parts.glibc.layers import system_layer
 from tfbuild.parts.musl.layers import musl_layer
+from tfbuild.parts.proot import proot_layer
 from tfbuild.parts.tools.layers import tools_layer
-from tfbuild.platforms import GLIBCS, Platform, Python
+from tfbuild.platforms import GLIBCS, TOOLS_GLIBC, Platform, Python, manylinux
+from tfbuild.settings.model import Settings
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog
 from tfbuild.toolchain.sets import PackageSet
@@ -18,6 +21,10 @@ class Layers(Catalog):
         """bubblewrap, which has to run on any host."""
         wanted = PackageSet(f"sandbox {self.host}", self.host, ("bubblewrap",), GLIBCS[0])
         return self.layer("sandbox", "/opt/sandbox", wanted)
+
+    def proot(self) -> Layer:
+        """The default GCC compiles it, so most machines download nothing large for it."""
+        return proot_layer(self, gcc_layer(self, Settings.gcc, manylinux(self.host, TOOLS_GLIBC)))
 
     def tools(self) -> Layer:
         """The build tools, among them a git for hosts that have none."""

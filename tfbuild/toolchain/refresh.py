@@ -11,7 +11,8 @@ from tfbuild.network import Network
 from tfbuild.plan import plan
 from tfbuild.platforms import CPUS, GLIBCS
 from tfbuild.settings.readers import read_table
-from tfbuild.toolchain.pin_file import SHIPPED_PINS, PinTable, render_pins
+from tfbuild.toolchain.packages import DEBIAN
+from tfbuild.toolchain.pin_file import SHIPPED_PINS, render_pins, shipped_pins
 from tfbuild.toolchain.sets import PackageSet
 from tfbuild.toolchain.solve import solve
 from tfbuild.toolchain.toolchain import outline, package_sets
@@ -39,7 +40,8 @@ def default_sets() -> list[PackageSet]:
 
 
 def refresh() -> None:
-    table: PinTable = {}
+    # Debian's are moved by hand, and some are in no target's roots.
+    table = {name: pins for name, pins in shipped_pins().items() if pins[0].channel == DEBIAN}
     with Cache(default_root()) as cache:
         for wanted in default_sets():
             try:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tfbuild.platforms import Platform
-from tfbuild.toolchain.packages import CHANNEL, Package
+from tfbuild.platforms import TOOLS_GLIBC, Platform
+from tfbuild.toolchain.packages import CHANNEL, DEBIAN, Package
 
 # The settings whose values are conda-forge packages.
 CHOSEN_ROLES = ("library", "tool", "test-library", "test-tool")
@@ -50,3 +50,8 @@ def chosen(role: str, specs: tuple[str, ...], platform: Platform) -> PackageSet:
     """The libraries or programs that one of the CHOSEN_ROLES settings names."""
     name = f"{role} {platform.tag}: {', '.join(sorted(specs))}"
     return PackageSet(name, platform.arch, specs, platform.libc.version)
+
+
+def from_debian(name: str, arch: str) -> PackageSet:
+    """Such a set is not solved: tfbuild ships its pins."""
+    return PackageSet(name, arch, (), TOOLS_GLIBC, DEBIAN)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfbuild import uv
 from tfbuild.cache import Cache
+from tfbuild.cache.disk import require_executable
 from tfbuild.client_settings import python
 from tfbuild.errors import Error
 from tfbuild.indexes.defaults import default_indexes
@@ -35,6 +36,7 @@ class Store:
     def folder_of(self, layer: Layer) -> Path:
         """The layer on this machine. One with a builder needs an executor instead."""
         assert layer.builder is None
+        require_executable(self.cache.root)
         return self.cache.get("layers", layer.key, lambda folder: self._make(layer, folder))
 
     def _make(self, layer: Layer, folder: Path) -> None:

@@ -24,7 +24,7 @@ def part(target: Target, catalog: Catalog, shell: Fragment) -> Part:
     """`shell` is a root for builders that lacks only the compilers."""
     platform = target.platform
     version = target.settings.gcc
-    compiler = _layer(catalog, version, platform)
+    compiler = gcc_layer(catalog, version, platform)
     bootstrap = _bootstrap(catalog, version, platform)
     allowed = sorted(build_policy(platform).versions)
     devtoolset = (shell + bootstrap).build(
@@ -56,7 +56,7 @@ def drivers_for(target: Target, compiler: Layer) -> tuple[Driver, Driver]:
     return drivers(compiler, target.platform, _RELEASES.get(version, version))
 
 
-def _layer(catalog: Catalog, version: str, platform: Platform) -> Layer:
+def gcc_layer(catalog: Catalog, version: str, platform: Platform) -> Layer:
     subdir = platform.cpu.conda_subdir
     host = catalog.host
     specs = (
@@ -77,8 +77,8 @@ def _layer(catalog: Catalog, version: str, platform: Platform) -> Layer:
 def _bootstrap(catalog: Catalog, version: str, platform: Platform) -> Fragment:
     """Plain compilers for the host and the target, which builders find by these variables."""
     native = manylinux(catalog.host, TOOLS_GLIBC) if platform.is_cross(catalog.host) else platform
-    for_target = _layer(catalog, version, platform)
-    for_host = _layer(catalog, version, native)
+    for_target = gcc_layer(catalog, version, platform)
+    for_host = gcc_layer(catalog, version, native)
     target_prefix = f"{for_target.path}/bin/{platform.triple()}-"
     host_prefix = f"{for_host.path}/bin/{native.triple()}-"
     env = {

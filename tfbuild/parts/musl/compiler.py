@@ -7,13 +7,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tfbuild.parts.musl import compiler_recipe, layout
-from tfbuild.parts.musl.layers import from_debian
 from tfbuild.parts.musl.refusals import OLDEST_GCC
 from tfbuild.plan import Target
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.launcher.drivers import NO_GCC_RUNTIME, Driver, Flags
 from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.part import Catalog, Fragment, Part, Runtime
+from tfbuild.toolchain.sets import from_debian
 from tfbuild.wheels.component import Component
 
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")

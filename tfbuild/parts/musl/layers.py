@@ -1,11 +1,10 @@
 """The system layer: what a machine with a musllinux tag is sure to have."""
 
 from tfbuild.parts.musl import recipe
-from tfbuild.platforms import TOOLS_GLIBC, musllinux
+from tfbuild.platforms import musllinux
 from tfbuild.toolchain.layer import Layer
-from tfbuild.toolchain.packages import DEBIAN
 from tfbuild.toolchain.part import Catalog
-from tfbuild.toolchain.sets import PackageSet
+from tfbuild.toolchain.sets import from_debian
 
 
 def musl_layer(catalog: Catalog, arch: str) -> Layer:
@@ -18,8 +17,3 @@ def musl_layer(catalog: Catalog, arch: str) -> Layer:
         options=(arch,),
         is_common=True,
     )
-
-
-def from_debian(name: str, arch: str) -> PackageSet:
-    """Such a set is not solved: tfbuild ships its pins."""
-    return PackageSet(name, arch, (), TOOLS_GLIBC, DEBIAN)
