@@ -47,7 +47,7 @@ lint: $(READY)
 
 lock: $(READY)
 	$(TFBUILD) lock
-	$(BIN)/uv pip compile -q --no-header --universal --python-version 3.11.4 --generate-hashes \
+	$(BIN)/uv pip compile -q --no-header --universal --python-version 3.11 --generate-hashes \
 		pyproject.toml --group dev -o requirements/dev_lock.txt
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 --python-platform linux \
 		--no-strip-markers --generate-hashes pyproject.toml -c requirements/dev_lock.txt \

@@ -7,7 +7,6 @@ import posixpath
 import shutil
 import stat
 import struct
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from rich import filesize
 
 from tfbuild.cache import Cache
 from tfbuild.errors import Error
+from tfbuild.util.tar import tarfile
 
 # Room for GPU frameworks' wheels, but a bound on what a hostile archive can fill.
 MAX_BYTES = 32 * 10**9

@@ -48,12 +48,14 @@ int DefaultCount() {
 bool StartOnAnotherCore(pthread_t& thread, void* (*work)(void*), void* argument) {
   pthread_attr_t attributes;
   if (pthread_attr_init(&attributes) != 0) return false;
+#ifdef __GLIBC__  // musl cannot place a thread before it starts
   cpu_set_t cores;
   const int own = sched_getcpu();
   if (own >= 0 && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > 1) {
     CPU_CLR(own, &cores);
     pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
   }
+#endif
   const bool started = pthread_create(&thread, &attributes, work, argument) == 0;
   pthread_attr_destroy(&attributes);
   return started;

@@ -31,7 +31,12 @@ def test_it_passes_its_tests_and_auditwheel_and_rebuilds_on_both_cpus(name, tmp_
 @pytest.mark.parametrize("name", [name for name in ON_MUSL if name not in TESTED])
 def test_it_builds_as_it_stands_with_the_published_wheels_modules(name, tmp_path):
     only_imports = ("--test-command=", "--before-test=")
-    run = tfbuild("wheel", sdist(name), *MUSL, "--arch=x86_64", *only_imports, cwd=tmp_path)
+    run = tfbuild(
+        "wheel", sdist(name), *MUSL, "--arch=x86_64", *only_imports, cwd=tmp_path, status=None
+    )
+    if refusal := ON_MUSL[name].get("refused"):
+        assert refusal in run.stderr
+        return
     assert run.target["status"] == "passed"
 
     def modules(wheel):

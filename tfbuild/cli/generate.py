@@ -20,7 +20,7 @@ from tfbuild.util import events
     "--check", is_flag=True, help="Change nothing; exit 1 with a diff if a file has drifted."
 )
 def command(kinds: tuple[str, ...], source: Path | None, check: bool, flags: list[Flag]) -> None:
-    """Write Dockerfiles and their builders, a bazelrc, and GitHub workflows.
+    """Write Dockerfiles and their builders, a bazelrc, and workflows for GitHub or GitLab.
 
     Example: tfbuild generate workflows --check
     """

@@ -13,9 +13,11 @@ from tfbuild.driver.lock.update import Updater
 from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import Error
 from tfbuild.generate.files import apply, changes, is_generated, kinds_in_use
+from tfbuild.generate.repository import GITLAB_CI, Repository
 from tfbuild.locks.upgrade import Upgrade
 from tfbuild.migrate.checklist import checklist
 from tfbuild.migrate.fix import save_fix
+from tfbuild.migrate.gitlab_ci import include_pipeline
 from tfbuild.migrate.init import Reopen, ignore_outputs, save_settings
 from tfbuild.migrate.last_release import coverage
 from tfbuild.migrate.migration import Migration, plan_migration
@@ -107,6 +109,9 @@ def _generate(request: Request) -> None:
     for each in theirs:
         click.echo(f"kept your own {each.name}")
     if "workflows" in request.settings.generate and len(pending) > len(theirs):
+        repository = Repository.of(request.project.source.home)
+        if request.settings.ci == "gitlab" and include_pipeline(repository):
+            click.echo(f"added the pipeline to {GITLAB_CI}")
         click.echo("\n".join(checklist(request)))
 
 

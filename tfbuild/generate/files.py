@@ -10,9 +10,10 @@ from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.executors.docker.images import builder_files
 from tfbuild.files import write_together
+from tfbuild.generate import github, gitlab
 from tfbuild.generate.bazel import PLATFORMS, bazel_files
+from tfbuild.generate.plan import JobPlan
 from tfbuild.generate.repository import Repository
-from tfbuild.generate.workflows import workflows
 from tfbuild.project.replaced import keep_copies
 from tfbuild.util.digests import digest
 from tfbuild.util.templating import MARK
@@ -46,13 +47,20 @@ class Change:
 
 def _rendered(request: Request, kind: str) -> dict[str, str]:
     if kind == "workflows":
-        return workflows(request)
+        return _workflows(request)
     if kind == "bazelrc":
         return bazel_files(request)
     images = request.images()
     files = {f"{image.name}.Dockerfile": image.dockerfile for image in images}
     files |= builder_files(images)
     return {f"containers/{name}": text for name, text in files.items()}
+
+
+def _workflows(request: Request) -> dict[str, str]:
+    if not request.settings.workflows:
+        return {}
+    write = gitlab.pipeline if request.settings.ci == "gitlab" else github.workflows
+    return write(JobPlan(request))
 
 
 def _signed(name: str, text: str) -> str:
@@ -69,9 +77,11 @@ def _generated_earlier(home: Path, kind: str) -> set[str]:
     if kind != "workflows":
         names = (str(path.relative_to(home)) for each in _PLACES[kind] for path in home.glob(each))
         return {name for name in names if _is_as_written(name, _text(home / name) or "")}
-    files = Repository.of(home).workflow_files()
+    repository = Repository.of(home)
+    files = repository.workflow_files()
     # tfbuild 0.1 put a subfolder's workflows in that folder.
     reserved = {*files.values(), *(f".github/workflows/tfbuild-{name}.yml" for name in files)}
+    reserved.add(repository.gitlab_file())
     return {name for name in reserved if is_generated(_text(home / name))}
 
 

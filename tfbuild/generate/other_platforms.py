@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from importlib import resources
 
 from tfbuild.driver.other_builds import committed_options
@@ -66,8 +67,22 @@ def rows(request: Request, builds: Sequence[Build]) -> Iterator[Row]:
         yield row
 
 
-def command(request: Request) -> str:
-    return f"python -m cibuildwheel --output-dir wheelhouse {shlex.quote(request.settings.package)}"
+@dataclass(frozen=True)
+class Cibuildwheel:
+    """What all of its jobs have in common."""
+
+    pins: list[str]
+    variables: dict[str, str]
+    package: str
+
+    def command(self, output: str) -> str:
+        return f"python -m cibuildwheel --output-dir {output} {shlex.quote(self.package)}"
+
+
+def cibuildwheel(request: Request, builds: Sequence[Build]) -> Cibuildwheel:
+    return Cibuildwheel(
+        _pins(request, builds), _variables(request, builds), request.settings.package
+    )
 
 
 def pinned_packages() -> dict[str, str]:
@@ -77,7 +92,7 @@ def pinned_packages() -> dict[str, str]:
     return {line.partition("==")[0]: line for line in lines}
 
 
-def pins(request: Request, builds: Sequence[Build]) -> list[str]:
+def _pins(request: Request, builds: Sequence[Build]) -> list[str]:
     """uv has many hashes, so it is there only for a project that builds with it."""
     options = {each.platform: committed_options(request.project, each.platform) for each in builds}
     frontends = (options[each.platform].values("build-frontend", each.id) for each in builds)
@@ -85,7 +100,7 @@ def pins(request: Request, builds: Sequence[Build]) -> list[str]:
     return [line for name, line in pinned_packages().items() if uses_uv or name != "uv"]
 
 
-def variables(request: Request, builds: Sequence[Build]) -> dict[str, str]:
+def _variables(request: Request, builds: Sequence[Build]) -> dict[str, str]:
     """tfbuild's settings, where they undo none of the project's own for cibuildwheel."""
     own = request.config.own().resolve()
     on_linux = [build for build in builds if build.platform == "linux"]

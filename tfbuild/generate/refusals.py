@@ -6,12 +6,15 @@ from tfbuild.driver.other_builds import can_make_nightly_sdist, other_builds
 from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.plan import Target
+from tfbuild.settings.model import Settings
 from tfbuild.util import events
 from tfbuild.util.redaction import redact
 
 
 def check_workflows(request: Request, targets: Sequence[Target]) -> None:
     settings = request.settings
+    if settings.ci == "gitlab":
+        _require_nothing_of_github(settings)
     urls = (settings.nightly_url, settings.release_url, settings.check_url, settings.install_from)
     for url in urls:
         if redact(url) != url and not url.startswith("git+ssh://git@"):
@@ -29,6 +32,22 @@ def check_workflows(request: Request, targets: Sequence[Target]) -> None:
             "without install-from, workflows install tfbuild from the repository variable "
             "TFBUILD_INSTALL_FROM, which pull requests from forks do not get"
         )
+
+
+def _require_nothing_of_github(settings: Settings) -> None:
+    remedies = {
+        "before-release": (
+            settings.before_release,
+            "protect the release's environment, or its tags",
+        ),
+        "after-release": (settings.after_release, "add a job to .gitlab-ci.yml, in a later stage"),
+        "enterprise-server": (settings.enterprise_server, "remove it"),
+        "release-on": (settings.release_on != "tag", "remove it; a GitLab release makes its tag"),
+        "a `!` in release-tags": ("!" in "".join(settings.release_tags), "name the wanted tags"),
+    }
+    for what, (is_set, remedy) in remedies.items():
+        if is_set:
+            raise UsageError(f"{what} is for GitHub, and `ci` is gitlab", remedy)
 
 
 def _require_publishable(

@@ -9,6 +9,8 @@ from tfbuild.project.git import Git
 from tfbuild.util.digests import digest
 
 WORKFLOW_FOLDER = ".github/workflows"
+GITLAB_FOLDER = ".gitlab"
+GITLAB_CI = ".gitlab-ci.yml"
 _NAMES = ("presubmit", "nightly", "release", "lock-update", "runner-images")
 
 
@@ -45,6 +47,19 @@ class Repository:
         """The path from the project of each that it can have. GitHub reads only the root's."""
         start = f"{self._way_up}{WORKFLOW_FOLDER}/{self.prefix}"
         return {name: f"{start}-{name}.yml" for name in _NAMES}
+
+    def gitlab_file(self) -> str:
+        """The path from the project of its pipeline."""
+        return f"{self._way_up}{GITLAB_FOLDER}/{self.prefix}.yml"
+
+    @property
+    def usual_ci(self) -> str:
+        """By its files, and where they do not tell, by its remote."""
+        on_github = (self.top / WORKFLOW_FOLDER).is_dir()
+        if on_github != (self.top / GITLAB_CI).is_file():
+            return "github" if on_github else "gitlab"
+        remote = _git(self.top, "config", "remote.origin.url")[1]
+        return "gitlab" if re.match(r"(\w+://)?([^/@]*@)?[^/:]*gitlab", remote) else "github"
 
     @property
     def has_submodules(self) -> bool:

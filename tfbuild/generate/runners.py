@@ -8,6 +8,7 @@ from typing import Any
 from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.plan import Target
+from tfbuild.settings.model import Settings
 from tfbuild.util import events
 
 Row = dict[str, Any]
@@ -39,6 +40,11 @@ class Runners:
 
     def on(self, labels: Sequence[str]) -> Row:
         """A hosted runner is thrown away after its job, and can allow the sandbox."""
+        if self._settings.ci == "gitlab":  # where most jobs have no Docker, and need no tags
+            return {
+                "runner": () if labels == Settings.runner else labels,
+                "executor": self._executor,
+            }
         usual = "sandbox" if is_hosted(labels) else "docker"
         return {"runner": labels, "executor": usual if self._executor == "auto" else self._executor}
 

@@ -8,6 +8,7 @@ from tfbuild.driver.request import Request
 from tfbuild.errors import NotBuildable, UsageError, abbreviate
 from tfbuild.files import write_atomically
 from tfbuild.generate.own_source import own_source
+from tfbuild.generate.repository import Repository
 from tfbuild.generate.runners import HOSTED, is_hosted
 from tfbuild.locks.hooks_lock import hooks_of
 from tfbuild.migrate import test_command
@@ -53,6 +54,10 @@ def save_settings(
     return {tool: path for tool, path in files.items() if _table(path, tool) != before[tool]}
 
 
+def _repository(request: Request) -> Repository:
+    return Repository.of(request.project.source.home)
+
+
 def _own_file(request: Request) -> Path:
     return request.project.source.root / "pyproject.toml"
 
@@ -85,7 +90,11 @@ def _first_settings(request: Request, migration: Migration, *, hosted: bool) -> 
     """For a project that has no generated workflow yet. Its own settings win over them."""
     settings = request.settings
     chosen = dict(migration.settings)
-    if (hosted or migration.is_hosted) and not request.config.origins("runner"):
+    ci = settings.ci if request.config.origins("ci") else _repository(request).usual_ci
+    if ci == "gitlab":  # its jobs need no image of the project's
+        chosen |= {"ci": ci, "generate": ["workflows"]}
+        chosen.pop("release-on", None)
+    elif (hosted or migration.is_hosted) and not request.config.origins("runner"):
         chosen |= _HOSTED
     asks_for_nightly = settings.nightly or any(
         request.config.origins(name) for name in specs() if name.startswith("nightly-")

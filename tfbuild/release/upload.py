@@ -27,6 +27,7 @@ from tfbuild.util.redaction import redact, register
 from tfbuild.wheels.wheel import name_of_file
 
 _PYPI_DOMAIN = str(urlsplit(DEFAULT_REPOSITORY).hostname).partition(".")[2]
+_IDENTITY_VARIABLES = ("ACTIONS_ID_TOKEN_REQUEST_URL", "PYPI_ID_TOKEN", "TESTPYPI_ID_TOKEN")
 _MAX_REASON = 600  # characters
 _LOGIN_HINT = "check TWINE_USERNAME and TWINE_PASSWORD, or trusted publishing"
 
@@ -63,8 +64,9 @@ class UploadIndex:
 
     @property
     def is_trusted(self) -> bool:
-        """Whether twine will log in with the identity of a GitHub workflow."""
-        return self.is_pypi and not self.password and "ACTIONS_ID_TOKEN_REQUEST_URL" in os.environ
+        """Whether twine will log in with the identity of a GitHub workflow or a GitLab job."""
+        has_identity = any(name in os.environ for name in _IDENTITY_VARIABLES)
+        return self.is_pypi and not self.password and has_identity
 
     def index(self) -> str:
         """Where the files that it already has are listed."""
@@ -121,7 +123,10 @@ class Uploader:
             finished = process.run([*command, *sorted(folder.iterdir())], env=os.environ)
         if finished.status:
             cause = redact(finished.error_text.rpartition("\n")[2])
-            hint = "check that the job has `id-token: write`, or pass --no-attestations"
+            hint = (
+                "check that the job has `id-token: write`, or on GitLab SIGSTORE_ID_TOKEN; or pass "
+                "--no-attestations"
+            )
             raise Error(f"nothing was uploaded, as signing failed: {cause}", hint)
         self._attestations |= {path: folder / f"{path.name}.publish.attestation" for path in files}
 

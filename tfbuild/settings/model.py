@@ -304,6 +304,9 @@ class Settings:
     generate: tuple[str, ...] = setting(
         "generate", List(values.one_of(*_GENERATED)), _GENERATED, "KINDS",
         "What `tfbuild generate` writes when no kind is named.")
+    ci: str = setting(
+        "generate", Scalar(values.one_of("github", "gitlab")), "github", "SYSTEM",
+        "github or gitlab. `init` tells which by the repository's files and remote.")
     workflows: tuple[str, ...] = setting(
         "generate", List(values.one_of(*WORKFLOWS)), WORKFLOWS, "NAMES", "The workflows to have.")
     image_repository: str = setting(

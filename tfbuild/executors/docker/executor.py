@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tarfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -25,6 +24,7 @@ from tfbuild.toolchain.store import Store
 from tfbuild.util import events, process
 from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
+from tfbuild.util.tar import tarfile
 
 _OWNER_LABEL = "tfbuild.owner"
 _RUN_LABEL = "tfbuild.run"

@@ -9,6 +9,10 @@ HINTS = (
         "{0} is glibc's, and musl has no such header; " + _PORT,
     ),
     (
+        r"(\w+_np)\W+ was not declared|implicit declaration of function \W(\w+_np)\b",
+        "{0} is glibc's, and musl has no such function; " + _PORT,
+    ),
+    (
         r"Error relocating \S+: (?!_?Py)(\w+): symbol not found",
         "neither musl nor a library that is linked has {0}; " + _PORT,
     ),
