@@ -16,6 +16,7 @@ from peer import UV, Peer, make_image
 from servers import can_start_docker, docker_engine, nginx_program
 from support import environment
 from timing import SIX, TFBUILD, TWO, add_comment, call, medians, ours
+from unprivileged import unprivileged_runner
 
 THREE = ("3.12", "3.13", "3.14")
 
@@ -149,6 +150,23 @@ def musl(folder, rounds):
         medians(rounds, cases)
 
 
+def unprivileged(folder, rounds):
+    with unprivileged_runner(folder) as runner:
+        kiwi = real.unpacked("kiwisolver", folder / "kiwisolver")
+        theirs = real.unpacked("kiwisolver", folder / "inside" / "kiwisolver")
+        runner.give(folder / "inside")
+        words = ("wheel", "--no-cibuildwheel", "--py", ",".join(TWO), "--no-cache")
+        cases = {
+            "kiwisolver, cold: the sandbox": lambda: ours(kiwi, "kiwisolver", TWO, "--no-cache"),
+            "kiwisolver, cold: proot, in a container": lambda: call(
+                *runner.tfbuild(theirs), *words, *real.flags("kiwisolver")
+            ),
+        }
+        for build in cases.values():
+            build()  # fetches all that is needed
+        medians(rounds, cases)
+
+
 def rust(folder, rounds):
     """orjson has a wheel for each Python. Plain maturin gets the same Rust, with no launcher."""
     source = real.unpacked("orjson", folder / "orjson")
@@ -183,6 +201,7 @@ PARTS = {
     "peer": against_the_peer,
     "caches": caches,
     "musl": musl,
+    "proot": unprivileged,
     "rust": rust,
     "runner": new_machines.second_runner,
     "first": new_machines.first_build,
@@ -195,8 +214,8 @@ PARTS = {
 
 def lacking(parts):
     needs = {
-        "root and Debian's docker.io": ({"peer", "docker"}, can_start_docker()),
-        "Debian's mmdebstrap": ({"peer"}, shutil.which("mmdebstrap")),
+        "root and Debian's docker.io": ({"peer", "docker", "proot"}, can_start_docker()),
+        "Debian's mmdebstrap": ({"peer", "proot"}, shutil.which("mmdebstrap")),
         "nginx, which `make build/nginx` unpacks": ({"runner"}, nginx_program()),
     }
     for what, (users, is_there) in needs.items():

@@ -41,16 +41,17 @@ static void require(bool holds, const char* what) {
   _exit(127);
 }
 
-static void allow(int rules, const char* path, uint64_t rights) {
+static bool allow(int rules, const char* path, uint64_t rights) {
   struct __attribute__((packed)) {
     uint64_t rights;
     int32_t file;
   } rule = {rights, open(path, O_PATH)};
   struct stat status;
-  require(fstat(rule.file, &status) == 0, path);
+  if (fstat(rule.file, &status) != 0) return false;
   if (!S_ISDIR(status.st_mode)) rule.rights &= kExecute | kWriteFile | kReadFile | kTruncate;
-  require(syscall(kLandlockAddRule, rules, kPathBeneath, &rule, 0) == 0, path);
+  const bool is_added = syscall(kLandlockAddRule, rules, kPathBeneath, &rule, 0) == 0;
   close(rule.file);
+  return is_added;
 }
 
 // It also keeps the command out of other processes' memory and variables.
@@ -61,10 +62,15 @@ static void apply_landlock(void) {
   const uint64_t handled[3] = {all, 0, version >= 6 ? kSignalsAndAbstractSockets : 0};
   const int rules = syscall(kLandlockCreate, handled, sizeof handled, 0);
   require(rules >= 0, "proot: Landlock");
-  allow(rules, ".", reading);
+  require(allow(rules, ".", reading), "proot: Landlock");
   for (int i = 0; i < plan.mount_count; ++i) {
-    allow(rules, plan.mounts[i].host, plan.mounts[i].is_writable ? all : reading);
+    const char* host = plan.mounts[i].host;
+    require(allow(rules, host, plan.mounts[i].is_writable ? all : reading), host);
   }
+  // /dev/stdout and its like open a file again. A pipe takes no rule, and needs none.
+  allow(rules, "/proc/self/fd/0", kReadFile);
+  allow(rules, "/proc/self/fd/1", all & (kWriteFile | kTruncate));
+  allow(rules, "/proc/self/fd/2", all & (kWriteFile | kTruncate));
   require(syscall(kLandlockRestrict, rules, 0) == 0, "proot: Landlock");
   close(rules);
 }
