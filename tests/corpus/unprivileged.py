@@ -57,5 +57,5 @@ def unprivileged_runner(folder):
         runner = Runner(host, folder)
         runner.give(folder)
         call("docker", "-H", host, "run", "-d", "--name=runner", *options, "runner", "sleep", "inf")
-        call(*runner.command(folder, "pipx", "install", f"git+file://{folder}/tfbuild"))
+        call(*runner.command(folder, "pipx", "install", f"git+file://localhost{folder}/tfbuild"))
         yield runner
