@@ -17,6 +17,8 @@ def test_the_install_step_takes_only_pinned_packages(tmp_path):
         **step["env"], **files, RUNNER_TEMP=tmp_path, PIP_NO_COMPILE=1, PYTHONPATH=None
     )
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-    subprocess.run(["bash", "-ec", step["run"]], cwd=REPOSITORY, env=env, check=True)
+    # uv downloads its Python from GitHub, where the tests reach only package indexes.
+    script = step["run"].replace("--managed-python --python 3.12", f"--python {sys.executable}")
+    subprocess.run(["bash", "-ec", script], cwd=REPOSITORY, env=env, check=True)
     subprocess.run([tmp_path / "tfbuild/bin/pip", "check"], env=env, check=True)
     tfbuild("publish", "--help", program=[tmp_path / "tfbuild/bin/tfbuild"])

@@ -115,6 +115,14 @@ def test_self_hosted_jobs_need_no_ubuntu_and_no_common_work_folder(project):
     assert nightly["jobs"]["build"]["timeout-minutes"] == 1800
 
 
+@pytest.mark.parametrize(("settings", "executor"), [("", "docker"), ("executor = 'auto'", "auto")])
+def test_self_hosted_jobs_need_docker_only_if_no_executor_is_named(project, settings, executor):
+    workflow = generated(project(settings=settings))
+    (row,) = workflow["jobs"]["build"]["strategy"]["matrix"]["include"]
+    assert row["executor"] == executor
+    assert bool(steps_using(workflow, "docker/login-action")) == (executor == "docker")
+
+
 def test_enterprise_server_gets_the_artifact_actions_that_it_has(project):
     demo = project(
         settings="enterprise-server = true\nworkflows = 'release'\nrelease-url = 'https://example.org'"

@@ -35,7 +35,8 @@ class Runners:
         self._targets = targets
         self._families = {target.family_name: target for target in targets}
         # Each runner must generate the same files, whatever its own variables and flags.
-        self._executor = request.config.committed().resolve().executor
+        committed = request.config.committed()
+        self._executor = committed.resolve().executor if committed.origins("executor") else None
         self._check()
 
     def on(self, labels: Sequence[str]) -> Row:
@@ -43,10 +44,10 @@ class Runners:
         if self._settings.ci == "gitlab":  # where most jobs have no Docker, and need no tags
             return {
                 "runner": () if labels == Settings.runner else labels,
-                "executor": self._executor,
+                "executor": self._executor or "auto",
             }
         usual = "sandbox" if is_hosted(labels) else "docker"
-        return {"runner": labels, "executor": usual if self._executor == "auto" else self._executor}
+        return {"runner": labels, "executor": self._executor or usual}
 
     def minutes(self, rows: Iterable[Row]) -> int:
         """The time limit of a job that builds or tests on these runners."""

@@ -34,6 +34,8 @@ def _runners_on_github(request: Request) -> Iterator[str]:
     owner = "GitHub's own runners" if is_hosted(labels) else "self-hosted runners"
     executor = runners.on(labels)["executor"]
     yield f"the workflows use {owner} ({', '.join(labels)}), and the {executor} executor"
+    if executor == "docker":
+        yield 'for runners without Docker, such as pods, set executor = "auto" and generate again'
     if settings.arm_runner:
         yield f"ARM64 jobs use the runners labelled {', '.join(settings.arm_runner)}"
 
