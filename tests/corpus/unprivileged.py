@@ -55,7 +55,7 @@ def unprivileged_runner(folder):
         image.unlink()
         call("git", "clone", "-q", REPOSITORY, folder / "tfbuild")
         runner = Runner(host, folder)
-        runner.give(folder)
+        runner.give(folder).chmod(0o755)  # for the sandbox, which builds there too
         call("docker", "-H", host, "run", "-d", "--name=runner", *options, "runner", "sleep", "inf")
         call(*runner.command(folder, "pipx", "install", f"git+file://localhost{folder}/tfbuild"))
         yield runner

@@ -256,3 +256,10 @@ def test_code_for_glibc_is_refused_in_a_build_and_by_verify(project):
 def test_a_header_of_glibc_gets_a_hint(project):
     demo = project(settings=MUSL, files={"demo.c": module(top="#include <execinfo.h>")})
     assert "execinfo.h is glibc's" in demo.wheel(status=1).target["failure"]["hint"]
+
+
+def test_a_function_with_clones_fails_with_a_hint(project):
+    clones = '__attribute__((target_clones("avx2", "default"))) static int one(void) { return 1; }'
+    source = module("return PyLong_FromLong(one());", top=clones)
+    demo = project(settings=MUSL, files={"demo.c": source})
+    assert "target_clones" in demo.wheel(status=1).target["failure"]["hint"]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tfbuild.parts.musl import layout
+from tfbuild.parts.musl.host_patchelf import patchelf
 from tfbuild.toolchain.recipe_steps import DOCUMENTATION, drop, write
 from tfbuild.toolchain.unpack.debian import DEBIAN_FOLDER
 from tfbuild.util import process
@@ -16,7 +17,7 @@ def gcc(folder: Path, arch: str, triple: str, tools: Path) -> None:
     """Replaces the sysroot, and drops each library that was compiled against glibc."""
     own = next(folder.glob(f"lib/gcc/{triple}/*/libgcc.a")).parent
     usr = _replace_sysroot(folder, arch, folder / triple / "sysroot")
-    _name_libc(usr / "lib/libc.so", arch, tools / "bin/patchelf")
+    _name_libc(usr / "lib/libc.so", arch, tools)
     drop(folder, *DOCUMENTATION, "include", "libexec/gcc/*/*/cc1obj*", f"{triple}/lib*/lib*")
     drop(folder, "lib/lib*.a", "lib/lib*san.*", "lib/cmake", "lib/pkgconfig")
     drop(own, "plugin", "include-fixed", "include/c++", "include/sanitizer", "include/quadmath*")
@@ -50,12 +51,12 @@ def _replace_sysroot(folder: Path, arch: str, sysroot: Path) -> Path:
     return usr
 
 
-def _name_libc(library: Path, arch: str, patchelf: Path) -> None:
+def _name_libc(library: Path, arch: str, tools: Path) -> None:
     """This copy is only linked against. It lacks the newest functions, so no check finds them."""
     names = library.with_name("names")
     names.write_text("".join(f"{name} __too_new_{name}\n" for name in sorted(TOO_NEW)))
-    process.output_of([patchelf, "--rename-dynamic-symbols", names, library], env={})
-    process.output_of([patchelf, "--set-soname", layout.soname(arch), library], env={})
+    patchelf(tools, "--rename-dynamic-symbols", names, library)
+    patchelf(tools, "--set-soname", layout.soname(arch), library)
     names.unlink()
 
 

@@ -17,6 +17,10 @@ HINTS = (
         "neither musl nor a library that is linked has {0}; " + _PORT,
     ),
     (
+        r"Error relocating \S+: unsupported relocation type (?:37|1032)\b",
+        "musl cannot load the ifunc and target_clones attributes; " + _PORT,
+    ),
+    (
         r"initial-exec TLS resolves to dynamic definition",
         "musl cannot load a module with initial-exec TLS; drop -ftls-model for this target",
     ),

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from tfbuild.parts.musl import layout
+from tfbuild.parts.musl.host_patchelf import patchelf
 from tfbuild.toolchain.recipe_steps import drop, write
 from tfbuild.util import process
 from tfbuild.wheels.elf import read_elf
@@ -46,7 +47,7 @@ def python(folder: Path, arch: str, path: str, original: Path, native: Path, too
         interpreter.symlink_to(f"{layout.COMPAT}/start/{Path(path).name}")
         interpreter = folder / "bin/interpreter"
     _hide_glibc(interpreter)
-    _relink(folder, path, interpreter, arch, tools / "bin/patchelf")
+    _relink(folder, path, interpreter, arch, tools)
     _describe_as_musl(folder, library)
     changed = [library / "encodings/__init__.py", *library.glob("_sysconfigdata_*.py")]
     command: list[str | Path] = [native / "bin/python3", "-BS", "-m", "compileall", "-qf"]
@@ -60,7 +61,7 @@ def _hide_glibc(interpreter: Path) -> None:
     write(interpreter, content.replace(b"libc.so.6", b"libm.so.6"), 0o755)
 
 
-def _relink(folder: Path, path: str, interpreter: Path, arch: str, patchelf: Path) -> None:
+def _relink(folder: Path, path: str, interpreter: Path, arch: str, tools: Path) -> None:
     """Names the Python's own libraries by their paths.
 
     By an rpath or a bare name, musl would also give them to a wheel that lacks its own.
@@ -80,12 +81,12 @@ def _relink(folder: Path, path: str, interpreter: Path, arch: str, patchelf: Pat
                 seen.add(own)
             elif name.startswith("ld-linux"):
                 arguments += ["--replace-needed", name, layout.soname(arch)]
-        process.output_of([patchelf, *arguments, file], env={})
+        patchelf(tools, *arguments, file)
     # Each goes first, so that its functions win over musl's.
     for name in (layout.soname(arch), layout.COMPAT_LIBRARY, layout.FOREIGN_LIBRARY):
-        process.output_of([patchelf, "--add-needed", name, interpreter], env={})
+        patchelf(tools, "--add-needed", name, interpreter)
     loader = f"/lib/{layout.loader(arch)}"
-    process.output_of([patchelf, "--set-interpreter", loader, interpreter], env={})
+    patchelf(tools, "--set-interpreter", loader, interpreter)
 
 
 def _describe_as_musl(folder: Path, library: Path) -> None:
