@@ -139,3 +139,9 @@ __attribute__((constructor)) static void enlarge_stacks(void) {
   pthread_attr_setstacksize(&attributes, 1 << 20);
   pthread_setattr_default_np(&attributes);
 }
+
+#ifdef __x86_64__
+// Python 3.15 links libgcc_s, which has these only under old versions that musl passes over.
+unsigned __cpu_model[4];
+int __cpu_indicator_init(void) { return 0; }
+#endif
