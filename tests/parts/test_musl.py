@@ -44,6 +44,7 @@ STANDARD_LIBRARY = """
         assert not hasattr(ctypes.CDLL(None), "gnu_get_libc_version")
         assert sqlite3.connect(":memory:").execute("select 6 * 7").fetchone() == (42,)
         assert ssl.create_default_context().get_ciphers()
+        assert os.strerror(2) == "No such file or directory"
         nest()
         thread = threading.Thread(target=nest)
         thread.start()

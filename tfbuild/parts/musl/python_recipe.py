@@ -82,11 +82,21 @@ def _relink(folder: Path, path: str, interpreter: Path, arch: str, tools: Path) 
             elif name.startswith("ld-linux"):
                 arguments += ["--replace-needed", name, layout.soname(arch)]
         patchelf(tools, *arguments, file)
+        if any(symbol.name == "strerror_r" for symbol in elf.imports):
+            _use_gnu_strerror(file, tools)
     # Each goes first, so that its functions win over musl's.
     for name in (layout.soname(arch), layout.COMPAT_LIBRARY, layout.FOREIGN_LIBRARY):
         patchelf(tools, "--add-needed", name, interpreter)
     loader = f"/lib/{layout.loader(arch)}"
     patchelf(tools, "--set-interpreter", loader, interpreter)
+
+
+def _use_gnu_strerror(file: Path, tools: Path) -> None:
+    """glibc's strerror_r returns the text, and musl's a number. Wheels must get musl's."""
+    names = file.with_name("names")
+    names.write_text("strerror_r __gnu_strerror_r\n")
+    patchelf(tools, "--rename-dynamic-symbols", names, file)
+    names.unlink()
 
 
 def _describe_as_musl(folder: Path, library: Path) -> None:

@@ -140,6 +140,9 @@ __attribute__((constructor)) static void enlarge_stacks(void) {
   pthread_setattr_default_np(&attributes);
 }
 
+// python_recipe.py gives this name to calls of glibc's strerror_r.
+char* __gnu_strerror_r(int number, char* buffer, size_t size) { return strerror(number); }
+
 #ifdef __x86_64__
 // Python 3.15 links libgcc_s, which has these only under old versions that musl passes over.
 unsigned __cpu_model[4];
