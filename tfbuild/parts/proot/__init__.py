@@ -8,6 +8,7 @@ from tfbuild.toolchain.part import Catalog
 from tfbuild.toolchain.sets import from_debian
 
 _EXTENSION = Path(__file__).with_name("extension")
+_REALPATH = Path(__file__).with_name("realpath.c")
 
 
 def proot_layer(catalog: Catalog, gcc: Layer) -> Layer:
@@ -20,6 +21,6 @@ def proot_layer(catalog: Catalog, gcc: Layer) -> Layer:
         from_debian("proot-source", host),
         from_debian(f"talloc {host}", host),
         recipe=recipe.proot,
-        options=(host, sources),
+        options=(host, sources, _REALPATH.read_text()),
         needs=(gcc,),
     )

@@ -16,7 +16,7 @@ _FLAGS = ("-O2", "-w", "-D_FILE_OFFSET_BITS=64", "-D_GNU_SOURCE", "-I.", "-I../.
 _NO_LOADER = ("-Wl,--defsym=_binary_loader_elf_start=0", "-Wl,--defsym=_binary_loader_elf_end=0")
 
 
-def proot(folder: Path, arch: str, extension: dict[str, str], gcc: Path) -> None:
+def proot(folder: Path, arch: str, extension: dict[str, str], realpath: str, gcc: Path) -> None:
     """Static, so that a root's variables cannot lead it to other libraries."""
     source = next(folder.glob(f"{DEBIAN_FOLDER}/proot-*/src"))
     write(source / "build.h", "#define HAVE_PROCESS_VM\n#define HAVE_SECCOMP_FILTER\n")
@@ -53,5 +53,7 @@ def proot(folder: Path, arch: str, extension: dict[str, str], gcc: Path) -> None
     compile_with(*loader, "-o", folder / "loader")
     write(source / "probe.c", "int main(void) { return 0; }\n")
     compile_with("probe.c", "-static", "-s", "-o", folder / "probe")
+    write(source / "realpath.c", realpath)
+    compile_with("realpath.c", "-shared", "-fPIC", "-s", "-ldl", "-o", folder / "realpath.so")
     (source.parent / "COPYING").rename(folder / "COPYING")
     drop(folder, DEBIAN_FOLDER)

@@ -15,6 +15,7 @@ namespace {
 const std::string kStep = "/run/tfbuild/";
 const std::string kJobs = "/run/jobs/";
 const char kNested[] = "TFBUILD_LAUNCHED";
+constexpr char kProotRealpath[] = "/run/proot/realpath.so";  // only there under proot
 
 // A list that tfbuild wrote for this step.
 Words Setting(const std::string& name) { return ReadWords(kStep + name); }
@@ -258,6 +259,7 @@ int main(int argc, char** argv) {
   // One compiler can call another, which must not wait for a second core.
   if (getenv(kNested) == nullptr) {
     setenv(kNested, "1", 1);
+    if (access(kProotRealpath, R_OK) == 0) setenv("LD_PRELOAD", kProotRealpath, 0);
     const bool compiles = AnyMatches(drivers.compile_flags, arguments);
     if (compiles) UseCache(drivers, driver, command);
     // A compiler that reads a pipe may be waiting for the one that fills it.
