@@ -110,11 +110,11 @@ def test_a_build_writes_nothing_into_the_project_and_never_sees_the_output(proje
 
 
 @pytest.fixture
-def denied(bubblewrap, tmp_path):
-    """Runs tfbuild with no user namespaces and no Docker."""
+def denied(bubblewrap):
+    """Asks for the sandbox where there are no user namespaces."""
     return {
         "program": [*bubblewrap, "--disable-userns", *TFBUILD],
-        "env": {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"},
+        "env": {"TFBUILD_EXECUTOR": "sandbox"},
     }
 
 
