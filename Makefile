@@ -27,7 +27,7 @@ test-quick: $(READY)
 test-slow: test-docker test-toolchains test-long
 
 test-docker: $(READY)
-	$(BIN)/pytest -m docker
+	$(BIN)/pytest -m "docker and not long"
 
 test-toolchains: $(READY) build/nginx
 	$(BIN)/pytest -n 3 --dist loadgroup -m "slow and not (quick or long)"

@@ -54,6 +54,7 @@ def test_both_executors_give_the_same_bytes(project, engine, client):
         ]
 
 
+@pytest.mark.long
 def test_musl_gives_the_same_bytes_in_its_image(project, engine):
     demo = project(settings='libc = "musl"')
     flags = ("--no-cache", answers(42))

@@ -10,10 +10,6 @@ pytestmark = pytest.mark.slow
 
 MUSL = 'libc = "musl"\n'
 on_both_cpus = pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
-# ARM64's libstdc++ takes further minutes to compile.
-with_gcc_runtime = pytest.mark.parametrize(
-    "arch", ["x86_64", pytest.param("aarch64", marks=pytest.mark.long)]
-)
 DESCRIBE = """
     import importlib.machinery, json, platform, sys, sysconfig
     from packaging import tags
@@ -114,7 +110,8 @@ def test_every_python_runs_on_musl(project, arch):
     assert f"demo.cpython-314t-{arch}-linux-musl.so" in names
 
 
-@with_gcc_runtime
+@pytest.mark.long  # libstdc++ takes minutes to compile
+@on_both_cpus
 def test_two_shared_objects_share_one_cxx_runtime_beside_numpy(project, arch):
     """No file says that it has C++, so the first attempt finds that out."""
     script = """
