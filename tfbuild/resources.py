@@ -11,15 +11,25 @@ MEMORY_PER_JOB = 1500 << 20
 def available_jobs(root: Path = Path("/")) -> int:
     """The number of cores, or fewer if the memory would not last."""
     cores = [len(os.sched_getaffinity(0))]
-    memory = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for folder in _cgroups(root):
         quota = _numbers(folder, "cpu.max") or _numbers(
             folder, "cpu.cfs_quota_us", "cpu.cfs_period_us"
         )
         if len(quota) == 2:
             cores.append(math.ceil(quota[0] / quota[1]))
-        memory += _numbers(folder, "memory.max") + _numbers(folder, "memory.limit_in_bytes")
-    return max(1, min(*cores, min(memory) // MEMORY_PER_JOB))
+    return max(1, min(*cores, _memory(root) // MEMORY_PER_JOB))
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """The bytes that compilers may take together. The rest is for tfbuild and the backends."""
+    return _memory(root) * 9 // 10
+
+
+def _memory(root: Path) -> int:
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for folder in _cgroups(root):
+        limits += _numbers(folder, "memory.max") + _numbers(folder, "memory.limit_in_bytes")
+    return min(limits)
 
 
 def _cgroups(root: Path) -> Iterator[Path]:

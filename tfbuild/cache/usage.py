@@ -22,17 +22,20 @@ ENTRY_KINDS = (
     "resolutions",
     "sources",
     "tests",
+    "trees",
     "wheels",
 )
 _DIGEST = "[0-9a-f]" * 24  # ends every key
 # Files and folders that have no listing.
 _PLAIN_ITEMS = (
+    f"blobs/??/*{_DIGEST}",
     f"copies/{_DIGEST}/*",
     f"failed/{_DIGEST}",
     f"file-hashes/{_DIGEST}",
     f"last-inputs/{_DIGEST}",
     f"repodata/{_DIGEST}.json",
     f"repodata/{_DIGEST}.etag",
+    f"used-objects/{_DIGEST}",
 )
 _UNPACKED_WHEELS = "archive-v*/*"  # in uv's cache, which downloads a missing one again
 

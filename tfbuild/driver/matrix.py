@@ -17,7 +17,6 @@ from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, SourceRecor
 from tfbuild.driver.outcome import Outcome, result_of
 from tfbuild.driver.produce import produce
 from tfbuild.driver.run import Run
-from tfbuild.engines.machine import Machine
 from tfbuild.project.metadata import Project
 from tfbuild.project.snapshot import Snapshot
 from tfbuild.project.source import Source
@@ -27,9 +26,10 @@ from tfbuild.util.trees import remove
 T = TypeVar("T")
 
 
-def side_by_side(machine: Machine, jobs: Sequence[Job], work: Callable[[Job], T]) -> list[T]:
+def side_by_side(run: Run, jobs: Sequence[Job], work: Callable[[Job], T]) -> list[T]:
     """Compilers and tests queue for the cores, so one job more than cores keeps them all busy."""
-    threads = machine.jobs + 1 if machine.jobs > 1 else 1
+    cores = run.engine.cores()
+    threads = cores + 1 if cores > 1 else 1
     return process.map_in_threads(work, jobs, threads)
 
 
@@ -91,7 +91,7 @@ class Matrix:
         if self._failed_folder:
             self._run.machine.cache.discard(self._failed_folder)
         self._save()
-        side_by_side(self._run.machine, self._jobs, self._work_on)
+        side_by_side(self._run, self._jobs, self._work_on)
         if self._failed_folder and self._failed_folder.is_dir():
             self.manifest.write(self._failed_folder)
         superseded.set_aside(output, self._results, self.manifest, last, self._run.settings.sdist)
@@ -120,7 +120,7 @@ class Matrix:
 
     def _save(self) -> None:
         self.manifest.targets = list(self._results.values())
-        self.manifest.executor = self._run.machine.executor_name
+        self.manifest.executor = self._run.engine.executor_name()
         self.manifest.write(self._output)
 
 

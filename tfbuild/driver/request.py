@@ -81,7 +81,9 @@ class Request:
         left_out = handed_over(targets, self.locks)
         return [target for target in targets if target.id not in left_out]
 
-    def start(self, targets: Sequence[plan.Target], downloads: Replay | None = None) -> Run:
+    def start(
+        self, targets: Sequence[plan.Target], downloads: Replay | None = None, *, cluster: str = ""
+    ) -> Run:
         """A run for these targets. Refuses, or warns of, locks that do not cover them."""
         problems = self.locks.problems(targets, host_arch())
         if problems and self.settings.locked:
@@ -91,7 +93,9 @@ class Request:
                 events.warn(f"{problem}; run `tfbuild lock`")
         else:
             events.note("there are no locks; `tfbuild lock` pins what goes into the wheels")
-        return Run(self.machine(targets), self.project, self.settings, downloads=downloads)
+        return Run(
+            self.machine(targets), self.project, self.settings, downloads=downloads, cluster=cluster
+        )
 
     def machine(self, targets: Sequence[plan.Target]) -> Machine:
         """This machine, with the project's toolchain lock and image lock."""

@@ -149,7 +149,7 @@ def test_wheels(run: Run, jobs: dict[Job, Path]) -> Manifest:
     )
     manifest.write(run.output, TEST_MANIFEST)
     manifest.targets = side_by_side(
-        run.machine, list(jobs), lambda job: result_of(job, _retest(job, jobs[job]))
+        run, list(jobs), lambda job: result_of(job, _retest(job, jobs[job]))
     )
     manifest.executor = run.machine.executor_name
     manifest.write(run.output, TEST_MANIFEST)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from tfbuild.cluster.address import require_usable
+from tfbuild.engines.base import Engine
 from tfbuild.engines.cached import CachedEngine
 from tfbuild.engines.local import LocalEngine
 from tfbuild.engines.machine import Machine
@@ -38,10 +40,12 @@ class Run(ExitStack):
         upgrade: Upgrade | None = None,
         environ: Mapping[str, str] | None = None,
         left_out: Sequence[Path] = (),
+        cluster: str = "",
     ) -> None:
         """By default, steps get the project's locked downloads and this process's variables.
 
-        Builds see neither the output folder nor the `left_out` ones.
+        Builds see neither the output folder nor the `left_out` ones. With the address of a
+        `cluster`, the steps run there.
         """
         super().__init__()
         self.machine = machine
@@ -56,13 +60,23 @@ class Run(ExitStack):
             Snapshots(machine, [self.output, *left_out], reuses=not settings.no_cache)
         )
         trees = Trees()
-        local = self.enter_context(
-            LocalEngine(machine, trees, self.stores, self.downloads, settings.timeout)
+        self.engine = self.enter_context(self._engine(trees, cluster))
+        actions = Actions(
+            machine, self.engine, self.snapshots, trees, self.downloads.key, self.environ
         )
-        actions = Actions(machine, self.snapshots, trees, self.downloads.key, self.environ)
-        self.resolver = Resolver(actions, CachedEngine(local, self.stores))
+        self.resolver = Resolver(actions, CachedEngine(self.engine, self.stores))
         builder = RequirementBuilder(self.resolver, project)
         self.python = PythonResolver(machine, builder.build, upgrade)
+
+    def _engine(self, trees: Trees, cluster: str) -> Engine:
+        if not cluster:
+            return LocalEngine(
+                self.machine, trees, self.stores, self.downloads, self.settings.timeout
+            )
+        require_usable(cluster)
+        from tfbuild.cluster.engine import ClusterEngine  # Dask is an extra
+
+        return ClusterEngine(self.machine, trees, self.stores, self.downloads, self.settings)
 
 
 def _locked_downloads(machine: Machine, project: Project | None, settings: Settings) -> Replay:

@@ -23,7 +23,7 @@ def checked_targets(request: Request, only: Sequence[str] = ()) -> list[Target]:
 def build_wheels(request: Request, targets: Sequence[Target]) -> Manifest:
     """A target's failure is in the manifest, and is not raised."""
     failed_folder = failed_steps.folder_of(request.cache, request.project.source)
-    with request.start(targets) as run:
+    with request.start(targets, cluster=request.settings.cluster) as run:
         jobs = [request.job(run, target, run.output) for target in targets]
         others = tuple(build.id for build in other_builds(request))
         release = ReleasePlan(tuple(request.whole_matrix()), others, needs_sdist(request))

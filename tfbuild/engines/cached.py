@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 from tfbuild.engines import objects
+from tfbuild.engines.base import Engine
 from tfbuild.engines.caller import Caller, Owner
-from tfbuild.engines.local import LocalEngine
 from tfbuild.engines.stores import Stores
 from tfbuild.files import writing_to
 from tfbuild.steps.action import Action, BeforeAll, BuildRequirement, ProveSdist, Query
@@ -25,7 +25,7 @@ _LOG = "log"
 class CachedEngine:
     """It also keeps what an action found missing, so that the next run need not find out again."""
 
-    def __init__(self, inner: LocalEngine, stores: Stores) -> None:
+    def __init__(self, inner: Engine, stores: Stores) -> None:
         self._inner = inner
         self._stores = stores
 
@@ -41,7 +41,7 @@ class CachedEngine:
         before_all = None
         if action.before_all:
             before_all = self._run_before_all(action.before_all, caller)
-            if before_all.result.missing or before_all.result.failure:
+            if not before_all.result.is_success:
                 return before_all
         return self._run_and_keep(action, caller, before_all)
 

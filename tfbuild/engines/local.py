@@ -1,23 +1,24 @@
 """The engine that runs actions on this machine."""
 
-from contextlib import ExitStack
-
-from tfbuild.engines import objects
+from tfbuild.engines.base import Engine, Tester
 from tfbuild.engines.caller import Caller
 from tfbuild.engines.machine import Machine
+from tfbuild.engines.objects import ObjectFolders
 from tfbuild.engines.stores import Stores
 from tfbuild.engines.trees import Trees
 from tfbuild.errors import Error
+from tfbuild.executors.base import Executor
 from tfbuild.executors.cores import Cores
 from tfbuild.proxy.replay import Replay
-from tfbuild.steps.action import Action, BeforeAll, Build
+from tfbuild.steps.action import Action
 from tfbuild.steps.context import Services, StepContext
 from tfbuild.steps.result import Finished
 from tfbuild.toolchain.pins import Pins
+from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
 
 
-class LocalEngine(ExitStack):
+class LocalEngine(Engine):
     """It finds an action's trees, and lends its step the executor and the cores."""
 
     def __init__(
@@ -26,14 +27,12 @@ class LocalEngine(ExitStack):
         super().__init__()
         self._machine = machine
         self._trees = trees
-        self._stores = stores
         self._downloads = downloads
         self._timeout = timeout
-        self._objects = self.enter_context(objects.ObjectFolders())
+        self._objects = self.enter_context(ObjectFolders(stores))
         self._once = Once()
 
     def run(self, action: Action, caller: Caller, before_all: Finished | None) -> Finished:
-        """`before_all` is the result of the action's own."""
         # A run that reuses all of its results does not pay for importing the steps.
         from tfbuild.steps.run import run_step
 
@@ -47,31 +46,44 @@ class LocalEngine(ExitStack):
             log=caller.log,
             output=self._machine.cache.folder(),
         )
-        with ExitStack() as stack:
-            if caller.owner and action.step.root != "test":
-                results = self._stores.of(action)
-                folder = self._objects.open(results, caller.owner, action)
-                context.objects = folder
-                if isinstance(action.step, BeforeAll | Build):
-                    stack.enter_context(
-                        objects.shared_remotely(
-                            results, caller.owner, action, folder, context.result
-                        )
-                    )
+        with self._objects.lend(action, caller.owner) as loan:
+            context.objects = loan.folder if loan else None
             run_step(context)
+            if loan:
+                loan.is_complete = context.result.is_success
         return Finished(action, context.result, context.output)
+
+    def cores(self) -> int:
+        return self._machine.jobs
+
+    def testers(self, *, with_gpus: bool) -> set[Tester]:
+        gpu = self._machine.gpu if with_gpus else None
+        return {Tester(self._machine.host, digest(gpu) if gpu else "")}
+
+    def executor_name(self) -> str | None:
+        return self._machine.executor_name
 
     def _services(self) -> Services:
         machine = self._machine
-        executor = machine.executor
-        if lacking := executor.guarantees.lacking():
-            message = f"the {executor.name} executor does not guarantee {', '.join(lacking)}"
-            raise Error(message, "choose another with --executor")
-        return Services(
-            cache=machine.cache,
-            executor=executor,
-            cores=Cores(machine.jobs, machine.cache),
-            own_pins=Pins(machine.cache, machine.network).of,
-            downloads=self._downloads,
-            timeout=self._timeout,
-        )
+        cores = Cores.create(machine.jobs, machine.memory, machine.cache.folder())
+        return services_of(machine, cores, self._downloads, self._timeout)
+
+
+def fit_executor(machine: Machine) -> Executor:
+    """Raises Error if the machine has no executor that is fit for steps."""
+    executor = machine.executor
+    if lacking := executor.guarantees.lacking():
+        message = f"the {executor.name} executor does not guarantee {', '.join(lacking)}"
+        raise Error(message, "choose another with --executor")
+    return executor
+
+
+def services_of(machine: Machine, cores: Cores, downloads: Replay, timeout: float) -> Services:
+    return Services(
+        cache=machine.cache,
+        executor=fit_executor(machine),
+        cores=cores,
+        own_pins=Pins(machine.cache, machine.network).of,
+        downloads=downloads,
+        timeout=timeout,
+    )

@@ -10,7 +10,7 @@ from tfbuild.executors.docker.image_plan import ImagePlan
 from tfbuild.executors.gpu import Gpu, ready_gpu
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
-from tfbuild.resources import available_jobs
+from tfbuild.resources import available_jobs, available_memory
 from tfbuild.settings.load import network_of
 from tfbuild.settings.model import Settings
 from tfbuild.toolchain.layers import Layers
@@ -42,11 +42,19 @@ class Machine:
         self.host = host_arch()
         self.network = network_of(settings)
         self.store = Store(cache, self.network)
-        self.layers = Layers(self.host, Pins(cache, self.network, pins).of)
+        self._pins = Pins(cache, self.network, pins)
+        self.layers = Layers(self.host, self._pins.of)
         self.toolchains = Toolchains(self.layers)
         self.images = ImagePlan(self.toolchains, targets, pins or {})
         self.jobs = settings.jobs or available_jobs()
+        self.memory = settings.memory or available_memory()
         self.once = Once()
+
+    def toolchains_on(self, host: str) -> Toolchains:
+        """Those of a machine with this architecture, from the same pins."""
+        if host == self.host:
+            return self.toolchains
+        return self.once(("toolchains", host), lambda: Toolchains(Layers(host, self._pins.of)))
 
     @property
     def gpu(self) -> Gpu | None:

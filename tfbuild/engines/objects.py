@@ -12,11 +12,12 @@ from pathlib import Path
 
 from tfbuild.cache import Cache
 from tfbuild.engines.caller import Owner
+from tfbuild.engines.stores import Stores
 from tfbuild.files import write_atomically
 from tfbuild.remote_cache import objects as remote_objects
+from tfbuild.remote_cache.objects import Loan
 from tfbuild.remote_cache.results import Results
-from tfbuild.steps.action import Action, Shell
-from tfbuild.steps.result import Result
+from tfbuild.steps.action import Action, BeforeAll, Build, Shell
 from tfbuild.util import events
 from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
@@ -27,11 +28,32 @@ _DEPTH = 6  # ccache's own folders are no deeper
 class ObjectFolders(ExitStack):
     """Those that one run uses. Each is checked when it is first opened, and when the run ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, stores: Stores) -> None:
         super().__init__()
+        self._stores = stores
         self._once = Once()
 
-    def open(self, results: Results, owner: Owner, action: Action) -> Path:
+    @contextmanager
+    def lend(self, action: Action, owner: Owner | None) -> Iterator[Loan | None]:
+        """For one step; None if it compiles nothing. The remote cache is kept in step meanwhile."""
+        if owner is None or action.step.root == "test":
+            yield None
+            return
+        results = self._stores.of(action)
+        loan = Loan(self._open(results, owner, action), _listing_keys(owner, action))
+        if results.remote is None or not isinstance(action.step, BeforeAll | Build):
+            yield loan
+            return
+
+        def before_adding(count: int) -> None:
+            _stamp(loan.folder).unlink(missing_ok=True)
+            text = f"fetched {count} objects from the remote cache"
+            events.emit("detail", action.target.id, text)
+
+        with remote_objects.shared(results.remote, results.cache, loan, before_adding):
+            yield loan
+
+    def _open(self, results: Results, owner: Owner, action: Action) -> Path:
         home = _home(results, owner)
         folder = self._once(home, lambda: self._checked(results.cache, home))
         # A command of the user's is not the project's build.
@@ -60,29 +82,11 @@ class ObjectFolders(ExitStack):
         return folder
 
 
-@contextmanager
-def shared_remotely(
-    results: Results, owner: Owner, action: Action, folder: Path, result: Result
-) -> Iterator[None]:
-    """Fetches what this step used when it last ran. If it succeeds, sends what it used now."""
-    remote = results.remote
-    if remote is None:
-        yield
-        return
+def _listing_keys(owner: Owner, action: Action) -> list[str]:
     target = action.target
     # Much of another Python's work serves a target that has never been built.
     scopes = (target.id, (target.platform.arch, target.variant))
-    keys = [f"objects/{digest(owner.id, action.step, scope)}" for scope in scopes]
-    with results.cache.scratch() as staging:
-        began = staging.stat().st_mtime_ns  # by the clock that stamps files
-        if names := remote_objects.download(remote, keys, folder, staging):
-            _stamp(folder).unlink(missing_ok=True)
-            remote_objects.move_in(names, staging, folder)
-            events.emit("detail", target.id, f"fetched {len(names)} objects from the remote cache")
-    yield
-    if remote.server.can("write") and not (result.failure or result.missing):
-        with results.cache.scratch() as staging:
-            remote_objects.upload(remote, keys, folder, staging, began)
+    return [digest(owner.id, action.step, scope) for scope in scopes]
 
 
 def is_only_writer(results: Results, owner: Owner) -> bool:

@@ -15,12 +15,13 @@ class Tree:
 
     digest: str
     find: Callable[[], Path]
+    is_file: bool = False
 
 
 def tree_at(path: Path) -> Tree:
     """A folder is known by its place alone, so only a step that is never reused may have one."""
     key = digest(path) if path.is_dir() else digest(path.name, sha256_of(path))
-    return Tree(key, lambda: path)
+    return Tree(key, lambda: path, is_file=not path.is_dir())
 
 
 class Trees:
@@ -40,6 +41,9 @@ class Trees:
 
     def path(self, key: str) -> Path:
         return self._trees[key].find()
+
+    def is_file(self, key: str) -> bool:
+        return self._trees[key].is_file
 
     def source(self, state: SourceState) -> FrozenSource:
         return self._sources[state]()

@@ -1,6 +1,7 @@
 """Answering a run's steps from pins alone."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from tfbuild.errors import Error
@@ -64,6 +65,24 @@ class Replay:
             failure = self._pin_of_file(Address(address.url + ADVERTISEMENT))
             raise Failed(failure.failed) if failure and failure.failed else Unpinned
         return pin, self._mirror(Address(address.url), pin)
+
+    def cache_entries(self) -> dict[tuple[str, str], Callable[[], Path]]:
+        """By kind and key, what fetches each pin into the cache and returns its file or folder.
+
+        One whose address has a credential is left out, as only its build knows that.
+        """
+        entries: dict[tuple[str, str], Callable[[], Path]] = {}
+        for file in self.pins.files:
+            if not (file.failed or file.secret):
+                address = Address(file.url, file.accept)
+                entries["downloads", file.sha256] = partial(self._stored, address, file)
+        for pin in self.pins.repositories:
+            if not pin.secret:
+                entries["sources", repositories.mirror_key(pin)] = partial(self._mirror_folder, pin)
+        return entries
+
+    def _mirror_folder(self, pin: PinnedRepository) -> Path:
+        return self._mirror(Address(pin.url), pin).folder
 
     def _pin_of_file(self, address: Address) -> PinnedFile | None:
         pin = self._files.get((address.url, address.accept))

@@ -1,6 +1,5 @@
 """Accepting connections on a port that lies in a root's own network."""
 
-import os
 import selectors
 import socket
 import threading
@@ -10,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tfbuild.errors import Cancelled
+from tfbuild.util.sockets import listening_at
 
 _MAX_CONNECTIONS = 64
 _PAUSE = 0.05  # seconds
@@ -19,7 +19,7 @@ _PAUSE = 0.05  # seconds
 def serving(handover: Path, handle: Callable[[socket.socket], None]) -> Iterator[None]:
     """inside/listen.py sends the port through the Unix socket at `handover`."""
     stop, stopped = socket.socketpair()
-    with _listening_at(handover) as door, stop, stopped:
+    with listening_at(handover) as door, stop, stopped:
         thread = threading.Thread(target=_serve, args=(door, stopped, handle), daemon=True)
         thread.start()
         try:
@@ -27,15 +27,6 @@ def serving(handover: Path, handle: Callable[[socket.socket], None]) -> Iterator
         finally:
             stop.send(b".")
             thread.join()
-
-
-def _listening_at(path: Path) -> socket.socket:
-    """A socket's path may have about 100 bytes, and the cache's can be longer."""
-    folder = os.open(path.parent, os.O_PATH)
-    try:
-        return socket.create_server(f"/proc/self/fd/{folder}/{path.name}", family=socket.AF_UNIX)
-    finally:
-        os.close(folder)
 
 
 def _serve(

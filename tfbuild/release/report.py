@@ -14,6 +14,7 @@ from tfbuild.errors import UsageError
 from tfbuild.files import write_together
 from tfbuild.platforms import PYTHONS, Python, parse_target_id
 from tfbuild.release.runs import Entry, Problem, Release, Remark
+from tfbuild.steps.records import Stage
 from tfbuild.steps.test import junit
 from tfbuild.steps.test.junit import Case
 from tfbuild.util.text import read_start
@@ -147,8 +148,8 @@ class Report:
         return list(rows.values())
 
     @property
-    def timeline(self) -> tuple[float, dict[str, list[tuple[str, float, float]]]]:
-        """The whole span in seconds, and each stage's name, start and length within it."""
+    def timeline(self) -> tuple[float, dict[str, list[tuple[Stage, float]]]]:
+        """The whole span in seconds, and each stage with its start within that."""
         rows = {
             entry.label: entry.result.stages
             for entry in self.release.entries
@@ -158,8 +159,7 @@ class Report:
         first = min((stage.start for stage in stages), default=0)
         span = max((stage.start + stage.seconds - first for stage in stages), default=0) or 1
         return span, {
-            label: [(each.name, each.start - first, each.seconds) for each in row]
-            for label, row in rows.items()
+            label: [(each, each.start - first) for each in row] for label, row in rows.items()
         }
 
     def markdown(self) -> str:

@@ -83,6 +83,12 @@ class Entries:
 
     def upload(self, keys: Sequence[str], folder: Path, names: Iterable[str]) -> None:
         """A key is written last, so that it never leads to a part of the folder."""
+        files = self.upload_files(folder, names)
+        if files is not None:
+            self.publish(keys, files)
+
+    def upload_files(self, folder: Path, names: Iterable[str]) -> list[File] | None:
+        """None unless the server has them all now."""
         files = [
             File(name, sha256_of(folder / name), (folder / name).stat().st_size) for name in names
         ]
@@ -93,16 +99,20 @@ class Entries:
                 with (folder / file.name).open("rb") as body:
                     transfer.put(path, body, file.size, _BYTES)
 
-        def publish(transfer: Transfer, key: str) -> None:
+        blobs = {file.sha256: file for file in files if file.size > 0}
+        return None if self.server.each("write", send, blobs.values()) is None else files
+
+    def publish(self, keys: Sequence[str], files: list[File]) -> None:
+        """Has each key list these files, which must have been uploaded."""
+
+        def write(transfer: Transfer, key: str) -> None:
             listing = msgspec.json.encode(_Listing(key, files))
             digest = _Digest(hashlib.sha256(listing).hexdigest(), str(len(listing)))
             pointer = msgspec.json.encode(_Pointer((_Output("listing", digest),)))
             transfer.put(f"cas/{digest.hash}", io.BytesIO(listing), len(listing), _BYTES)
             transfer.put(_path_of(key), io.BytesIO(pointer), len(pointer), _JSON)
 
-        blobs = {file.sha256: file for file in files if file.size > 0}
-        if self.server.each("write", send, blobs.values()) is not None:
-            self.server.each("write", publish, keys)
+        self.server.each("write", write, keys)
 
     def _read_listing(self, transfer: Transfer, key: str) -> list[File] | None:
         answer = io.BytesIO()

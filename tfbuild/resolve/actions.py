@@ -8,6 +8,7 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from tfbuild.backend import variables
+from tfbuild.engines.base import Engine, Tester
 from tfbuild.engines.caller import Owner
 from tfbuild.engines.machine import Machine
 from tfbuild.engines.trees import Tree, Trees, tree_at
@@ -53,6 +54,7 @@ class Actions:
     """Makes one run's actions, and tells `trees` where to find all that they name."""
 
     machine: Machine
+    engine: Engine  # which knows where tests can run
     snapshots: Snapshots
     trees: Trees
     downloads: str  # a digest of what the steps' proxy serves
@@ -68,25 +70,29 @@ class Actions:
         trees |= {role: tree for part in of_parts for role, tree in part.trees.items()}
         for download in target.settings.test_download if is_test else target.settings.download:
             trees[download_role(download.name)] = self._download(download)
+        starts_from = self._before_all(requirements, step.root)
+        place = Tester(self.machine.host, gpu="")
+        if is_test and WHEEL in inputs.files:
+            place = self._tester(target, is_movable=starts_from is None)
         return Action(
             step=step,
             tfbuild=own_code(),
-            host=self.machine.host,
+            host=place.host,
             target=narrowed(target, step.root),
-            toolchain=self._toolchain(target, step.root),
+            toolchain=self._toolchain(target, step.root, place.host),
             source=self._source(requirements, step.root),
             added_files={
                 name: text for part in of_parts for name, text in part.added_files.items()
             },
             pins=pins,
             trees={role: self.trees.add(tree) for role, tree in trees.items()},
-            before_all=self._before_all(requirements, step.root),
+            before_all=starts_from,
             adjustments=_adjustments(step, inputs, pins),
             parts={name: options for part in of_parts for name, options in part.options.items()},
             variables=variables.passed_in(target.settings, self.environ, build=not is_test),
             downloads=self.downloads,
             source_date_epoch=0 if is_test else self.source_date_epoch,
-            gpu=self._gpu(target) if is_test and WHEEL in inputs.files else "",
+            gpu=place.gpu,
         )
 
     @property
@@ -143,10 +149,10 @@ class Actions:
         find = partial(
             fetch, download.url, download.sha256, machine.cache, machine.network, vanished=gone
         )
-        return Tree(download.sha256, find)
+        return Tree(download.sha256, find, is_file=True)
 
-    def _toolchain(self, target: Target, root: RootKind) -> PinTable:
-        toolchain = self.machine.toolchains.of(target)
+    def _toolchain(self, target: Target, root: RootKind, host: str) -> PinTable:
+        toolchain = self.machine.toolchains_on(host).of(target)
         if root == "before_all":
             layers = toolchain.before_all_root.layers
         elif root == "build":  # repair and verify read the system's libraries
@@ -189,10 +195,19 @@ class Actions:
             starts_from_it = root == "build" and bool(target.settings.before_all)
         return self.make(BeforeAll(), Inputs(requirements)) if starts_from_it else None
 
-    def _gpu(self, target: Target) -> str:
-        toolchain = self.machine.toolchains.of(target)
-        can_use_one = toolchain.gpu_architectures and not toolchain.is_emulated
-        return digest(self.machine.gpu) if can_use_one and self.machine.gpu else ""
+    def _tester(self, target: Target, *, is_movable: bool) -> Tester:
+        """The target's own CPU if the engine has it, and there a GPU if the wheel can use one.
+
+        Tests that start from before-all's work are not movable, as that has this CPU's programs.
+        """
+        host = self.machine.host
+        arch = target.platform.arch
+        if is_movable or arch == host:
+            wants_gpu = bool(self.machine.toolchains.of(target).gpu_architectures)
+            testers = self.engine.testers(with_gpus=wants_gpu)
+            if gpus := [tester.gpu for tester in testers if tester.host == arch]:
+                return Tester(arch, max(gpus) if wants_gpu else "")
+        return Tester(host, gpu="")
 
 
 def _adjustments(step: Step, inputs: Inputs, pins: Sequence[Pin]) -> Adjustments:

@@ -24,9 +24,12 @@ TAKES = {
     "generate": _EVERYTHING,
     "image": (*_BUILDING, "image-repository"),
 }
+_ON_A_CLUSTER = ("wheel", "init", "config", "generate")
 INHERIT_BUILD = ("wheel", "test", "run", "config")
 
 
 def takes(command: str, spec: Spec) -> bool:
     """Whether the command has a flag for this setting."""
+    if spec.name == "cluster":
+        return command in _ON_A_CLUSTER
     return spec.topic in TAKES[command] or spec.name in TAKES[command]

@@ -284,6 +284,12 @@ class Settings:
     jobs: int = setting(
         "run", Scalar(values.count, _NUMBER), 0, "N",
         "Cores to use. Default: as many as the machine's cores and memory allow.", short="-j")
+    memory: int = setting(
+        "run", Scalar(values.size, _NUMBER), 0, "SIZE",
+        "The memory that compilers may take together. Default: nine tenths of the machine's.")
+    cluster: str = setting(
+        "run", Scalar(values.cluster_address), "", "ADDRESS",
+        "A Dask scheduler whose workers run the steps and share the compiles.")
     timeout: int | float = setting(
         "run", Scalar(values.duration, ("number", "string")), 0, "DURATION",
         "The longest that each step which runs the project's code may take, such as 30m. "

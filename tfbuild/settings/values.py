@@ -41,6 +41,19 @@ def server_url(value: object) -> str:
     return url
 
 
+def cluster_address(value: object) -> str:
+    """With its scheme, which is Dask's own default if it has none."""
+    address = stripped(value)
+    found = re.fullmatch(
+        r"(tcp://|tls://)?([\w.-]+|\[[\da-fA-F:.]+\]):(\d{1,5})/?", address, re.ASCII
+    )
+    if found and int(found[3]) < 1 << 16:
+        return f"{found[1] or 'tcp://'}{found[2]}:{found[3]}"
+    if address:
+        raise ValueError("expected tls://HOST:PORT, or tcp://127.0.0.1:PORT")
+    return ""
+
+
 def matching(pattern: str, expected: str) -> Parser:
     """A parser of text that a regular expression must match."""
 

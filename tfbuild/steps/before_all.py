@@ -4,7 +4,6 @@ Its output has the launcher's `trace`, and in `prefix` what the hook installed. 
 whole project, the output has `source`, `usr`, `opt` and `tmp` in place of `prefix`.
 """
 
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from tfbuild.steps.workspace import compilers, system_folders
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
 from tfbuild.util import events
+from tfbuild.util.trees import make_plain
 
 
 def run_before_all(context: StepContext) -> None:
@@ -55,19 +55,6 @@ def _keep(space: Workspace, folder: Path) -> None:
     else:
         space.writable(paths.PREFIX).rename(folder / "prefix")
     try:
-        _make_plain(folder)
+        make_plain(folder)
     except (OSError, RecursionError) as error:
         raise Error(f"cannot keep what before-all left: {error}", "have it clean up") from None
-
-
-def _make_plain(folder: Path) -> None:
-    """tfbuild must be able to read it all, to check it and to copy it."""
-    for path in folder.iterdir():
-        mode = path.lstat().st_mode
-        if stat.S_ISDIR(mode):
-            path.chmod(mode | stat.S_IRWXU)
-            _make_plain(path)
-        elif stat.S_ISREG(mode):
-            path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
-        elif not stat.S_ISLNK(mode):
-            path.unlink()

@@ -87,6 +87,9 @@ def _call(
         (key, variables.fill(value, space.places, quote=False))
         for key, value in space.target.settings.config_settings
     )
+    if space.services.offers and project.backend == "mesonpy":
+        # No variable tells Ninja how many compiles to start.
+        config = (("compile-args", f"-j{space.services.jobs}"), *config)
     request = {
         "backend": project.backend,
         "backend_path": project.backend_path,
@@ -94,7 +97,7 @@ def _call(
         "config_settings": Table().show(config),
         "met": met,
         "output": f"{paths.STEP}/{_OUTPUT}",
-        "jobs": space.services.cores.count,
+        "jobs": space.services.jobs,
         "watch": watch_reads,
     }
     remove(space.step / _OUTPUT)

@@ -1,7 +1,7 @@
 """What a step works with: its action, that action's trees on this machine, and its result."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,11 +18,21 @@ from tfbuild.steps.records import Stage
 from tfbuild.steps.result import Finished, Result
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.packages import Package
+from tfbuild.toolchain.root import Root
 from tfbuild.toolchain.sets import PackageSet, PinsOf
 from tfbuild.toolchain.system_symbols import SystemSymbols
 from tfbuild.toolchain.toolchain import Toolchain
 from tfbuild.util import events
 from tfbuild.util.once import Once
+
+
+@dataclass(frozen=True)
+class Offers:
+    """How a step on a cluster offers its compiles to other workers."""
+
+    folder: Path  # holds the socket
+    jobs: int  # how many compiles keep all workers busy
+    announce: Callable[[Root], None]  # is told the root of each command, before that starts
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,13 @@ class Services:
     own_pins: PinsOf  # tfbuild's, for layers that checks read and no root has
     downloads: Replay  # serves what `Action.downloads` stands for
     timeout: float  # of each command, in seconds; 0 for none
+    offers: Offers | None = None
     once: Once = field(default_factory=Once)
+
+    @property
+    def jobs(self) -> int:
+        """How many compiles a build should start at once."""
+        return self.offers.jobs if self.offers else self.cores.count
 
 
 @dataclass

@@ -9,12 +9,14 @@ from tfbuild.locks.pin import Pin
 from tfbuild.wheels.findings import Finding
 
 
-class Stage(Struct):
-    """When a stage of one target ran."""
+class Stage(Struct, omit_defaults=True):
+    """When and where a stage of one target ran."""
 
     name: str
     start: float  # Unix time
     seconds: float
+    worker: str = ""  # of a cluster
+    compiled_on: dict[str, int] = {}  # how many of its compiles each other worker took
 
 
 class BuildRecord(Struct):

@@ -124,6 +124,10 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     import_error: str = ""  # of a TryImport
     exit_status: int = 0  # of a Shell
 
+    @property
+    def is_success(self) -> bool:
+        return self.missing is None and self.failure is None
+
 
 @dataclass(frozen=True)
 class Finished:

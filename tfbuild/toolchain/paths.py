@@ -25,6 +25,7 @@ OUTPUT = "/output"  # in `tfbuild run`
 STEP = "/run/tfbuild"  # files that pass between tfbuild and one step
 PROXY = "/run/proxy"  # for downloads
 JOBS = "/run/jobs"  # locks that all steps of a run share
+OFFERS = "/run/offers"  # on a cluster: the socket through which compiles go to other workers
 OBJECTS = "/run/ccache"
 
 

@@ -12,7 +12,7 @@ import mmap
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
@@ -148,6 +148,12 @@ def _credentials_in(text: str) -> Iterator[str]:
 
 def _is_secret_parameter(name: str, value: str) -> bool:
     return is_secret_name(name) or (looks_random(value) and not _PUBLIC_NAME.search(name))
+
+
+def registered_in(texts: Iterable[str]) -> list[str]:
+    """The registered secrets that any of the texts holds."""
+    joined = "\0".join(texts)
+    return [secret for secret in _longest_first() if secret in joined]
 
 
 def _longest_first() -> list[str]:

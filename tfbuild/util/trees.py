@@ -45,6 +45,19 @@ def opened_folder(top: Path, inner: str, *, create: bool = False) -> Iterator[in
         yield folder
 
 
+def make_plain(folder: Path) -> None:
+    """Removes pipes and devices, and lets the owner read the rest, so that it can be copied."""
+    for path in folder.iterdir():
+        mode = path.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            path.chmod(mode | stat.S_IRWXU)
+            make_plain(path)
+        elif stat.S_ISREG(mode):
+            path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
+        elif not stat.S_ISLNK(mode):
+            path.unlink()
+
+
 def remove(path: Path) -> None:
     """Removes a file or a tree, however deep it is and whatever modes a build left on it."""
     if path.is_symlink() or not path.is_dir():

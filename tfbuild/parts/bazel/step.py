@@ -67,7 +67,7 @@ def _downloads(space: Workspace) -> Options:
 
 
 def _actions(space: Workspace) -> Options:
-    yield "--jobs", str(space.services.cores.count)
+    yield "--jobs", str(space.services.jobs)
     for flag in ("--action_env", "--host_action_env"):
         yield flag, "PATH"
     settings = space.target.settings

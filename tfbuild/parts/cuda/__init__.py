@@ -99,6 +99,10 @@ def _nvcc(layer: Layer, toolkit: Toolkit, compiler: str) -> Driver:
         settings={"cuda-arch": toolkit.nvcc_flags},
         sources=(".cu",),
         compile_flags=("-c", "-dc"),
-        hidden_variables=("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "NVCC_CCBIN"),
+        memory=3000,
+        hidden_variables=(
+            *("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "NVCC_CCBIN"),
+            *("CUDAFE_FLAGS", "NVVM_FLAGS", "OPENCC_FLAGS", "PTXAS_FLAGS"),
+        ),
         calls_host_compiler=True,
     )

@@ -59,7 +59,9 @@ def configure(space: Workspace) -> None:
     space.mount(f"{paths.JOBS}/twins", cores.folder / "twins", writable=True)
     if space.context.objects:
         space.mount(paths.OBJECTS, space.context.objects, writable=True)
-    space.export(dict.fromkeys(_JOB_VARIABLES, str(cores.count)))
+    if space.services.offers:
+        space.mount(paths.OFFERS, space.services.offers.folder)
+    space.export(dict.fromkeys(_JOB_VARIABLES, str(space.services.jobs)))
     space.export(
         {
             "SOURCE_DATE_EPOCH": str(space.action.source_date_epoch),
@@ -109,6 +111,7 @@ def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict
         "CCACHE_COMPILERCHECK": f"string:{key}",
         # Direct mode overlooks a new header that shadows an old one, so every file is preprocessed.
         "CCACHE_NODIRECT": "1",
+        "CCACHE_PREFIX": f"{paths.LAUNCHER}/compile",
         "CCACHE_PREFIX_CPP": f"{paths.LAUNCHER}/preprocess",
         "TFBUILD_KEYED_FOLDERS": "".join(f"{layer.path}/:" for layer in compilers),
         "TFBUILD_SEVERAL_PASSES": "1" if driver.calls_host_compiler else "0",

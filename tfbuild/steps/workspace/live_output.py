@@ -1,6 +1,5 @@
 """Telling the listeners what a command writes to its log, while it runs."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import BinaryIO
 
 from tfbuild.steps.workspace.excerpt import without_controls
 from tfbuild.util import events
+from tfbuild.util.periodic import periodically
 
 _POLL_SECONDS = 0.2
 _BLOCK_BYTES = 1 << 20
@@ -16,21 +16,10 @@ _BLOCK_BYTES = 1 << 20
 @contextmanager
 def following(log: Path, subject: str) -> Iterator[None]:
     """Emits what the block appends to `log`, in whole lines: half a secret cannot be masked."""
-    finished = threading.Event()
     with log.open("rb") as file:
         file.seek(log.stat().st_size)
-
-        def follow() -> None:
-            while not finished.wait(_POLL_SECONDS):
-                _emit_lines(file, subject)
-
-        thread = threading.Thread(target=follow, daemon=True)
-        thread.start()
-        try:
+        with periodically(_POLL_SECONDS, lambda: _emit_lines(file, subject)):
             yield
-        finally:
-            finished.set()
-            thread.join()
         _emit_lines(file, subject, is_last=True)
 
 

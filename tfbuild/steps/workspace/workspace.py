@@ -32,6 +32,7 @@ from tfbuild.util.text import read_start
 from tfbuild.util.trees import remove
 
 _ENTRY = "enter.sh"
+_KILLED = "killed"  # the launcher writes it
 _LAST_COMMAND = "last-command"
 # On the hook's own first line, so that bash's messages have its line numbers.
 _HOOK_START = (
@@ -228,6 +229,8 @@ class Workspace:
         if self.project != Path(os.path.realpath(self.project)) or not self.project.is_dir():
             # Mounting it would follow the link on the host.
             raise Error(f"the project's code removed {self.places['project']}, or made it a link")
+        if self.services.offers and paths.OFFERS in self.root.mounts:
+            self.services.offers.announce(self.root)
         log = command.log.stat() if command.log else None
         try:
             with following(command.log, self.context.subject) if command.log else nullcontext():
@@ -250,6 +253,7 @@ class Workspace:
         except process.TimedOut:
             failure = diagnosis.timed_out(what, self.services.timeout, self.log, start)
             raise self.proxy.explained(failure) from None
+        self._report_killed_compilers()
         self.proxy.require_served(what)
         if self._has_stand_ins:
             self._require_needs_met(what)
@@ -286,6 +290,13 @@ class Workspace:
         before_all = self.context.before_all
         earlier = before_all.result.downloads if before_all else ()
         return self.proxy.fetched(self.read(step_proxy.CHECKOUTS)).union(earlier)
+
+    def _report_killed_compilers(self) -> None:
+        for subject in self.read(_KILLED).splitlines():
+            text = f"the compiler of {subject} was killed, likely for memory, and ran again alone"
+            self.write_log(text)
+            events.note(text, self.context.subject)
+        remove(self.step / _KILLED)
 
     def _lacks_gcc_runtime(self) -> bool:
         target = self.target

@@ -60,6 +60,7 @@ class Driver:
     before: tuple[Flags, ...] = ()  # the build's own arguments
     after: tuple[Flags, ...] = ()
     cache: str = f"{paths.TOOLS}/bin/ccache"  # is put in front of a command that compiles
+    memory: int = 500  # in MiB: what a command is taken to need until it has been measured
     # Lists that differ between the targets of one image, for `Flags.setting`.
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     sources: tuple[str, ...] = ()  # suffixes of the files that the cache can check
@@ -76,6 +77,7 @@ class Driver:
         yield "called", self.called
         yield "program", self.program
         yield "cache", self.cache
+        yield "memory", str(self.memory)
         yield from (("source", suffix) for suffix in self.sources)
         yield from (("compile_flag", flag) for flag in self.compile_flags)
         yield from (("hidden_variable", name) for name in self.hidden_variables)

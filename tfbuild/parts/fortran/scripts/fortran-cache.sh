@@ -7,7 +7,9 @@
 # never come from the cache. The files that it reads, modules among them, are the object's key.
 set -uo pipefail
 
-command=("$@")
+compiler=("$@")
+# The prefix waits for a core and for memory.
+command=("$CCACHE_PREFIX" "$@")
 program=$1
 shift
 # A build may have emptied PATH, and the compiler gets that one.
@@ -46,7 +48,9 @@ scratch=$($tools/mktemp -d /tmp/.fortran.XXXXXXXX) || uncached
 trap '$tools/rm -rf "$scratch"' EXIT
 : >"$scratch/reads"
 front_end() {
-  TMPDIR=$scratch TFBUILD_READS=$scratch/reads LD_PRELOAD=${0%/*}/reads.so "${command[@]}" -fsyntax-only
+  # What this takes says nothing of the memory that the whole compilation needs.
+  TFBUILD_MEMORY_NOTE='' TFBUILD_COMPILER_NOTE='' "$CCACHE_PREFIX" $tools/env TMPDIR="$scratch" \
+    TFBUILD_READS="$scratch/reads" LD_PRELOAD="${0%/*}/reads.so" "${compiler[@]}" -fsyntax-only
 }
 if ! front_end &>/dev/null; then
   "${command[@]}"

@@ -14,7 +14,7 @@ struct Flags {
 };
 
 struct Driver {
-  std::string name, called, program, cache;
+  std::string name, called, program, cache, memory;
   std::vector<Flags> before, after;
 };
 
@@ -40,6 +40,7 @@ Drivers ReadDrivers() {
     if (key == "called") driver.called = value;
     if (key == "program") driver.program = value;
     if (key == "cache") driver.cache = value;
+    if (key == "memory") driver.memory = value;
     if (key == "source") drivers.sources.push_back(value);
     if (key == "compile_flag") drivers.compile_flags.push_back(value);
     if (key == "hidden_variable") drivers.hidden_variables.push_back(value);

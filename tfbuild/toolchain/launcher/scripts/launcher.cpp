@@ -6,14 +6,16 @@
 
 #include <cerrno>
 
+#include "cores.h"
 #include "drivers.h"
 #include "modules.h"
+#include "proof.h"
 #include "words.h"
 
 namespace {
 
 const std::string kStep = "/run/tfbuild/";
-const std::string kJobs = "/run/jobs/";
+const char kCompile[] = "/opt/launcher/compile";
 const char kNested[] = "TFBUILD_LAUNCHED";
 constexpr char kProotRealpath[] = "/run/proot/realpath.so";  // only there under proot
 
@@ -178,24 +180,6 @@ void WaitForTwin(const Words& command, const std::string& source) {
   }
 }
 
-// Takes one of the run's cores. Only the head of the queue polls.
-void WaitForCore() {
-  const int queue = open((kJobs + "queue").c_str(), O_RDONLY | O_CLOEXEC);
-  if (queue < 0) return;
-  flock(queue, LOCK_EX);
-  for (int number = 0;; ++number) {
-    const int core = open((kJobs + "core-" + std::to_string(number)).c_str(), O_RDONLY);
-    if (core < 0) {
-      number = -1;
-      usleep(2000);
-    } else if (flock(core, LOCK_EX | LOCK_NB) == 0) {
-      return;
-    } else {
-      close(core);
-    }
-  }
-}
-
 // Whether the object depends on a file or a variable that neither the command line nor the
 // preprocessor shows: a plugin, a profile, another assembler.
 bool HasHiddenInputs(const Drivers& drivers, const Words& command) {
@@ -222,15 +206,37 @@ void ForgetCcacheVariables() {
   for (const auto& name : names) unsetenv(name.c_str());
 }
 
-void UseCache(const Drivers& drivers, const Driver& driver, Words& command) {
+// Returns whether the command can be cached. The cache then puts kCompile before the compiler.
+bool UseCache(const Drivers& drivers, const Driver& driver, Words& command) {
   const Words variables = Setting("ccache-" + driver.name);
-  if (variables.empty() || HasHiddenInputs(drivers, command)) return;
+  if (variables.empty() || HasHiddenInputs(drivers, command)) return false;
   WaitForTwin(command, SourceFile(drivers, command));
   ForgetCcacheVariables();
   for (size_t i = 0; i + 1 < variables.size(); i += 2) {
     setenv(variables[i].c_str(), variables[i + 1].c_str(), 1);
   }
+  if (Exists(kOffers)) setenv(kProof, std::to_string(AnonymousFile()).c_str(), 1);
   command.insert(command.begin(), driver.cache);
+  return true;
+}
+
+// As long as the names of objects, which the remote cache goes by.
+std::string NoteName(const std::string& key) {
+  char name[21];
+  snprintf(name, sizeof name, "%020zu", std::hash<std::string>()(key));
+  return name;
+}
+
+// Tells kCompile which file this is about, and so where to note the memory that it takes.
+void NameNotes(const Driver& driver, const std::string& source, const Words& arguments) {
+  char* path = realpath(source.c_str(), nullptr);
+  const std::string subject = path != nullptr ? path : OutputFile(arguments);
+  free(path);
+  const std::string work = driver.program + (Links(arguments) ? " links " : " compiles ");
+  setenv("TFBUILD_SUBJECT", subject.c_str(), 1);
+  setenv("TFBUILD_MEMORY_NOTE", NoteName(work + subject).c_str(), 1);
+  setenv("TFBUILD_COMPILER_NOTE", NoteName(work).c_str(), 1);
+  setenv("TFBUILD_MEMORY_GUESS", driver.memory.c_str(), 1);
 }
 
 // Runs a compilation that has flags for a CPU, and tells tfbuild which modules begin in that code.
@@ -261,9 +267,13 @@ int main(int argc, char** argv) {
     setenv(kNested, "1", 1);
     if (access(kProotRealpath, R_OK) == 0) setenv("LD_PRELOAD", kProotRealpath, 0);
     const bool compiles = AnyMatches(drivers.compile_flags, arguments);
-    if (compiles) UseCache(drivers, driver, command);
     // A compiler that reads a pipe may be waiting for the one that fills it.
-    if ((compiles || Links(arguments)) && !Has(arguments, {"-"})) WaitForCore();
+    if ((compiles || Links(arguments)) && !Has(arguments, {"-"}) && Exists(kJobs + "queue")) {
+      NameNotes(driver, source, arguments);
+      if (!(compiles && UseCache(drivers, driver, command))) {
+        command.insert(command.begin(), kCompile);
+      }
+    }
     const std::string cpu_flags = CpuFlags(command);
     if ((compiles || Links(arguments)) && !source.empty() && !cpu_flags.empty()) {
       const std::string output = OutputFile(arguments);

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Compiles the launcher, and the preprocessor that it has ccache call, for this machine.
+# Compiles the launcher, and the two programs that it has ccache call, for this machine.
 set -euo pipefail
 
 compile() {
@@ -10,5 +10,8 @@ compile() {
 mkdir -p /opt/launcher
 compile launcher &
 launcher=$!
-compile preprocess
+compile preprocess &
+preprocess=$!
+compile compile
 wait "$launcher"
+wait "$preprocess"

@@ -8,17 +8,13 @@
 #include <cctype>
 #include <set>
 
+#include "cores.h"
+#include "proof.h"
 #include "words.h"
 
 namespace {
 
 using Files = std::set<std::string>;
-
-// The launcher sets these for each driver.
-std::string Variable(const char* name) {
-  const char* value = getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 // The compiler's own folders are in ccache's key already. Each ends in "/:" in the list.
 bool IsKeyed(const std::string& path) {
@@ -104,6 +100,15 @@ bool AddOtherPasses(Words command, Files& files, std::string& text) {
 // Other Pythons' builds then stop waiting for this object.
 void ReleaseTwins() { close(creat(Variable("TFBUILD_TWIN_DIFFERS").c_str(), 0644)); }
 
+// On a cluster it has locks of its own, as all workers would idle while it waited for a compiler.
+void WaitForTurn() {
+  if (Exists(kOffers)) {
+    WaitFor("preprocessor", "preprocessor-queue");
+  } else if (getenv("TFBUILD_HAS_CORE") == nullptr) {
+    WaitForCore();
+  }
+}
+
 int Uncached() {
   ReleaseTwins();
   return 1;
@@ -112,7 +117,9 @@ int Uncached() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  Words command(argv + 1, argv + argc);
+  const Words given(argv + 1, argv + argc);
+  Words command = given;
+  WaitForTurn();
   const bool has_passes = Variable("TFBUILD_SEVERAL_PASSES") == "1";
   if (!has_passes) command.push_back("-fpch-preprocess");  // names any precompiled header in use
   std::string text;
@@ -121,6 +128,7 @@ int main(int argc, char** argv) {
   if (Contains(text, "pch_preprocess") || AssemblerReadsFiles(text)) return Uncached();
   Files files = FilesInLineMarkers(text);
   if (files.empty() || (has_passes && !AddOtherPasses(command, files, text))) return Uncached();
+  WriteProof(given, text, Words(files.begin(), files.end()));
   if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) return 1;
   Words hash = {"/opt/tools/bin/b2sum", "--"};
   hash.insert(hash.end(), files.begin(), files.end());

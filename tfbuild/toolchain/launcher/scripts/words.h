@@ -1,4 +1,4 @@
-// Command lines and text, for the launcher and the preprocessor.
+// Command lines and text, for the launcher and the programs that it starts.
 #pragma once
 
 #include <fcntl.h>
@@ -18,6 +18,12 @@ using Words = std::vector<std::string>;
 using Choices = std::initializer_list<std::string_view>;
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+// Empty if it is not set.
+std::string Variable(const char* name) {
+  const char* value = getenv(name);
+  return value == nullptr ? "" : value;
+}
 
 bool StartsWith(std::string_view text, std::string_view start) {
   return text.substr(0, start.size()) == start;
@@ -57,6 +63,20 @@ std::string ReadAll(int descriptor) {
     text.append(block, count);
   close(descriptor);
   return text;
+}
+
+// Returns whether all of it was written.
+bool WriteAll(int descriptor, std::string_view text) {
+  for (ssize_t count; !text.empty(); text.remove_prefix(count)) {
+    if ((count = write(descriptor, text.data(), text.size())) < 0) return false;
+  }
+  return true;
+}
+
+// It has no name, and passes to child processes. A negative descriptor if there is none.
+int AnonymousFile() {
+  FILE* file = tmpfile();
+  return file == nullptr ? -1 : fileno(file);
 }
 
 std::string ReadFile(const std::string& path) { return ReadAll(open(path.c_str(), O_RDONLY)); }

@@ -1,0 +1,36 @@
+"""What all engines share."""
+
+from abc import abstractmethod
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from tfbuild.engines.caller import Caller
+from tfbuild.steps.action import Action
+from tfbuild.steps.result import Finished
+
+
+class Tester(NamedTuple):
+    """A kind of machine that tests can run on."""
+
+    host: str  # its architecture
+    gpu: str  # a digest of its GPU; empty for none
+
+
+class Engine(ExitStack):
+    """Runs actions, on this machine or on others."""
+
+    @abstractmethod
+    def run(self, action: Action, caller: Caller, before_all: Finished | None) -> Finished:
+        """`before_all` is the result of the action's own."""
+
+    @abstractmethod
+    def cores(self) -> int:
+        """How many compiles and tests it runs at once."""
+
+    @abstractmethod
+    def testers(self, *, with_gpus: bool) -> set[Tester]:
+        """Unless it is asked `with_gpus`, it need not look for one."""
+
+    @abstractmethod
+    def executor_name(self) -> str | None:
+        """None if no step has needed an executor."""
