@@ -52,6 +52,9 @@ lock: $(READY)
 	$(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 --python-platform linux \
 		--no-strip-markers --generate-hashes pyproject.toml -c requirements/dev_lock.txt \
 		-o tfbuild/dependencies.txt
+	echo distributed | $(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
+		--python-platform linux --no-strip-markers --generate-hashes - -c requirements/dev_lock.txt \
+		-o tfbuild/cluster/dependencies.txt
 	echo 'cibuildwheel[uv]' | $(BIN)/uv pip compile -q --no-header --no-annotate --universal \
 		--python-version 3.12 --generate-hashes - -c requirements/dev_lock.txt \
 		-o tfbuild/generate/templates/cibuildwheel.txt

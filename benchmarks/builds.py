@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import cluster
 import kernels
 import new_machines
 import real
@@ -202,6 +203,7 @@ PARTS = {
     "caches": caches,
     "musl": musl,
     "proot": unprivileged,
+    "cluster": cluster.speed_up,
     "rust": rust,
     "runner": new_machines.second_runner,
     "first": new_machines.first_build,

@@ -10,6 +10,7 @@ import pytest
 
 import servers
 from crate_server import serving_crates
+from dask_cluster import Cluster
 from download_server import Site
 from index_server import serving_index
 from support import Project, require
@@ -78,6 +79,20 @@ def webdav(tmp_path):
     require(servers.nginx_program(), "the remote cache's tests need nginx")
     with contextlib.ExitStack() as stack:
         yield lambda *options: stack.enter_context(servers.webdav(tmp_path / "store", *options))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler that has no workers yet."""
+    with Cluster(tmp_path / "cluster") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def two_workers(tmp_path_factory):
+    """For tests that leave the cluster as they found it."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster.with_workers("first", "second")
 
 
 @pytest.fixture

@@ -107,6 +107,16 @@ def tfbuild(*arguments, cwd=None, env=None, status=0, program=TFBUILD, **options
     return Run(done.returncode, done.stdout, done.stderr)
 
 
+def finish(process, status=0, seconds=600):
+    try:
+        stdout, stderr = process.communicate(timeout=seconds)
+    finally:
+        process.kill()
+    assert "Traceback" not in stderr and "internal error" not in stderr, stderr
+    assert process.returncode == status, stderr
+    return Run(status, stdout, stderr)
+
+
 def write(folder, files):
     for name, content in files.items():
         path = folder / name
@@ -186,6 +196,18 @@ version = "1.0"
 
     def wheel(self, *arguments, py="3.11", **options):
         return self.tfbuild("wheel", "--py", py, "--json", *arguments, **options)
+
+    def start(self, *arguments, within=(), **env):
+        """A `wheel` that runs on. `finish` waits for it."""
+        return subprocess.Popen(
+            [*within, *TFBUILD, "wheel", "--json", *arguments],
+            cwd=self.folder,
+            env=environment(**env),
+            preexec_fn=hear_interrupts,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     def git(self, *arguments):
         return subprocess.run(

@@ -32,6 +32,7 @@ after-release = "own.yml"
 fork-runner = "ubuntu-latest"
 lock-dir = "my locks"
 remote-cache = "https://cache.example.org"
+cluster = "tls://scheduler.example.org:8786"
 """
 OWN_WORKFLOW = {
     ".github/workflows/own.yml": "on: workflow_call\npermissions: {}\njobs: {a: {runs-on: ubuntu-24.04, steps: [run: 'true']}}"
@@ -191,6 +192,21 @@ def test_only_the_nightly_writes_to_the_remote_cache_and_releases_do_not_read_it
 
 
 @pytest.mark.quick
+def test_only_the_build_jobs_of_nightlies_and_releases_get_the_cluster(project):
+    demo = project(settings=AWKWARD, files=OWN_WORKFLOW)
+    demo.tfbuild("generate", "workflows")
+    users = set()
+    for name, text in demo.files(".github").items():
+        for job, steps in yaml.safe_load(text)["jobs"].items():
+            if "secrets.CLUSTER_KEY" in str(steps):
+                assert "tfbuild/cluster/dependencies.txt" in str(steps)
+                users.add((name, job))
+            elif "tfbuild wheel" in str(steps):
+                assert " --cluster= " in str(steps)
+    assert users == {("tfbuild-nightly.yml", "build"), ("tfbuild-release.yml", "build")}
+
+
+@pytest.mark.quick
 def test_jobs_follow_the_projects_executor_and_not_one_machines(project):
     demo = project(settings='py = "3.11"\nexecutor = "sandbox"')
     demo.tfbuild("generate", "workflows", env={"TFBUILD_EXECUTOR": "docker"})
@@ -215,9 +231,14 @@ def test_projects_of_one_repository_keep_their_own_workflows(project, tmp_path):
 @pytest.mark.quick
 def test_the_pins_that_workflows_install_meet_the_dependencies():
     text = (REPOSITORY / "tfbuild/dependencies.txt").read_text()
-    pinned = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
+    text += (REPOSITORY / "tfbuild/cluster/dependencies.txt").read_text()
+    pins = set(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
+    pinned = dict(pins)
+    assert len(pinned) == len(pins)
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    for wanted in map(Requirement, project["dependencies"]):
+    for wanted in map(
+        Requirement, project["dependencies"] + project["optional-dependencies"]["cluster"]
+    ):
         assert pinned[canonicalize_name(wanted.name)] in wanted.specifier
 
 

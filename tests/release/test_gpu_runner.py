@@ -39,13 +39,22 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture
-def on_gpu(built, bubblewrap):
-    def run(*arguments, devices=("nvidia0", "nvidia-uvm"), **options):
+def gpu_machine(built, bubblewrap):
+    def command(devices):
         program = [*bubblewrap, "--dev", "/dev", "--tmpfs", "/run"]
         program += ["--ro-bind", built.folder / "build", "/run/opengl-driver/lib"]
         for device in devices:
             program += ["--dev-bind", "/dev/null", f"/dev/{device}"]
-        return built.tfbuild(*arguments, "--json", program=[*program, *TFBUILD], **options)
+        return program
+
+    return command
+
+
+@pytest.fixture
+def on_gpu(built, gpu_machine):
+    def run(*arguments, devices=("nvidia0", "nvidia-uvm"), **options):
+        program = [*gpu_machine(devices), *TFBUILD]
+        return built.tfbuild(*arguments, "--json", program=program, **options)
 
     return run
 
@@ -100,3 +109,15 @@ def test_the_nightly_and_the_release_wait_for_a_job_on_that_runner(project, labe
 def test_a_gpu_runner_needs_a_test_command(project):
     run = project(settings=SETTINGS).tfbuild("generate", "workflows", "--test-command=", status=2)
     assert "gpu-runner has nothing to run" in run.stderr
+
+
+def test_on_a_cluster_the_worker_with_the_gpu_tests_the_cuda_wheel(
+    built, gpu_machine, cluster, tmp_path
+):
+    cluster.add_worker("plain")
+    cluster.add_worker("with-gpu", within=gpu_machine(("nvidia0", "nvidia-uvm")))
+    cluster.wait_for_workers()
+    target = built.wheel(
+        cluster.flag, "--only=*cu13", "--test-command=: here", "-o", tmp_path / "out"
+    ).target
+    assert (target["tests"]["gpu"], target["stages"][-1]["worker"]) == ("run", "with-gpu")

@@ -10,6 +10,8 @@ from support import make_wheel
 from tfbuild.cache import Cache, default_root
 from tfbuild.driver.misses import named_inputs
 from tfbuild.driver.request import open_request
+from tfbuild.engines import base
+from tfbuild.engines.local import LocalEngine
 from tfbuild.project.needs import Need, Needs
 from tfbuild.resolve.inputs import Inputs
 from tfbuild.resolve.missing import extend
@@ -170,3 +172,14 @@ def test_the_attempt_after_something_was_missing_has_another_key(project, missin
     with inputs_of(project(), {}) as (actions, inputs):
         first = actions.make(Build(), inputs)
         assert changes(first, actions.make(Build(), extend(inputs, missing))) == {"the adjustments"}
+
+
+def test_tests_get_the_targets_own_cpu_if_the_engine_has_it(project, monkeypatch):
+    with inputs_of(project(), {"arch": "aarch64"}) as (actions, inputs):
+        target = inputs.requirements.target
+        assert actions.tester(target, is_movable=True).host == "x86_64"
+        both = {base.Tester("x86_64", ""), base.Tester("aarch64", "a GPU")}
+        monkeypatch.setattr(LocalEngine, "testers", lambda *_, **__: both)
+        assert actions.tester(target, is_movable=True) == ("aarch64", "")
+        assert actions.tester(replace(target, cuda_version="13"), is_movable=True).gpu == "a GPU"
+        assert actions.tester(target, is_movable=False).host == "x86_64"

@@ -182,7 +182,9 @@ def value_of(reply: Reply) -> Any:
 def silence_dask() -> None:
     """It would print tracebacks of what tfbuild reports in its own words."""
     for name in ("distributed", "tornado"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        logger = logging.getLogger(name)
+        logger.handlers = [logging.NullHandler()]
+        logger.propagate = False
 
 
 def _described(error: BaseException) -> str:

@@ -72,7 +72,7 @@ class ClusterEngine(Engine):
             owner = digest(loan.folder) if loan else ""
             problems: list[str] = []
             while len(problems) < _MAX_WORKERS_TRIED:
-                with self._workers.place(Tester(action.host, action.gpu)) as worker:
+                with self._workers.place(Tester(action.host, action.gpu), caller.subject) as worker:
                     try:
                         order = self._order(worker, action, caller, before_all, owner, objects)
                         return self._run_on(worker, order, action, caller, objects)

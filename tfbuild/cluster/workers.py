@@ -20,6 +20,7 @@ from tfbuild.cluster.worker import calls
 from tfbuild.engines.base import Tester
 from tfbuild.errors import Error, abbreviate
 from tfbuild.util import events
+from tfbuild.util.digests import digest
 
 _POLL_SECONDS = 0.05
 SAME_VERSION_HINT = "install the same tfbuild, with its `cluster` extra, on every machine"
@@ -64,9 +65,10 @@ class Workers:
         self._wait_for(Tester(host, gpu=""))
 
     @contextmanager
-    def place(self, kind: Tester) -> Iterator[Worker]:
+    def place(self, kind: Tester, subject: str) -> Iterator[Worker]:
         """The worker of this kind that has the fewest steps for its cores."""
-        candidates = self._wait_for(kind)
+        # Among equals, a target keeps to the one that has its layers, and other clients' differ.
+        candidates = sorted(self._wait_for(kind), key=lambda each: digest(subject, each.name))
         with self._lock:
             worker = min(candidates, key=lambda each: (self._steps[each.address] + 1) / each.cores)
             self._steps[worker.address] += 1

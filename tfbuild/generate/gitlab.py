@@ -178,7 +178,11 @@ class _Pipeline:
     def _build(self, row: Row, nightly: bool, condition: str) -> Job:
         plan = self._plan
         output = f"{_RUNS}/run-{row['name']}"
-        variables = {"ONLY": row["only"], "TFBUILD_EXECUTOR": row["executor"]}
+        variables = {"ONLY": row["only"]}
+        if plan.has_cluster:
+            variables |= {variable: f"${secret}" for variable, secret in plan.cluster_secrets}
+        else:
+            variables["TFBUILD_EXECUTOR"] = row["executor"]
         if "sdist" in row:
             has_sdist = row["sdist"] and (plan.has_nightly_sdist or not nightly)
             variables["TFBUILD_SDIST"] = str(has_sdist).lower()
@@ -188,6 +192,8 @@ class _Pipeline:
             variables["TFBUILD_REMOTE_CACHE"] = "$REMOTE_CACHE_UPLOAD_URL"
             variables["TFBUILD_REMOTE_CACHE_UPLOAD"] = "true"
         script = ['DATE=$(date -u -d "$CI_PIPELINE_CREATED_AT" +%Y%m%d)'] if nightly else []
+        if plan.has_cluster:
+            script.append("\n".join(plan.install_dask()) + "\n")
         script.append(plan.build(nightly, output))
         return self._job(row, condition, script, variables=variables, artifacts=self._kept(output))
 

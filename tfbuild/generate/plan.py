@@ -18,6 +18,13 @@ from tfbuild.plan import Target
 class JobPlan:
     """Commands are lines of shell. They read ONLY, DATE, URL, EXECUTOR and SOURCE."""
 
+    # Dask's variables, and the secrets that fill them.
+    cluster_secrets = (
+        ("DASK_DISTRIBUTED__COMM__TLS__CA_FILE", "CLUSTER_CA"),
+        ("DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT", "CLUSTER_CERT"),
+        ("DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY", "CLUSTER_KEY"),
+    )
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self.settings = request.settings
@@ -30,7 +37,9 @@ class JobPlan:
         self.tests = list(self.runners.tests())
         self.other_builds = other_builds(request)
         self.others = list(other_platforms.rows(request, self.other_builds))
-        self.has_remote_cache = bool(request.config.committed().resolve().remote_cache)
+        committed = request.config.committed().resolve()
+        self.has_remote_cache = bool(committed.remote_cache)
+        self.has_cluster = bool(committed.cluster)
         self.has_nightly_sdist = can_make_nightly_sdist(request.project)
 
     @cached_property
@@ -90,8 +99,11 @@ class JobPlan:
             yield '  *) echo "Set install-from in [tool.tfbuild] to git+URL@COMMIT." && exit 1 ;;'
             yield "esac"
         yield '"$venv/bin/pip" install --quiet --no-deps -- "$SOURCE"'
-        yield '"$venv/bin/pip" install --quiet --no-deps --require-hashes --only-binary :all: \\'
-        yield '  -r "$venv"/lib/*/site-packages/tfbuild/dependencies.txt'
+        yield from _install_pinned("dependencies.txt")
+
+    def install_dask(self) -> Iterator[str]:
+        """Only the jobs that build get it."""
+        return _install_pinned("cluster/dependencies.txt")
 
     def check_locks(self) -> str:
         return f'tfbuild lock --check {self.matrix} --executor "$EXECUTOR"'
@@ -101,7 +113,9 @@ class JobPlan:
 
     def presubmit(self) -> str:
         only = f"--only {shlex.quote(self.presubmit_target.id)}"
-        return f'tfbuild wheel {self.matrix} {only} --executor "$EXECUTOR" --locked -o wheelhouse'
+        # Whoever can use the cluster can change a release's wheels.
+        where = '--executor "$EXECUTOR"' + (" --cluster=" if self.has_cluster else "")
+        return f"tfbuild wheel {self.matrix} {only} {where} --locked -o wheelhouse"
 
     def presubmit_report(self) -> str:
         return "tfbuild report wheelhouse --partial -o report"
@@ -156,3 +170,8 @@ class JobPlan:
     def updated_folders(self) -> list[str]:
         """Those that a lock update commits."""
         return [self.settings.lock_dir, *(["containers"] if self.generate_after_locks() else [])]
+
+
+def _install_pinned(file: str) -> Iterator[str]:
+    yield '"$venv/bin/pip" install --quiet --no-deps --require-hashes --only-binary :all: \\'
+    yield f'  -r "$venv"/lib/*/site-packages/tfbuild/{file}'

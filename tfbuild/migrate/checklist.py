@@ -56,6 +56,8 @@ def _on_gitlab(request: Request) -> Iterator[str]:
         yield "set the protected variables TWINE_USERNAME and TWINE_PASSWORD"
     if settings.remote_cache:
         yield "if the remote cache needs logins, set the variables REMOTE_CACHE_{UPLOAD,READ}_URL"
+    if settings.cluster:
+        yield "set the protected variables CLUSTER_CA, CLUSTER_CERT and CLUSTER_KEY"
     if settings.other_platforms:
         yield "cibuildwheel's jobs use GitLab.com's runners; override their hidden jobs for others"
 
@@ -78,6 +80,8 @@ def _on_github(request: Request) -> Iterator[str]:
         yield "set the secrets TWINE_USERNAME and TWINE_PASSWORD"
     if settings.remote_cache:
         yield "if the remote cache needs logins, set the secrets REMOTE_CACHE_{UPLOAD,READ}_URL"
+    if settings.cluster:
+        yield "set the secrets CLUSTER_CA, CLUSTER_CERT and CLUSTER_KEY"
 
 
 def _on_pypi(request: Request) -> Iterator[str]:

@@ -23,7 +23,15 @@ from tfbuild.util.redaction import is_secret_name, redact
 from tfbuild.util.text import read_toml, table_at
 
 # The other settings of a run belong to one machine.
-_OF_THE_PROJECT = ("sdist", "executor", "cibuildwheel", "timeout", "output-dir", "remote-cache")
+_OF_THE_PROJECT = (
+    "sdist",
+    "executor",
+    "cibuildwheel",
+    "timeout",
+    "output-dir",
+    "remote-cache",
+    "cluster",
+)
 _OF_ONE_BUILD = ("nightly", "date")
 _HOSTED: dict[str, object] = {"runner": [HOSTED["x86_64"]], "generate": ["workflows"]}
 

@@ -73,7 +73,7 @@ class Actions:
         starts_from = self._before_all(requirements, step.root)
         place = Tester(self.machine.host, gpu="")
         if is_test and WHEEL in inputs.files:
-            place = self._tester(target, is_movable=starts_from is None)
+            place = self.tester(target, is_movable=starts_from is None)
         return Action(
             step=step,
             tfbuild=own_code(),
@@ -195,7 +195,7 @@ class Actions:
             starts_from_it = root == "build" and bool(target.settings.before_all)
         return self.make(BeforeAll(), Inputs(requirements)) if starts_from_it else None
 
-    def _tester(self, target: Target, *, is_movable: bool) -> Tester:
+    def tester(self, target: Target, *, is_movable: bool) -> Tester:
         """The target's own CPU if the engine has it, and there a GPU if the wheel can use one.
 
         Tests that start from before-all's work are not movable, as that has this CPU's programs.

@@ -89,13 +89,26 @@ def _library_packages(version: str, components: tuple[str, ...], arch: str) -> P
 
 def _nvcc(layer: Layer, toolkit: Toolkit, compiler: str) -> Driver:
     clang = Flags(("-ccbin", "clang++"), unless_given=("-ccbin*", "--compiler-bindir*"))
+    # Otherwise nvcc's process id is in the object's symbols, and in the wheel if those are kept.
+    fixed_names = Flags(
+        ("--objdir-as-tempdir",),
+        if_given=("-c", "-dc"),
+        unless_given=(
+            "/dev/*",
+            "-o/dev/*",
+            "-*keep*",
+            "-*save-temps",
+            "-*objdir-as-tempdir",
+            "-objtemp",
+        ),
+    )
     return Driver(
         name="nvcc",
         called="nvcc",
         program=f"{_HOME}/real/nvcc",
         layers=(layer,),
         before=(clang,) if compiler == "clang" else (),
-        after=(Flags(setting="cuda-arch", unless_given=_ARCHITECTURE_FLAGS),),
+        after=(Flags(setting="cuda-arch", unless_given=_ARCHITECTURE_FLAGS), fixed_names),
         settings={"cuda-arch": toolkit.nvcc_flags},
         sources=(".cu",),
         compile_flags=("-c", "-dc"),
