@@ -11,9 +11,10 @@ import psutil
 import real
 from dask_cluster import Cluster
 from support import environment, write
-from timing import SIX, TFBUILD, Times, call, ours
+from timing import TFBUILD, Times, call, ours
 
 FILES = 40
+SIX = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 PYPROJECT = """
     [build-system]
     requires = ["scikit-build-core", "pybind11"]

@@ -16,7 +16,9 @@ from support import answers, returning, sha256, write
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster-steps")]
 
 
-def test_progress_the_log_the_manifest_and_the_report_name_the_worker(project, two_workers):
+def test_progress_the_log_the_manifest_and_the_report_name_the_worker(
+    project, two_workers, tmp_path
+):
     demo = project(
         "echo from the build; module demo.c", files={"large.txt": uuid.uuid4().hex * 10**5}
     )
@@ -29,8 +31,8 @@ def test_progress_the_log_the_manifest_and_the_report_name_the_worker(project, t
     assert f"{target['id']}| from the build" in run.stderr
     log = (demo.output / target["log"]).read_text()
     assert log.startswith(f"--- on the worker {worker}\n") and log.count("from the build") == 1
-    demo.tfbuild("report", "wheelhouse", "--partial", "-o", "build/report")
-    assert f"build on {worker}" in next(demo.folder.glob("build/report/*.html")).read_text()
+    demo.tfbuild("report", "wheelhouse", "--partial", "-o", tmp_path / "report")
+    assert f"build on {worker}" in next(tmp_path.glob("report/*.html")).read_text()
 
     assert run.stderr.count("3.2 MB, to") == 1
     demo.write({"notes.txt": uuid.uuid4().hex})

@@ -181,5 +181,5 @@ def test_tests_get_the_targets_own_cpu_if_the_engine_has_it(project, monkeypatch
         both = {base.Tester("x86_64", ""), base.Tester("aarch64", "a GPU")}
         monkeypatch.setattr(LocalEngine, "testers", lambda *_, **__: both)
         assert actions.tester(target, is_movable=True) == ("aarch64", "")
-        assert actions.tester(replace(target, cuda_version="13"), is_movable=True).gpu == "a GPU"
+        assert actions.tester(replace(target, cuda="13"), is_movable=True).gpu == "a GPU"
         assert actions.tester(target, is_movable=False).host == "x86_64"

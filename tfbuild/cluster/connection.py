@@ -181,7 +181,7 @@ def value_of(reply: Reply) -> Any:
 
 def silence_dask() -> None:
     """It would print tracebacks of what tfbuild reports in its own words."""
-    for name in ("distributed", "tornado"):
+    for name in ("distributed", "distributed.client", "tornado", "tornado.application"):
         logger = logging.getLogger(name)
         logger.handlers = [logging.NullHandler()]
         logger.propagate = False
