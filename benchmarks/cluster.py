@@ -10,49 +10,38 @@ import psutil
 
 import real
 from dask_cluster import Cluster
-from support import environment, write
+from support import environment, module, write
 from timing import TFBUILD, Times, call, ours
 
 FILES = 40
 SIX = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 PYPROJECT = """
     [build-system]
-    requires = ["scikit-build-core", "pybind11"]
+    requires = ["scikit-build-core"]
     build-backend = "scikit_build_core.build"
     [project]
-    name = "forty"
+    name = "demo"
     version = "1.0"
 """
 CMAKE = """
     cmake_minimum_required(VERSION 3.24)
-    project(forty CXX)
-    set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
-    find_package(pybind11 CONFIG REQUIRED)
+    project(demo C CXX)
+    find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
     file(GLOB sources *.cpp)
-    pybind11_add_module(forty ${sources})
-    install(TARGETS forty DESTINATION .)
+    python_add_library(demo MODULE demo.c ${sources} WITH_SOABI)
+    install(TARGETS demo DESTINATION .)
 """
-BINDING = """
-    #include <pybind11/pybind11.h>
-    #include <pybind11/stl.h>
-    struct Table{n} {{ std::map<std::string, std::vector<double>> rows; }};
-    void bind{n}(pybind11::module_& m) {{
-      pybind11::class_<Table{n}>(m, "Table{n}").def(pybind11::init<>())
-          .def_readwrite("rows", &Table{n}::rows);
-    }}
+PART = """
+    #include <regex>
+    bool matches{n}(const char* text) {{ return std::regex_match(text, std::regex("a{{{n}}}")); }}
 """
 
 
 def forty_files(folder):
-    """One module, whose files each bind a class with pybind11."""
-    others = range(1, FILES)
-    main = "#include <pybind11/pybind11.h>\n"
-    main += "".join(f"void bind{n}(pybind11::module_&);\n" for n in others)
-    main += f"PYBIND11_MODULE(forty, m) {{ {' '.join(f'bind{n}(m);' for n in others)} }}\n"
-    files = {f"bind{n}.cpp": BINDING.format(n=n) for n in others}
-    return write(
-        folder, files | {"main.cpp": main, "pyproject.toml": PYPROJECT, "CMakeLists.txt": CMAKE}
-    )
+    """One module, whose C++ files each instantiate std::regex."""
+    files = {f"part{n}.cpp": PART.format(n=n) for n in range(FILES)}
+    files |= {"demo.c": module(), "pyproject.toml": PYPROJECT, "CMakeLists.txt": CMAKE}
+    return write(folder, files)
 
 
 def cpu_seconds(member):
@@ -97,24 +86,23 @@ def speed_up(folder, rounds):
         "kiwisolver, 6 Pythons": lambda flag: ours(kiwi, "kiwisolver", SIX, "--no-cache", flag),
         f"one module of {FILES} files": one_target,
     }
-    with Cluster(folder / "one") as one, Cluster(folder / "two") as two:
-        clusters = {"1 worker": one, "2 workers": two}
-        for count, cluster in enumerate(clusters.values(), 1):
-            for core in cores[:count]:
-                cluster.add_worker(f"core-{core}", within=["taskset", "-c", core])
-            cluster.wait_for_workers()
-        times = Times()
-        costs = defaultdict(list)
-        for _ in range(rounds):
-            for name, build in cases.items():
-                for size, cluster in clusters.items():
+    ours(kiwi, "kiwisolver", SIX)  # fetches all that is needed
+    times = Times()
+    costs = defaultdict(list)
+    for turn in range(rounds):
+        for count in (1, 2):
+            with Cluster(folder / f"cluster-{turn}-{count}") as cluster:
+                for core in cores[:count]:
+                    cluster.add_worker(f"core-{core}", within=["taskset", "-c", core])
+                cluster.wait_for_workers()
+                for case, build in cases.items():
+                    name = f"{case}, workers: {count}"
                     cpu = cpu_seconds(cluster.scheduler)
                     sent = loopback_bytes()
-                    times.measure(f"{name}: {size}", build, cluster.flag)
+                    times.measure(name, build, cluster.flag)
                     cpu = cpu_seconds(cluster.scheduler) - cpu
-                    sent = (loopback_bytes() - sent) / 10**6
-                    costs[f"{name}: {size}"].append((*tasks_of(output), cpu, sent))
-        times.show()
+                    costs[name].append((*tasks_of(output), cpu, (loopback_bytes() - sent) / 10**6))
+    times.show()
     print("| | steps | compiles moved | the scheduler's CPU, s | MB on the network |")
     for name, rows in costs.items():
         medians = (f"{statistics.median(column):.3g}" for column in zip(*rows, strict=True))

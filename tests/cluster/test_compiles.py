@@ -79,6 +79,7 @@ def test_a_compile_finds_links_generated_headers_and_before_alls_and_returns_all
 
 def test_what_cannot_be_proved_complete_is_compiled_where_its_step_is(project, two_workers):
     script = """
+        touch /run/jobs/twins/only-on-this-machine
         elsewhere $CC -fPIC -c asks.c
         elsewhere $CC -fPIC -c embeds.c
         PATH=$PWD/own:$PATH elsewhere $CC -fPIC -I$INCLUDE -c demo.c
@@ -87,13 +88,12 @@ def test_what_cannot_be_proved_complete_is_compiled_where_its_step_is(project, t
     """
     files = {
         "asks.c": """
-            #if __has_include("never-read.h")
+            #if __has_include("/run/jobs/twins/only-on-this-machine")
             int asks = 40;
             #else
             int asks = 0;
             #endif
         """,
-        "never-read.h": "",
         "embeds.c": '__asm__(".data\\n.globl embeds\\nembeds: .incbin \\"two\\"\\n.text");',
         "two": b"\x02",
         "own/as": "",

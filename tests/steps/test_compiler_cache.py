@@ -94,3 +94,71 @@ def test_a_wheel_serves_another_folder_only_if_no_other_build_had_its_objects(
     demo.wheel()
     assert demo.wheel().target["build"]["reused"]
     assert tfbuild("wheel", "--py=3.11", "--json", cwd=copy).target["build"]["reused"] != tampered
+
+
+# Each change comes after a hit, and must give what the compiler alone gives.
+CHANGES = r"""
+    mkdir first second linked-to other
+    ln -s second link
+    printf '#define VALUE 1\n' | tee second/value.h > linked-to/value.h
+    printf '#pragma once\n__asm__("nop");\n' | tee second/once.h > other/once.h
+    touch -d @5 second/once.h other/once.h
+    flags="-Iabsent -Ifirst -Ilink -Isecond"
+    check() {
+        for _ in 1 2; do $CC $flags -c $1 -o cached.o; done
+        TFBUILD_LAUNCHED=1 $CC $flags -c $1 -o fresh.o
+        cmp cached.o fresh.o
+        md5sum < fresh.o >> $OUT/objects
+    }
+    check main.c
+    touch first/asked.h; check main.c
+    rm link; mkdir link; echo '#define VALUE 2' > link/value.h; check main.c
+    echo '#define VALUE 3' > first/value.h; check main.c
+    mkdir absent; echo '#define VALUE 4' > absent/value.h; check main.c
+    echo '#define VALUE 5' > value.h; check main.c
+    cp -p value.h kept; echo '#define VALUE 6' > value.h; touch -r kept value.h; check main.c
+    echo '#define VALUE 7' > linked-to/late.h; export CPATH=linked-to; check main.c
+    check twins.c; touch -d @9 other/once.h; check twins.c
+    check stamp.c; touch -d @1000 stamp.c; check stamp.c
+    module demo.c
+"""
+
+
+def test_a_hit_without_the_preprocessor_heeds_all_that_was_looked_for(project):
+    files = {
+        "main.c": """
+            #include "value.h"
+            #if __has_include(<asked.h>)
+            int asked;
+            #endif
+            #if __has_include(<late.h>)
+            int late;
+            #endif
+            int value = VALUE;
+        """,
+        "twins.c": '#include "second/once.h"\n#include "other/once.h"\n',
+        "stamp.c": "char stamp[] = __TIMESTAMP__;",
+    }
+    demo = project(CHANGES, files=files)
+    demo.wheel("--no-test")
+    objects = demo.members()["objects"].splitlines()
+    assert len(set(objects)) == len(objects) == 12
+
+
+def test_a_second_compile_starts_no_preprocessor_even_for_another_pythons_headers(project):
+    # With every core taken, only a hit that needs none can end.
+    script = """
+        $CC -I$INCLUDE -c core.c
+        exec 9< /run/jobs/core-0
+        python -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+        timeout 60 $CC -I$INCLUDE -c core.c
+        mkdir /tmp/python3.99
+        sed -zi "s|^$INCLUDE$|/tmp/python3.99|" /run/tfbuild/ccache-gcc
+        timeout 60 $CC -I/tmp/python3.99 -c core.c
+        exec 9<&-
+        echo '#error shadowed' > /tmp/python3.99/stdio.h
+        ! $CC -I/tmp/python3.99 -c core.c || exit 1
+        module demo.c
+    """
+    demo = project(script, files={"core.c": "#include <stdio.h>\nint core;"}, name=new_name())
+    assert demo.wheel("-j1", "--no-test").target["build"]["objects_reused"] == 2

@@ -100,6 +100,8 @@ def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict
             copt,
             [layer.key for layer in space.root.layers if layer.path == paths.CHOSEN_TOOLS],
         ]
+    python = space.target.python
+    python_prefix = paths.python(python, space.target.platform.arch)
     key = digest([layer.key for layer in compilers], hidden)
     return {
         "CCACHE_DIR": paths.OBJECTS,
@@ -109,11 +111,12 @@ def _ccache_variables(space: Workspace, driver: Driver, copt: list[str]) -> dict
         "CCACHE_NOINODECACHE": "1",
         "CCACHE_STATSLOG": f"{paths.STEP}/ccache.log",
         "CCACHE_COMPILERCHECK": f"string:{key}",
-        # Direct mode overlooks a new header that shadows an old one, so every file is preprocessed.
+        # Direct mode overlooks a new header that shadows an old one. `preprocess` does not.
         "CCACHE_NODIRECT": "1",
         "CCACHE_PREFIX": f"{paths.LAUNCHER}/compile",
         "CCACHE_PREFIX_CPP": f"{paths.LAUNCHER}/preprocess",
         "TFBUILD_KEYED_FOLDERS": "".join(f"{layer.path}/:" for layer in compilers),
+        "TFBUILD_PYTHON_HEADERS": f"{python_prefix}/include/python{python.name}",
         "TFBUILD_SEVERAL_PASSES": "1" if driver.calls_host_compiler else "0",
     }
 

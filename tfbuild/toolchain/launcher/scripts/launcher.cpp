@@ -116,13 +116,6 @@ std::string FirstFile(const std::string& pattern) {
   return path;
 }
 
-std::string Replaced(std::string text, std::string_view name, const std::string& value) {
-  for (size_t at = text.find(name); at != text.npos; at = text.find(name, at + value.size())) {
-    text.replace(at, name.size(), value);
-  }
-  return text;
-}
-
 // A cache's key has the outer compiler's arguments, but not the variables of one that it calls.
 bool AnyIsSet(const Words& names) {
   const auto is_set = [](auto& name) { return getenv(name.c_str()) != nullptr; };
@@ -167,16 +160,15 @@ Words Command(const Driver& driver, const Words& arguments, const std::string& s
 // this compilation into a cache hit. Locks pass to the compiler, and end with it. The twin's
 // preprocessor makes the file `differs` if it finds that no object can be shared.
 void WaitForTwin(const Words& command, const std::string& source) {
-  char* path = realpath(source.c_str(), nullptr);
-  if (path == nullptr) return;
-  const size_t key = std::hash<std::string>()(command[0] + path);
-  free(path);
-  const std::string name = kJobs + "twins/" + std::to_string(key), differs = name + "-differs";
+  const std::string path = RealPath(source);
+  if (path.empty()) return;
+  const std::string name = kJobs + "twins/" + HashedName(command[0] + path);
+  const std::string differs = name + "-differs";
   setenv("TFBUILD_TWIN_DIFFERS", differs.c_str(), 1);
   const int lock = open(name.c_str(), O_CREAT | O_RDWR, 0644);
   if (lock < 0) return;
   while (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !Exists(differs)) {
-    usleep(20000);
+    usleep(5000);
   }
 }
 
@@ -220,22 +212,13 @@ bool UseCache(const Drivers& drivers, const Driver& driver, Words& command) {
   return true;
 }
 
-// As long as the names of objects, which the remote cache goes by.
-std::string NoteName(const std::string& key) {
-  char name[21];
-  snprintf(name, sizeof name, "%020zu", std::hash<std::string>()(key));
-  return name;
-}
-
 // Tells kCompile which file this is about, and so where to note the memory that it takes.
 void NameNotes(const Driver& driver, const std::string& source, const Words& arguments) {
-  char* path = realpath(source.c_str(), nullptr);
-  const std::string subject = path != nullptr ? path : OutputFile(arguments);
-  free(path);
+  const std::string subject = source.empty() ? OutputFile(arguments) : RealPath(source);
   const std::string work = driver.program + (Links(arguments) ? " links " : " compiles ");
   setenv("TFBUILD_SUBJECT", subject.c_str(), 1);
-  setenv("TFBUILD_MEMORY_NOTE", NoteName(work + subject).c_str(), 1);
-  setenv("TFBUILD_COMPILER_NOTE", NoteName(work).c_str(), 1);
+  setenv("TFBUILD_MEMORY_NOTE", HashedName(work + subject).c_str(), 1);
+  setenv("TFBUILD_COMPILER_NOTE", HashedName(work).c_str(), 1);
   setenv("TFBUILD_MEMORY_GUESS", driver.memory.c_str(), 1);
 }
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Compiles the launcher, and the two programs that it has ccache call, for this machine.
+# Compiles the launcher, and what it has ccache call, for this machine.
 set -euo pipefail
 
 compile() {
@@ -13,5 +13,6 @@ launcher=$!
 compile preprocess &
 preprocess=$!
 compile compile
+"$HOST_CC" -O1 -s -shared -fPIC "$(dirname "$0")/lookups.c" -o /opt/launcher/lookups.so -ldl
 wait "$launcher"
 wait "$preprocess"

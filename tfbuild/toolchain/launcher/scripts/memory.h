@@ -29,13 +29,7 @@ long ExpectedMemory() {
 }
 
 void WriteNote(const std::string& path, long amount) {
-  if (path.empty()) return;
-  std::string temporary = path + ".tmpXXXXXX";
-  const int file = mkstemp(temporary.data());
-  if (file < 0) return;
-  WriteAll(file, std::to_string(amount));
-  close(file);
-  rename(temporary.c_str(), path.c_str());
+  if (!path.empty()) WriteAtomically(path, std::to_string(amount));
 }
 
 // The compiler's note follows its largest recent commands, so one giant does not slow all others.

@@ -1,7 +1,7 @@
 // preprocess COMPILER ARGUMENT... -E SOURCE
 //
-// ccache keys an object on what this prints. Preprocessed text alone shows which headers were
-// found, but not their spacing, which debug information records; so a hash of each file follows it.
+// ccache keys an object on the digest that this prints. Preprocessed text shows which headers were
+// found, but not their spacing, which debug information records; so each file's hash goes in too.
 // Where even that would not prove a hit, this fails, and ccache compiles without the cache.
 #include <sys/stat.h>
 
@@ -9,6 +9,7 @@
 #include <set>
 
 #include "cores.h"
+#include "lookups.h"
 #include "proof.h"
 #include "words.h"
 
@@ -109,28 +110,69 @@ void WaitForTurn() {
   }
 }
 
-int Uncached() {
-  ReleaseTwins();
-  return 1;
+// Returns the file in which GCC will note what it looks for. Other compilers leave it empty.
+int WatchLookups() {
+  const int file = AnonymousFile();
+  setenv("TFBUILD_LOOKUPS", std::to_string(file).c_str(), 1);
+  setenv("LD_PRELOAD", (Variable("LD_PRELOAD") + " /opt/launcher/lookups.so").c_str(), 1);
+  return file;
+}
+
+// Without those that are the same wherever the compiler is. Nothing unless it has all `files`.
+std::optional<Lookups> ReadLookups(int file, const Files& files) {
+  lseek(file, 0, SEEK_SET);
+  const auto all = ParseLookups(ReadAll(file));
+  if (!all) return {};
+  std::set<std::string> found;
+  Lookups lookups;
+  for (const auto& [path, was_there] : *all) {
+    if (IsKeyed(path) || StartsWith(path, "/dev/urandom") || StartsWith(path, "/proc/meminfo"))
+      continue;
+    lookups.emplace(path, was_there);
+    if (was_there) found.insert(RealPath(path));
+  }
+  const auto is_found = [&](auto& path) { return found.count(RealPath(path)) > 0; };
+  if (!std::all_of(files.begin(), files.end(), is_found)) return {};
+  return lookups;
+}
+
+// Runs the preprocessor. Nothing if even that cannot prove a hit.
+std::optional<Evidence> Preprocess(const Words& given, bool keeps_records) {
+  WaitForTurn();
+  Words command = given;
+  const bool has_passes = Variable("TFBUILD_SEVERAL_PASSES") == "1";
+  if (!has_passes) command.push_back("-fpch-preprocess");  // names any precompiled header in use
+  const int watched = has_passes ? -1 : WatchLookups();
+  std::string text;
+  if (!Capture(command, text)) return {};
+  if (Contains(text, "pch_preprocess") || AssemblerReadsFiles(text)) return {};
+  Files files = FilesInLineMarkers(text);
+  if (files.empty() || (has_passes && !AddOtherPasses(command, files, text))) return {};
+  const auto lookups = ReadLookups(watched, files);
+  for (const auto& [path, was_there] : lookups.value_or(Lookups())) {
+    if (was_there) Add(files, path);  // such as one that only __has_include asked about
+  }
+  Evidence evidence;
+  evidence.files.assign(files.begin(), files.end());
+  evidence.hashes = HashesOf(evidence.files);
+  evidence.digest = DigestOf(text + evidence.hashes);
+  if (evidence.hashes.empty() || evidence.digest.empty()) return {};
+  if (lookups && keeps_records) Record(given, evidence, *lookups);
+  return evidence;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  const Words given(argv + 1, argv + argc);
-  Words command = given;
-  WaitForTurn();
-  const bool has_passes = Variable("TFBUILD_SEVERAL_PASSES") == "1";
-  if (!has_passes) command.push_back("-fpch-preprocess");  // names any precompiled header in use
-  std::string text;
-  if (!Capture(command, text)) return Uncached();
-  if (Contains(text, "/Python.h\"")) ReleaseTwins();
-  if (Contains(text, "pch_preprocess") || AssemblerReadsFiles(text)) return Uncached();
-  Files files = FilesInLineMarkers(text);
-  if (files.empty() || (has_passes && !AddOtherPasses(command, files, text))) return Uncached();
-  WriteProof(given, text, Words(files.begin(), files.end()));
-  if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) return 1;
-  Words hash = {"/opt/tools/bin/b2sum", "--"};
-  hash.insert(hash.end(), files.begin(), files.end());
-  Exec(hash);
+  const Words command(argv + 1, argv + argc);
+  // The compiler says it all again, and ccache would take a recalled hit's silence for a change.
+  dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+  // Another worker's compilation has no cache.
+  const bool keeps_records = getenv("CCACHE_COMPILERCHECK") != nullptr;
+  auto evidence = keeps_records ? Recall(command) : std::nullopt;
+  if (!evidence) evidence = Preprocess(command, keeps_records);
+  if (!evidence || Contains(evidence->hashes, "/Python.h\n")) ReleaseTwins();
+  if (!evidence) return 1;
+  WriteProof(command, *evidence);
+  return WriteAll(STDOUT_FILENO, evidence->digest + "\n") ? 0 : 1;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -81,15 +82,57 @@ int AnonymousFile() {
 
 std::string ReadFile(const std::string& path) { return ReadAll(open(path.c_str(), O_RDONLY)); }
 
-// Each word in the file ends in NUL.
-Words ReadWords(const std::string& path) {
-  const std::string text = ReadFile(path);
+void WriteAtomically(const std::string& path, std::string_view text) {
+  std::string temporary = path + ".tmpXXXXXX";
+  const int file = mkstemp(temporary.data());
+  if (file < 0) return;
+  const bool is_whole = WriteAll(file, text);
+  if (close(file) != 0 || !is_whole || rename(temporary.c_str(), path.c_str()) != 0) {
+    unlink(temporary.c_str());
+  }
+}
+
+// Empty if there is no such file.
+std::string RealPath(const std::string& path) {
+  char real[PATH_MAX];
+  return realpath(path.c_str(), real) == nullptr ? "" : real;
+}
+
+// For a file among the objects. It is as long as their names, which the remote cache goes by.
+std::string HashedName(const std::string& key) {
+  char name[21];
+  snprintf(name, sizeof name, "%020zu", std::hash<std::string>()(key));
+  return name;
+}
+
+std::string Replaced(std::string text, std::string_view name, const std::string& value) {
+  for (size_t at = text.find(name); at != text.npos; at = text.find(name, at + value.size())) {
+    text.replace(at, name.size(), value);
+  }
+  return text;
+}
+
+// Each word ends in NUL.
+std::string Joined(const Words& words) {
+  std::string text;
+  for (const auto& word : words) text += word + '\0';
+  return text;
+}
+
+// A list among others is its length, and then its words.
+std::string Encoded(const Words& words) {
+  return std::to_string(words.size()) + '\0' + Joined(words);
+}
+
+Words Split(const std::string& text) {
   Words words;
   for (size_t start = 0; start < text.size(); start += words.back().size() + 1) {
     words.emplace_back(text.c_str() + start);
   }
   return words;
 }
+
+Words ReadWords(const std::string& path) { return Split(ReadFile(path)); }
 
 [[noreturn]] void Exec(const Words& command) {
   std::vector<char*> argv;
