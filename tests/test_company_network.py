@@ -22,7 +22,7 @@ from tfbuild.network import Network
 from tfbuild.network.downloads import read_page
 from tfbuild.toolchain.channel import Channel
 from tfbuild.toolchain.pin_file import shipped_pins
-from tfbuild.toolchain.repodata import zstd
+from tfbuild.util.zstd import zstd
 
 WITHOUT_CAS = dict.fromkeys(
     ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")

@@ -75,7 +75,7 @@ def _call() -> Iterator[Cache]:
 
 
 def _log(event: events.Event) -> None:
-    if event.kind in ("progress", "output", "end"):
+    if event.kind in ("progress", "output", "end", "received"):
         return
     text = f"{event.subject}: {event.text}" if event.subject else event.text
     _logger.log(_LEVELS.get(event.kind, logging.DEBUG), "%s", redact(text))

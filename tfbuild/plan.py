@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from tfbuild.errors import UsageError, nearest
 from tfbuild.platforms import (
     CPUS,
+    OLDER_GLIBC,
     PYTHONS,
     Platform,
     Python,
@@ -128,6 +129,11 @@ class Target:
     def has_tests(self) -> bool:
         """Whether the project's own code runs in the test root."""
         return bool(self.settings.test_command or self.settings.before_test)
+
+    @property
+    def tries_older_tag(self) -> bool:
+        has_older = not self.platform.is_musl and self.platform.libc.version != OLDER_GLIBC
+        return self.settings.older_tag and has_older
 
     def packages(self, role: str) -> tuple[str, ...]:
         """The specs of `library`, `tool`, `test-library` or `test-tool`, with the hooks' own."""

@@ -16,7 +16,7 @@ NAME = "listing.json"
 
 
 class Item(msgspec.Struct, array_like=True, gc=False):
-    """One file of an entry."""
+    """One file of an entry, or with a closing slash one folder."""
 
     name: str
     size: int
@@ -46,6 +46,11 @@ def record(entry: Path) -> None:
 
 
 def read(entry: Path) -> list[Item]:
+    """Its files."""
+    return [item for item in _read(entry) if not item.name.endswith("/")]
+
+
+def _read(entry: Path) -> list[Item]:
     try:
         return msgspec.json.decode((entry / NAME).read_bytes(), type=list[Item])
     except UnicodeDecodeError as error:
@@ -58,8 +63,9 @@ def is_intact(entry: Path) -> bool:
     Only files whose inode has changed are read, as all have when a cache is restored.
     """
     data = f"{entry}/data/"
-    touched = False
     try:
+        if _is_untouched(data, _read(entry)):
+            return True
         items = read(entry)
         for item, name in zip(items, walk(entry / "data"), strict=True):
             status = os.lstat(data + name)
@@ -70,11 +76,28 @@ def is_intact(entry: Path) -> bool:
                 if _checksum(data + name, status) != item.checksum:
                     return False
                 _restore_time(data + name, item, status)
-                touched = True
     except (OSError, ValueError, OverflowError, msgspec.DecodeError):
         return False
-    if touched:
-        _write(entry, items)
+    _write(entry, items)
+    return True
+
+
+def _is_untouched(data: str, items: list[Item]) -> bool:
+    """No folder need be listed, as its own times tell of an added file."""
+    if not items or not items[-1].name.endswith("/"):
+        return False
+    top = os.open(data, os.O_PATH)
+    try:
+        for item in items:
+            status = os.lstat(item.name, dir_fd=top)
+            if status.st_ctime_ns != item.changed or status.st_mtime_ns != item.modified:
+                return False
+            if status.st_size != item.size:
+                return False
+    except OSError:
+        return False
+    finally:
+        os.close(top)
     return True
 
 
@@ -88,8 +111,13 @@ def _restore_time(path: str, item: Item, status: os.stat_result) -> None:
     item.changed = restored.st_ctime_ns
 
 
-def _write(entry: Path, items: list[Item]) -> None:
-    write_atomically(entry / NAME, msgspec.json.encode(items))
+def _write(entry: Path, files: list[Item]) -> None:
+    folders = []
+    for folder, _, _ in os.walk(entry / "data"):
+        status = os.lstat(folder)
+        name = printable(f"{os.path.relpath(folder, entry / 'data')}/")
+        folders.append(Item(name, status.st_size, True, status.st_mtime_ns, 0, status.st_ctime_ns))
+    write_atomically(entry / NAME, msgspec.json.encode(files + folders))
 
 
 def _executable(status: os.stat_result) -> bool:

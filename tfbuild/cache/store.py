@@ -3,6 +3,7 @@
 import fcntl
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from tfbuild.errors import UsageError
 from tfbuild.util import events, process
 from tfbuild.util.trees import remove
 
+_CANCEL_SECONDS = 0.2
 _RUN = "tfbuild-"  # the cache may be in a folder that has a `runs` of its own
 
 
@@ -57,6 +59,7 @@ class Cache:
         self.grew = False
         self._checked: set[Path] = set()
         self._folders: dict[str, Path] = {}
+        self._turns: dict[str, threading.Lock] = {}
         self._stack = ExitStack()
 
     @property
@@ -85,8 +88,15 @@ class Cache:
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Holds a named lock against other threads and processes."""
-        with locked(self.root / "locks" / name):
-            yield
+        # Threads sleep until it is their turn, so only one of them polls the file.
+        turn = self._turns.setdefault(name, threading.Lock())
+        while not turn.acquire(timeout=_CANCEL_SECONDS):
+            process.check_cancelled()
+        try:
+            with locked(self.root / "locks" / name):
+                yield
+        finally:
+            turn.release()
 
     def folder(self) -> Path:
         """A new folder that lasts until the run ends."""

@@ -18,6 +18,7 @@ from distributed import Client, Future, Security
 from tfbuild.cache.disk import from_os_error
 from tfbuild.errors import Error
 from tfbuild.util import process
+from tfbuild.util.background import in_thread
 
 T = TypeVar("T")
 Task: TypeAlias = "Future[Reply]"
@@ -63,20 +64,6 @@ async def tfbuild_call(
     """Runs on a worker. Dask fills in `dask_worker`."""
     loop = asyncio.get_running_loop()
     return await loop.run_in_executor(_call_threads, reply_of, function, dask_worker, *arguments)
-
-
-def in_thread(work: Callable[[], T]) -> "futures.Future[T]":
-    """Nothing has to wait for the thread, not even the interpreter as it exits."""
-    future: futures.Future[T] = futures.Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 class Connection:

@@ -8,7 +8,7 @@ from distributed import Security
 
 from tfbuild.cluster import credentials
 from tfbuild.cluster.address import TLS_HINT, is_private
-from tfbuild.cluster.connection import Connection, WorkerLost, in_thread, silence_dask
+from tfbuild.cluster.connection import Connection, WorkerLost, silence_dask
 from tfbuild.cluster.listings import Damaged, Listing
 from tfbuild.cluster.messages import RunFacts, StepOrder, Worker
 from tfbuild.cluster.objects import UsedObjects
@@ -29,6 +29,7 @@ from tfbuild.settings.model import Settings
 from tfbuild.steps.action import Action
 from tfbuild.steps.result import Finished
 from tfbuild.util import events
+from tfbuild.util.background import in_thread
 from tfbuild.util.digests import digest
 from tfbuild.util.serialize import to_json
 

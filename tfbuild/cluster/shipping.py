@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -61,8 +61,9 @@ class Shipping:
         return stored
 
     def source(self, source: FrozenSource) -> SourceOrder:
+        source = source.finished()
         objects = [list(map(self.folder, each.objects)) for each in source.repositories]
-        return SourceOrder(replace(source, copies=None), self.folder(source.top), objects)
+        return SourceOrder(source, self.folder(source.top), objects)
 
     def downloads(self, replay: Replay) -> list[Stored]:
         """Only this machine has the logins for them."""

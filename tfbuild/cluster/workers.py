@@ -13,13 +13,14 @@ from contextlib import contextmanager
 from functools import partial
 
 from tfbuild.cluster.address import is_private
-from tfbuild.cluster.connection import Connection, WorkerLost, in_thread, patience
+from tfbuild.cluster.connection import Connection, WorkerLost, patience
 from tfbuild.cluster.messages import RunFacts, Worker
 from tfbuild.cluster.version import identity
 from tfbuild.cluster.worker import calls
 from tfbuild.engines.base import Tester
 from tfbuild.errors import Error, abbreviate
 from tfbuild.util import events
+from tfbuild.util.background import in_thread
 from tfbuild.util.digests import digest
 
 _POLL_SECONDS = 0.05

@@ -77,6 +77,7 @@ def _build(job: Job, project: Project, outcome: Outcome) -> Built:
     def before_compiling(action: Action) -> None:
         _explain_miss(job, project, "build", action)
         preflight.check_tests(project, snapshot, job.requirements)
+        job.run.engine.expect(job.toolchain.likely_roots())
 
     finished = job.complete(Build(), on_miss=before_compiling)
     result = finished.result

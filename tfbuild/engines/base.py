@@ -1,12 +1,14 @@
 """What all engines share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from tfbuild.engines.caller import Caller
 from tfbuild.steps.action import Action
 from tfbuild.steps.result import Finished
+from tfbuild.toolchain.root import Root
 
 
 class Tester(NamedTuple):
@@ -22,6 +24,9 @@ class Engine(ExitStack):
     @abstractmethod
     def run(self, action: Action, caller: Caller, before_all: Finished | None) -> Finished:
         """`before_all` is the result of the action's own."""
+
+    def expect(self, roots: Sequence[Root]) -> None:
+        """Steps in these roots are about to run, in this order."""
 
     @abstractmethod
     def cores(self) -> int:

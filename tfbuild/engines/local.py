@@ -1,5 +1,9 @@
 """The engine that runs actions on this machine."""
 
+from collections.abc import Sequence
+from concurrent import futures
+from functools import partial
+
 from tfbuild.engines.base import Engine, Tester
 from tfbuild.engines.caller import Caller
 from tfbuild.engines.machine import Machine
@@ -14,6 +18,8 @@ from tfbuild.steps.action import Action
 from tfbuild.steps.context import Services, StepContext
 from tfbuild.steps.result import Finished
 from tfbuild.toolchain.pins import Pins
+from tfbuild.toolchain.root import Root
+from tfbuild.util.background import in_thread
 from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
 
@@ -52,6 +58,17 @@ class LocalEngine(Engine):
             if loan:
                 loan.is_complete = context.result.is_success
         return Finished(action, context.result, context.output)
+
+    def expect(self, roots: Sequence[Root]) -> None:
+        """Starts on the layers that the cache lacks. The step that needs one reports any error."""
+        cache = self._machine.cache
+        for root in roots:
+            if not all(cache.has("layers", layer.key) for layer in root.layers):
+                self._once(root.key, partial(self._start_preparing, root))
+
+    def _start_preparing(self, root: Root) -> None:
+        preparing = in_thread(lambda: self._machine.executor.prepare(root))
+        self.callback(futures.wait, [preparing])
 
     def cores(self) -> int:
         return self._machine.jobs

@@ -81,7 +81,7 @@ class Executor(ABC):
         """By path in the root. Missing layers are made side by side."""
         wanted = list(layers)
         if not all(self.store.cache.has("layers", layer.key) for layer in wanted):
-            with ThreadPoolExecutor(8) as pool:  # some only wait for a builder's layers
+            with ThreadPoolExecutor(len(wanted)) as pool:  # some only wait for a builder's layers
                 list(pool.map(self.folder_of, wanted))
         return {layer.path: self.folder_of(layer) for layer in wanted}
 

@@ -162,6 +162,7 @@ def save(response: "Response", path: Path, connection: Connection) -> str:
             if file.tell() - reported >= 1 << 20:
                 reported = file.tell()
                 events.emit("progress", path.name, f"download {filesize.decimal(reported)}")
+        events.received(file.tell())
     return hasher.hexdigest()
 
 
@@ -176,6 +177,7 @@ def read_page(url: str, accept: str, connection: Connection) -> Page | None:
                 if len(body) > MAX_PAGE_BYTES:
                     limit = filesize.decimal(MAX_PAGE_BYTES)
                     raise Error(f"{redact(url)} is over the limit of {limit}", BAD_PAGE_HINT)
+        events.received(len(body))
         content_type = response.headers.get("Content-Type", "text/html")
         return Page(response.url, content_type.partition(";")[0].strip().lower(), bytes(body))
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence, Set
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +26,13 @@ class FrozenSource(FileSet):
     ambiguous_cython_output: Set[str]  # that may or may not be older than its source
     is_sdist: bool
     copies: Copies | None  # of a large tree
+    git_state: Future[None] | None = None  # done once each .git in `top` is written
+
+    def finished(self) -> "FrozenSource":
+        """Waits until `top` is complete. What it returns holds nothing of this machine's run."""
+        if self.git_state:
+            self.git_state.result()
+        return replace(self, copies=None, git_state=None)
 
     def only(self, names: Iterable[str]) -> "FrozenSource":
         """These files alone, without the git state."""
@@ -51,7 +59,7 @@ class FrozenSource(FileSet):
         else:
             copy_files(self.top, folder, self.files, self.times)
         (folder / self.subfolder).mkdir(parents=True, exist_ok=True)
-        for repository in self.repositories:
+        for repository in self.finished().repositories:
             shutil.copytree(self.top / repository.path / ".git", folder / repository.path / ".git")
 
     def copy_from_project(self, folder: Path, names: Iterable[str]) -> None:

@@ -4,13 +4,14 @@ import codecs
 import posixpath
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
 
 from tfbuild.cache import Cache
 from tfbuild.cache.change_times import has_reliable_change_times
-from tfbuild.errors import Error, UsageError, abbreviate
+from tfbuild.errors import Cancelled, Error, UsageError, abbreviate
 from tfbuild.files import LFS_HEADER
 from tfbuild.project import outdated, secrets, source_warnings, times
 from tfbuild.project.checkout import Checkout, read_checkout
@@ -30,6 +31,7 @@ from tfbuild.project.source_files import (
     read_file,
 )
 from tfbuild.util import events
+from tfbuild.util.background import in_thread
 from tfbuild.util.digests import digest
 from tfbuild.util.text import read_start, read_text
 from tfbuild.util.trees import walk
@@ -144,6 +146,8 @@ class Snapshot(FileSet):
 
     def close(self) -> None:
         if self._frozen:
+            with suppress(Error, OSError, Cancelled):  # the step that needed it has reported that
+                self._frozen.finished()
             self._frozen.release(self._frozen.top)
 
     def _links(self) -> dict[str, str]:
@@ -188,8 +192,11 @@ class Snapshot(FileSet):
             _remove_byte_order_mark(folder / name)
         translated = [] if self._is_sdist else self._beginning_with(CYTHON_HEADER)
         ambiguous = times.tied_with_source(self._times, set(translated))
-        for repository in self.repositories:
-            repository.write(folder, self._git(), ambiguous)
+
+        def write_git_state() -> None:
+            for repository in self.repositories:
+                repository.write(folder, self._git(), ambiguous)
+
         return FrozenSource(
             top=folder,
             subfolder=self.subfolder,
@@ -199,6 +206,7 @@ class Snapshot(FileSet):
             ambiguous_cython_output=ambiguous,
             is_sdist=self._is_sdist,
             copies=self._copies,
+            git_state=in_thread(write_git_state),  # git reads every file, which takes a while
         )
 
 

@@ -4,7 +4,6 @@ tfbuild fetches it, as rattler's own client knows no SOCKS proxy or client certi
 """
 
 import shutil
-import sys
 from pathlib import Path
 
 from tfbuild.errors import Error
@@ -17,11 +16,7 @@ from tfbuild.toolchain.channel import Channel
 from tfbuild.util.digests import digest
 from tfbuild.util.once import Once
 from tfbuild.util.redaction import redact
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from tfbuild.util.zstd import zstd
 
 _once = Once()
 

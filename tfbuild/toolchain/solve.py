@@ -22,6 +22,7 @@ from tfbuild.toolchain.packages import CHANNEL, DEBIAN, PYPI, Package
 from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.toolchain.repodata import bad_list, repodata
 from tfbuild.toolchain.sets import CHOSEN_ROLES, PackageSet
+from tfbuild.toolchain.shards import sharded_repodata
 from tfbuild.util import events
 from tfbuild.util.redaction import redact
 
@@ -46,7 +47,7 @@ def solve(
         channel.note_other_channels()
 
         def solve_on(mirror: str) -> list[Package]:
-            lists = _package_lists(channel, mirror, wanted.arch)
+            lists = _package_lists(channel, mirror, wanted, keep)
             if mirror in channel.guesses and not _holds_conda_forge(lists):
                 raise OtherChannel
             try:
@@ -63,11 +64,19 @@ def solve(
         return tuple(sorted(channel.on_any_mirror(solve_on), key=lambda package: package.name))
 
 
-def _package_lists(channel: Channel, mirror: str, arch: str) -> list[Any]:
+def _package_lists(
+    channel: Channel, mirror: str, wanted: PackageSet, keep: tuple[Package, ...]
+) -> list[Any]:
     import rattler
 
-    subdirs = (CPUS[arch].conda_subdir, "noarch")
-    paths = {subdir: path for subdir in subdirs if (path := repodata(channel, mirror, subdir))}
+    subdirs = (CPUS[wanted.arch].conda_subdir, "noarch")
+    paths = None
+    if mirror not in channel.guesses:  # those are recognised by their whole list
+        specs = [*wanted.specs, *(package.name for package in keep)]
+        deep = wanted.with_dependencies and not wanted.in_step
+        paths = sharded_repodata(channel, mirror, subdirs, specs, deep=deep)
+    if paths is None:
+        paths = {subdir: path for subdir in subdirs if (path := repodata(channel, mirror, subdir))}
     if not paths:
         message = redact(f"{mirror} is not a conda channel: it has no repodata.json (HTTP 404)")
         raise NotFound(message, "check channel-mirror, or conda's settings")

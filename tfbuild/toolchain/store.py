@@ -1,8 +1,13 @@
 """Making layers from packages: fetch, check, link, finish."""
 
+import os
+import threading
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from tfbuild import uv
@@ -20,6 +25,20 @@ from tfbuild.toolchain.layer import Layer
 from tfbuild.toolchain.packages import Package
 from tfbuild.toolchain.unpack import conda, debian, sdist, wheel
 from tfbuild.util import events
+from tfbuild.util.background import in_thread
+from tfbuild.util.trees import remove, walk
+
+
+@dataclass
+class _Unpacked:
+    """A folder of unpacked packages. Two CPUs' can have the same name, version and build."""
+
+    folder: Path
+    hashes: dict[str, str] = field(default_factory=dict)
+    users: int = 0
+
+    def has_room_for(self, wanted: Mapping[str, str]) -> bool:
+        return all(self.hashes.get(name, sha256) == sha256 for name, sha256 in wanted.items())
 
 
 class Store:
@@ -28,6 +47,8 @@ class Store:
     def __init__(self, cache: Cache, network: Network) -> None:
         self.cache = cache
         self.network = network
+        self._lock = threading.Lock()
+        self._unpacked: list[_Unpacked] = []  # that are in use
 
     @cached_property
     def _channel(self) -> Channel:
@@ -49,7 +70,8 @@ class Store:
             archives = dict(zip(packages["conda"], files, strict=True))
         with events.activity(layer.name, "install"), self.cache.scratch() as scratch:
             if archives:
-                conda.unpack(archives, folder, layer.path, scratch)
+                with self._unpacked_packages(archives) as unpacked:
+                    conda.unpack(archives, folder, layer.path, unpacked)
             for package in packages["debian"]:
                 archive = fetch_from_debian(package, self.cache, self.network)
                 debian.unpack(package, archive, folder, scratch)
@@ -59,7 +81,33 @@ class Store:
                 option = uv.platform_option(manylinux(wheels[0].subdir, TOOLS_GLIBC))
                 wheel.unpack(wheels, folder, option, self.cache, self.network)
             if layer.recipe:
+                before = _times_of_hard_links(folder)
                 layer.recipe(folder, *layer.options, *needs)
+                after = _times_of_hard_links(folder)
+                is_sound = all(before.get(inode, time) == time for inode, time in after.items())
+                assert is_sound, f"the recipe of {layer.name} changed a file that others share"
+
+    @contextmanager
+    def _unpacked_packages(self, packages: Iterable[Package]) -> Iterator[Path]:
+        """Layers that are made side by side have many packages in common, and unpack each once."""
+        wanted = {"-".join(package.parts): package.sha256 for package in packages}
+        with self._lock:
+            shared = next((each for each in self._unpacked if each.has_room_for(wanted)), None)
+            if shared is None:
+                shared = _Unpacked(self.cache.folder())
+                self._unpacked.append(shared)
+            shared.hashes |= wanted
+            shared.users += 1
+        try:
+            yield shared.folder
+        finally:
+            with self._lock:
+                shared.users -= 1
+                is_last = shared.users == 0
+                if is_last:
+                    self._unpacked.remove(shared)
+            if is_last:
+                in_thread(partial(remove, shared.folder))  # on some disks that takes seconds
 
     def _fetch_sdist(self, package: Package) -> Path:
         url = package.file
@@ -77,3 +125,9 @@ class Store:
             vanished=VANISHED,
             connection=python.connection(),
         )
+
+
+def _times_of_hard_links(folder: Path) -> dict[int, int]:
+    """By inode."""
+    statuses = (os.lstat(f"{folder}/{name}") for name in walk(folder))
+    return {status.st_ino: status.st_mtime_ns for status in statuses if status.st_nlink > 1}

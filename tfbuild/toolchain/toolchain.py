@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from tfbuild.plan import Target
-from tfbuild.platforms import Python
+from tfbuild.platforms import OLDER_GLIBC, Platform, Python, manylinux
+from tfbuild.project.needs import Needs
+from tfbuild.settings.model import Settings
 from tfbuild.toolchain import paths
 from tfbuild.toolchain.compose import compose
 from tfbuild.toolchain.launcher.drivers import Driver
@@ -70,6 +72,20 @@ class Toolchain:
         if self.target.settings.before_all:
             return [self.build_root, self.before_all_root]
         return [self.build_root]
+
+    def bare_root(self, platform: Platform) -> Root:
+        """A test root for this platform, with nothing of the project's. No image has it."""
+        settings = Settings(emulated_cpu=self.target.settings.emulated_cpu)
+        bare = replace(self.target, platform=platform, settings=settings, needs=Needs())
+        return replace(Toolchain(bare, self.layers).test_root, role="builder")
+
+    def likely_roots(self) -> list[Root]:
+        """Those that the target's steps will probably use, in that order."""
+        target = self.target
+        roots = [self.build_root]
+        if target.tries_older_tag and not (target.is_for_gpu or target.cpu_level):
+            roots.append(self.bare_root(manylinux(target.platform.arch, OLDER_GLIBC)))
+        return roots if target.settings.no_test else [*roots, self.test_root]
 
     @property
     def runner_image_root(self) -> Root:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-Kind = Literal["begin", "progress", "output", "end", "note", "detail", "warning"]
+Kind = Literal["begin", "progress", "output", "end", "note", "detail", "warning", "received"]
 
 
 class Event(NamedTuple):
@@ -31,6 +31,11 @@ def listening(listener: Callable[[Event], None]) -> Iterator[None]:
 def emit(kind: Kind, subject: str, text: str) -> None:
     for listener in _listeners:
         listener(Event(kind, subject, text))
+
+
+def received(size: int) -> None:
+    """Tells of a download of this many bytes."""
+    emit("received", "", str(size))
 
 
 def note(text: str, subject: str = "") -> None:

@@ -27,6 +27,7 @@ def gcc(folder: Path, arch: str, triple: str, tools: Path) -> None:
     (own / "include/c++").symlink_to(f"{layout.GCC_RUNTIME}/include")
     objcopy = folder / f"bin/{triple}-objcopy"
     for archive in own.glob("libgcc*.a"):
+        write(archive, archive.read_bytes())  # objcopy changes it in place
         process.output_of([objcopy, "-D", "--redefine-sym=__getauxval=getauxval", archive], env={})
     # In the place of conda's, whose rpath leads to libraries for glibc.
     specs = process.output_of([folder / f"bin/{triple}-gcc", "-dumpspecs"], env={})

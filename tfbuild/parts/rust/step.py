@@ -4,7 +4,6 @@ from collections.abc import Set
 from pathlib import Path
 
 import msgspec
-import tomlkit
 
 from tfbuild.client_settings import cargo
 from tfbuild.client_settings.cargo import CRATES_IO_SOURCE
@@ -81,6 +80,8 @@ def _set_up_cargo(space: Workspace, rust: Rust) -> None:
 
 def _cargo_config(space: Workspace) -> str:
     """The settings that lead cargo to the crates."""
+    import tomlkit  # slow to import, and every build imports this module
+
     options = space.action.parts[OPTIONS]
     listing = (space.context.trees[CRATES_ROLE] / SOURCES_FILE).read_bytes()
     subfolders = msgspec.json.decode(listing, type=dict[str, str])

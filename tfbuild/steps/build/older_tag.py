@@ -4,19 +4,15 @@ The build decides this, from its own inputs alone, so that a wheel has one name 
 """
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from tfbuild.errors import Error
 from tfbuild.executors.base import Command
 from tfbuild.platforms import OLDER_GLIBC, Platform, manylinux
-from tfbuild.project.needs import Needs
-from tfbuild.settings.model import Settings
 from tfbuild.steps.repair.repair import repack
 from tfbuild.steps.test.install import install
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.toolchain import paths
-from tfbuild.toolchain.toolchain import Toolchain
 from tfbuild.util import events, process
 from tfbuild.wheels import layout
 from tfbuild.wheels.check_binaries import symbol_versions
@@ -35,8 +31,7 @@ _FINISHED = "finished\n"
 def with_older_tag(space: Workspace, wheel: Wheel) -> Path:
     """The verified wheel in the step's output, renamed if it qualifies."""
     target = space.target
-    has_older = not target.platform.is_musl and target.platform.libc.version != OLDER_GLIBC
-    if not (target.settings.older_tag and has_older):
+    if not target.tries_older_tag:
         return wheel.path
     try:
         obstacle = _obstacle(space, wheel, manylinux(target.platform.arch, OLDER_GLIBC))
@@ -78,11 +73,8 @@ def _obstacle(space: Workspace, wheel: Wheel, older: Platform) -> str:
 def _load(build: Workspace, wheel: Wheel, platform: Platform) -> str:
     """What came of loading the wheel, alone in the bare root of this platform."""
     context = build.context
-    settings = Settings(emulated_cpu=build.target.settings.emulated_cpu)
-    bare = replace(build.target, platform=platform, settings=settings, needs=Needs())
-    toolchain = Toolchain(bare, context.toolchain.layers)
-    root = replace(toolchain.test_root, role="builder")  # no image has it
-    site = f"{paths.VENV}/{bare.python.site_packages}"
+    root = context.toolchain.bare_root(platform)
+    site = f"{paths.VENV}/{build.target.python.site_packages}"
     # Modules come first, as a library may be found only by the rpath of one.
     members = dict.fromkeys([*wheel.modules.values(), *wheel.elves])
     libraries = [
@@ -93,7 +85,7 @@ def _load(build: Workspace, wheel: Wheel, platform: Platform) -> str:
     with context.services.cache.scratch() as folder:
         space = Workspace(context, root, folder)
         install(wheel, space)
-        space.make_venv(toolchain.target_python.path, for_hooks=False)
+        space.make_venv(context.toolchain.target_python.path, for_hooks=False)
         space.write(_REQUEST, json.dumps({"libraries": libraries, "modules": list(wheel.modules)}))
         files = (f"{paths.STEP}/{name}" for name in (_REQUEST, _OUTCOMES))
         argv = ("/bin/bash", "-c", 'exec "$@"', "-", paths.INTERPRETER, space.provide(_SCRIPT))

@@ -25,17 +25,20 @@ from tfbuild.steps.result import DEBUG_SYMBOLS, Answers, Incomplete, OlderHeader
 from tfbuild.steps.workspace import compilers
 from tfbuild.steps.workspace.workspace import Workspace
 from tfbuild.util import events
+from tfbuild.util.background import importing
 from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.findings import Finding, require_clean, waived
 from tfbuild.wheels.pythons import older_python
 from tfbuild.wheels.wheel import Wheel, parse_name, read_metadata, read_wheel
+
+_FOR_CHECKS = ("elftools.elf.elffile", "email_validator", "trove_classifiers")
 
 
 def build_wheel(context: StepContext) -> None:
     """If the wheel fails its checks, the output still has it."""
     _prepare(context)
     with build_space(context) as space:
-        with context.stage("build"):
+        with context.stage("build"), importing(*_FOR_CHECKS):
             made = call_backend(space, "build_wheel")
             raw = made.wheel()
         _require_oldest_headers(space, raw)

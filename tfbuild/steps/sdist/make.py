@@ -6,8 +6,6 @@ import tarfile
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from tfbuild import archives
 from tfbuild.errors import Error, UsageError
 from tfbuild.settings.model import Settings
@@ -46,6 +44,8 @@ def make_sdist(context: StepContext) -> None:
 
 def _make_nightly(tree: Path, settings: Settings, name: str, version: str) -> tuple[str, str]:
     """pip builds an sdist and refuses it unless the wheel has its name and version."""
+    import tomlkit  # slow to import, and few runs make a nightly sdist
+
     name, version = naming.nightly(settings, name, version)
     path = tree / "pyproject.toml"
     document = tomlkit.parse(read_text(path) if path.is_file() else "")

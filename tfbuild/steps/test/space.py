@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tfbuild.locks.hooks_lock import test_command_installs
+from tfbuild.steps.action import RunTests
 from tfbuild.steps.context import StepContext
 from tfbuild.steps.result import JUNIT
 from tfbuild.steps.test.install import install
@@ -33,7 +34,8 @@ def test_space(context: StepContext, wheel: Wheel | None) -> Iterator[Workspace]
         # A crash then names its test, and the log shows how far the tests are.
         space.export({"PYTHONFAULTHANDLER": "1", "PYTHONUNBUFFERED": "1"})
         (space.tmp / "test").mkdir()
-        if context.optional_source:
+        has_project = context.optional_source and not _only_imports(context)
+        if has_project:
             _add_project(space)
         space.add_downloads(target.settings.test_download)
         if wheel:
@@ -46,7 +48,17 @@ def test_space(context: StepContext, wheel: Wheel | None) -> Iterator[Workspace]
         context.services.executor.prepare(space.root)
         with space.kept_on_failure():
             yield space
-        space.release_project()
+        if has_project:
+            space.release_project()
+
+
+def _only_imports(context: StepContext) -> bool:
+    """Then nothing can look at the project, and copying a large one would take most of the time."""
+    target = context.action.target
+    settings = target.settings
+    has_own_code = target.has_tests or settings.before_import or settings.test_sources
+    has_variables = settings.environment or settings.test_environment  # which may read its files
+    return isinstance(context.action.step, RunTests) and not (has_own_code or has_variables)
 
 
 def _add_project(space: Workspace) -> None:

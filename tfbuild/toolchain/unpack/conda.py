@@ -13,10 +13,13 @@ from tfbuild.util.trees import remove, walk
 from tfbuild.wheels.component import Component
 
 
-def unpack(archives: dict[Package, Path], folder: Path, prefix: str, scratch: Path) -> None:
-    """Installs into `folder` as if it were at `prefix`. No package's own script runs."""
-    _link(archives, folder, prefix, scratch)
-    provenance.record(folder, [_origin(package, folder, scratch) for package in archives])
+def unpack(archives: dict[Package, Path], folder: Path, prefix: str, unpacked: Path) -> None:
+    """Installs into `folder` as if it were at `prefix`. No package's own script runs.
+
+    Most files are hard links to those in `unpacked`, so a recipe must change none in place.
+    """
+    _link(archives, folder, prefix, unpacked)
+    provenance.record(folder, [_origin(package, folder, unpacked) for package in archives])
     remove(folder / "conda-meta")  # it names this machine's folders
 
 
@@ -56,7 +59,7 @@ def _link(archives: dict[Package, Path], folder: Path, prefix: str, unpacked: Pa
 
 def _origin(package: Package, layer: Path, unpacked: Path) -> provenance.Origin:
     name, version, build = package.parts
-    info = next(unpacked.glob(f"{name}-{version}-{build}*/info"))
+    info = next(unpacked.glob(f"{name}-{version}-{build}/info"))
     files = [each["_path"] for each in json.loads((info / "paths.json").read_bytes())["paths"]]
     licenses = [layer / file for file in files if file.startswith("share/licenses/")]
     if (info / "licenses").is_dir():

@@ -1,18 +1,11 @@
 #!/bin/bash
-# Compiles the launcher, and what it has ccache call, for this machine.
+# Compiles the launcher for this machine. It has ccache call it under two more names.
 set -euo pipefail
 
-compile() {
-  "$HOST_CXX" -std=c++17 -O1 -s -static-libstdc++ -static-libgcc \
-    "$(dirname "$0")/$1.cpp" -o "/opt/launcher/$1"
-}
-
+here=$(dirname "$0")
 mkdir -p /opt/launcher
-compile launcher &
-launcher=$!
-compile preprocess &
-preprocess=$!
-compile compile
-"$HOST_CC" -O1 -s -shared -fPIC "$(dirname "$0")/lookups.c" -o /opt/launcher/lookups.so -ldl
-wait "$launcher"
-wait "$preprocess"
+cd /opt/launcher
+"$HOST_CXX" -std=c++17 -Og -s -static-libstdc++ -static-libgcc "$here/launcher.cpp" -o launcher
+"$HOST_CC" -O1 -s -shared -fPIC "$here/lookups.c" -o lookups.so -ldl
+ln -s launcher preprocess
+ln -s launcher compile

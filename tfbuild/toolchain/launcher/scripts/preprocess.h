@@ -3,6 +3,8 @@
 // ccache keys an object on the digest that this prints. Preprocessed text shows which headers were
 // found, but not their spacing, which debug information records; so each file's hash goes in too.
 // Where even that would not prove a hit, this fails, and ccache compiles without the cache.
+#pragma once
+
 #include <sys/stat.h>
 
 #include <cctype>
@@ -161,10 +163,7 @@ std::optional<Evidence> Preprocess(const Words& given, bool keeps_records) {
   return evidence;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  const Words command(argv + 1, argv + argc);
+int PrintDigest(const Words& command) {
   // The compiler says it all again, and ccache would take a recalled hit's silence for a change.
   dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
   // Another worker's compilation has no cache.
@@ -176,3 +175,5 @@ int main(int argc, char** argv) {
   WriteProof(command, *evidence);
   return WriteAll(STDOUT_FILENO, evidence->digest + "\n") ? 0 : 1;
 }
+
+}  // namespace

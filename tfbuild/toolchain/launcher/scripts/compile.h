@@ -2,6 +2,8 @@
 //
 // Runs a compiler or a linker once a core and enough memory are free, and learns what it needed.
 // One that is killed runs again alone, since it is the kernel's way of saying that memory ran out.
+#pragma once
+
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -84,10 +86,7 @@ bool WasKilled(const Outcome& outcome) {
   exit(128 + WTERMSIG(outcome.status));
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  const Words command(argv + 1, argv + argc);
+[[noreturn]] void Compile(const Words& command) {
   signal(SIGCHLD, SIG_DFL);  // a build that ignores it would leave no status to wait for
   mkdir(kNotes.c_str(), 0755);
   const long expected = ExpectedMemory();
@@ -107,3 +106,5 @@ int main(int argc, char** argv) {
   WaitForAllCores();
   EndAs(RunAndMeasure(command));
 }
+
+}  // namespace
