@@ -13,68 +13,78 @@ import kernels
 import new_machines
 import real
 import scale
-from peer import UV, Peer, make_image
+from peer import Peer, make_image
 from servers import can_start_docker, docker_engine, nginx_program
 from support import environment
-from timing import SIX, TFBUILD, TWO, add_comment, call, medians, ours
+from tfbuild.util.cleanup import at_exit
+from timing import SIX, TFBUILD, TWO, UV, add_comment, both_releases, call, few, medians, ours
 from unprivileged import unprivileged_runner
 
 THREE = ("3.12", "3.13", "3.14")
 
 
+@functools.cache
+def the_peer():
+    folder = Path(at_exit.enter_context(tempfile.TemporaryDirectory()))
+    host = at_exit.enter_context(docker_engine())
+    make_image(folder, SIX, environment(DOCKER_HOST=host))
+    return Peer(host, folder / "objects")
+
+
 def against_the_peer(folder, rounds):
-    brotli, kiwi = (real.unpacked(name, folder / name) for name in ("brotli", "kiwisolver"))
-    of_brotli, of_kiwi = real.CORPUS["brotli"], real.CORPUS["kiwisolver"]
+    kiwi = real.unpacked("kiwisolver", folder / "kiwisolver")
+    peer = functools.partial(the_peer().build, kiwi, TWO, real.CORPUS["kiwisolver"])
+    builds = {"cibuildwheel, tuned": functools.partial(peer, tuned=True)}
+    cold = {"cibuildwheel": peer, "cibuildwheel, tuned": lambda: peer(tuned=True, cold=True)}
 
     def after_an_edit(build):
         add_comment(kiwi / "py/kiwisolver/__init__.py")
         build()
 
-    with docker_engine() as host:
-        make_image(folder, SIX, environment(DOCKER_HOST=host))
-        peer = Peer(host, folder / "objects")
-        ours(brotli, "brotli", SIX)  # fetches all that is needed
-        after_an_edit(lambda: ours(kiwi, "kiwisolver", TWO))  # a cached wheel would compile nothing
-        medians(
-            rounds,
-            {
-                "kiwisolver, cold: peer tuned": lambda: peer.build(
-                    kiwi, TWO, of_kiwi, tuned=True, cold=True
-                ),
-                "kiwisolver, cold: peer": lambda: peer.build(kiwi, TWO, of_kiwi),
-                "kiwisolver, cold: tfbuild": lambda: ours(kiwi, "kiwisolver", TWO, "--no-cache"),
-                "kiwisolver, one edit: peer tuned": lambda: after_an_edit(
-                    lambda: peer.build(kiwi, TWO, of_kiwi, tuned=True)
-                ),
-                "kiwisolver, one edit: tfbuild": lambda: after_an_edit(
-                    lambda: ours(kiwi, "kiwisolver", TWO)
-                ),
-                "kiwisolver, unchanged: peer tuned": lambda: peer.build(
-                    kiwi, TWO, of_kiwi, tuned=True
-                ),
-                "kiwisolver, unchanged: tfbuild": lambda: ours(kiwi, "kiwisolver", TWO),
-            },
-        )
-        medians(
-            max(1, rounds // 3),  # the peer takes minutes over these
-            {
-                "brotli, 6 Pythons, cold: peer": lambda: peer.build(brotli, SIX, of_brotli),
-                "brotli, 6 Pythons, cold: tfbuild": lambda: ours(
-                    brotli, "brotli", SIX, "--no-cache"
-                ),
-            },
-        )
+    for release in both_releases():
+        build = functools.partial(release.build, kiwi, "kiwisolver", TWO)
+        after_an_edit(build)  # fetches all that is needed; a cached wheel would compile nothing
+        builds[release.name] = build
+        cold[release.name] = functools.partial(build, "--no-cache")
+    medians(few(rounds), {f"kiwisolver, cold: {side}": build for side, build in cold.items()})
+    cases = {}
+    for side, build in builds.items():
+        cases[f"kiwisolver, one edit: {side}"] = functools.partial(after_an_edit, build)
+        cases[f"kiwisolver, unchanged: {side}"] = build
+    medians(rounds, cases)
 
 
 def further_pythons(folder, rounds):
-    for name, pythons in (("brotli", SIX), ("pyyaml", SIX[1:])):
-        build = functools.partial(ours, real.unpacked(name, folder / name), name)
-        build(pythons)  # fetches all that is needed
-        cases = {
-            f"{name}, cold, Pythons: {len(each)}": functools.partial(build, each, "--no-cache")
-            for each in (["3.11"], pythons)
-        }
-        medians(rounds, cases)
+    brotli = real.unpacked("brotli", folder / "brotli")
+    cases = {}
+    for release in both_releases():
+        build = functools.partial(release.build, brotli, "brotli")
+        build(SIX)  # fetches all that is needed
+        for pythons in (["3.11"], SIX):
+            name = f"brotli, cold, Pythons: {len(pythons)}: {release.name}"
+            cases[name] = functools.partial(build, pythons, "--no-cache")
+    medians(rounds, cases)
+    peer = functools.partial(the_peer().build, brotli, SIX, real.CORPUS["brotli"])
+    medians(few(rounds), {"brotli, cold, Pythons: 6: cibuildwheel": peer})
+
+
+def large_project(folder, rounds):
+    """At its own optimisation level. The peer's image has no BLAS, so neither side uses one."""
+    source = real.unpacked("numpy", folder / "numpy")
+    options = "setup-args=-Dallow-noblas=true"
+    test = "python -c 'import numpy; assert numpy.linalg.det(numpy.eye(3)) == 1'"
+    words = ("wheel", "--no-cibuildwheel", "--py", ",".join(THREE), "-o", folder / "wheels")
+    for python in THREE:  # fetches what the build needs
+        call(TFBUILD, "run", "--no-cibuildwheel", "--py", python, "true", cwd=source)
+    cases = {
+        "NumPy, 3 Pythons, cold: tfbuild": lambda: call(
+            TFBUILD, *words, "-C", options, f"--test-command={test}", "--no-cache", cwd=source
+        ),
+        "NumPy, 3 Pythons, cold: cibuildwheel": lambda: the_peer().build(
+            source, THREE, {"test-command": test}, config_settings=options
+        ),
+    }
+    medians(few(rounds), cases)
 
 
 def caches(folder, rounds):
@@ -120,13 +130,11 @@ def overhead(folder, rounds):
         return lambda: call(folder / "venv/bin/python", "-c", code, cwd=copy)
 
     fresh = [bare() for _ in range(3 * rounds)]
-    ours(source, "markupsafe", ["3.11"])
-    cases = {
-        "markupsafe: the bare backend": lambda: fresh.pop()(),
-        "markupsafe: tfbuild, with tests": lambda: ours(
-            source, "markupsafe", ["3.11"], "--no-cache"
-        ),
-    }
+    cases = {"markupsafe: the bare backend": lambda: fresh.pop()()}
+    for release in both_releases():
+        build = functools.partial(release.build, source, "markupsafe", ["3.11"], "--no-cache")
+        build()  # fetches all that is needed
+        cases[f"markupsafe, with tests: {release.name}"] = build
     medians(3 * rounds, cases)
     medians(
         10 * rounds,
@@ -200,6 +208,7 @@ PARTS = {
     "overhead": overhead,
     "pythons": further_pythons,
     "peer": against_the_peer,
+    "large": large_project,
     "caches": caches,
     "musl": musl,
     "proot": unprivileged,
@@ -216,8 +225,11 @@ PARTS = {
 
 def lacking(parts):
     needs = {
-        "root and Debian's docker.io": ({"peer", "docker", "proot"}, can_start_docker()),
-        "Debian's mmdebstrap": ({"peer", "proot"}, shutil.which("mmdebstrap")),
+        "root and Debian's docker.io": (
+            {"peer", "pythons", "large", "docker", "proot"},
+            can_start_docker(),
+        ),
+        "Debian's mmdebstrap": ({"peer", "pythons", "large", "proot"}, shutil.which("mmdebstrap")),
         "nginx, which `make build/nginx` unpacks": ({"runner"}, nginx_program()),
     }
     for what, (users, is_there) in needs.items():

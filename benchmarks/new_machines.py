@@ -9,9 +9,9 @@ from servers import docker_engine, webdav
 from support import sha256
 from tfbuild.cache import default_root
 from tfbuild.util.trees import remove
-from timing import TWO, Times, add_comment, call, ours
+from timing import TWO, Times, add_comment, both_releases, call, ours
 
-DOWNLOADED = ("downloads", "repodata", "resolutions", "tfbuild-uv")
+DOWNLOADED = ("downloads", "repodata", "resolutions", "tfbuild-uv", "uv")
 
 
 def cache_with(kinds, source, folder):
@@ -32,12 +32,17 @@ def filled_cache(folder, source, name, pythons, *flags, **variables):
 
 
 def first_build(folder, rounds):
-    source, times = real.unpacked("markupsafe", folder / "markupsafe"), Times()
-    filled = filled_cache(folder, source, "markupsafe", ["3.11"])
-    for _ in range(rounds):
-        cache = cache_with(DOWNLOADED, filled, folder / "cache")
-        arguments = (source, "markupsafe", ["3.11"], "--offline")
-        times.measure("markupsafe: the first build", ours, *arguments, TFBUILD_CACHE_DIR=cache)
+    source = real.unpacked("markupsafe", folder / "markupsafe")
+    times = Times()
+    for release in both_releases():
+        release.build(source, "markupsafe", ["3.11"], TFBUILD_CACHE_DIR=folder / release.name)
+    for turn in range(rounds):
+        for release in both_releases():
+            # A new folder each time, as a disk is slow for a while after so much is deleted.
+            cache = cache_with(DOWNLOADED, folder / release.name, folder / f"{release.name}-{turn}")
+            arguments = (source, "markupsafe", ["3.11"], "--offline")
+            name = f"markupsafe, the first build: {release.name}"
+            times.measure(name, release.build, *arguments, TFBUILD_CACHE_DIR=cache)
     times.show()
 
 

@@ -12,12 +12,12 @@ from tfbuild.platforms import Python
 from tfbuild.toolchain.layers import Layers
 from tfbuild.toolchain.pins import Pins
 from tfbuild.toolchain.store import Store
-from timing import call
+from timing import UV, call
 
 IMAGE = "peer"
-UV = Path(sys.executable).with_name("uv")
 TOOLS = ("auditwheel", "patchelf")
 BUILD_REQUIRES = ("setuptools", "wheel", "pkgconfig", "cppy", "setuptools-scm")
+FOR_NUMPY = ("meson-python", "cython", "ninja")
 
 
 def make_image(folder, pythons, env):
@@ -66,6 +66,7 @@ def make_image(folder, pythons, env):
                 "pip",
                 "pytest",
                 "virtualenv",
+                *FOR_NUMPY,
                 *BUILD_REQUIRES,
             )
             for script in (path for path in prefix.glob("bin/*") if path.read_bytes()[:2] == b"#!"):
@@ -85,7 +86,7 @@ class Peer:
     host: str
     objects: Path
 
-    def build(self, source, pythons, entry, *, tuned=False, cold=False):
+    def build(self, source, pythons, entry, *, tuned=False, cold=False, config_settings=""):
         if cold:
             shutil.rmtree(self.objects, ignore_errors=True)
         self.objects.mkdir(exist_ok=True)
@@ -95,6 +96,7 @@ class Peer:
             "MANYLINUX_X86_64_IMAGE": IMAGE,
             "DEPENDENCY_VERSIONS": "latest",
             "AUDIT_COMMAND": "",
+            "CONFIG_SETTINGS": config_settings,
             "TEST_REQUIRES": " ".join(entry.get("test-requires", ())),
             "TEST_COMMAND": entry["test-command"],
             "CONTAINER_ENGINE": f"docker; create_args: --network=none -v {self.objects}:/ccache",

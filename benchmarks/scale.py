@@ -1,20 +1,23 @@
 """Large wheels and large trees."""
 
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
 
 from support import Project
-from timing import TFBUILD, Times, add_comment, call
+from timing import CURRENT, Times, add_comment, both_releases, call
 
 
-def peak_memory(project, *flags):
+def peak_memory(project, *flags, release=CURRENT):
     """Builds and tests. Returns the megabytes of tfbuild's own process."""
-    command, peak = [TFBUILD, "wheel", "--py=3.11", *flags], 0
+    command, peak = [release.program, "wheel", "--py=3.11", *flags], 0
     with subprocess.Popen(
-        command, cwd=project.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        command,
+        cwd=project.folder,
+        env=release.environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     ) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
@@ -36,23 +39,25 @@ def large_wheels(folder, _):
 
 def one_edit(folder, rounds):
     files = {f"tree/{number // 100}/{number}.txt": os.urandom(2000) for number in range(50_000)}
-    project, times, peaks = Project(folder / "project", files=files), Times(), []
+    project = Project(folder / "project", files=files)
+    project.commit()
     tree = project.folder / "tree"
+    times = Times()
+    peaks = []
 
-    def build():
-        peaks.append(peak_memory(project))
+    def build(release):
+        peak = peak_memory(project, release=release)
+        if release == CURRENT:
+            peaks.append(peak)
 
-    times.measure("50,000 files: the first build", build)
-    for where in ("outside git", "in git"):
-        if where == "in git":
-            project.commit()
-            build()
-        for _ in range(rounds):
-            os.sync()
-            times.measure(f"{where}: cp -a", call, "cp", "-a", tree, folder / "cp")
-            shutil.rmtree(folder / "cp")
+    for release in both_releases():
+        build(release)
+    for turn in range(rounds):
+        os.sync()
+        times.measure("50,000 files: cp -a", call, "cp", "-a", tree, folder / f"copy-{turn}")
+        for release in both_releases():
             add_comment(tree / "7/700.txt")
             os.sync()
-            times.measure(f"{where}: one edit", build)
+            times.measure(f"50,000 files in git, one edit: {release.name}", build, release)
     times.show()
     print(f"| 50,000 files: peak memory | {max(peaks)} MB |")

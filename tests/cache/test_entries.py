@@ -11,12 +11,16 @@ pytestmark = pytest.mark.quick
 
 
 @pytest.mark.parametrize("damage", ["same size and time", "added", "removed", "listing"])
-def test_a_damaged_entry_is_made_again(tmp_path, damage):
+@pytest.mark.parametrize("is_settled", [False, True])
+def test_a_damaged_entry_is_made_again(tmp_path, damage, is_settled):
     def get():
         with Cache(tmp_path) as cache:
             return cache.get("layers", "key", lambda folder: write(folder, {"file": "right"}))
 
     folder = get()
+    # Only from the next tick of the clock on does a listing go by its folders' times.
+    while is_settled and b'"./"' not in get().with_name(listing.NAME).read_bytes():
+        continue
     status = (folder / "file").stat()
     if damage == "added":
         write(folder, {"more": ""})

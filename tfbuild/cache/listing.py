@@ -28,6 +28,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
 
 def record(entry: Path) -> None:
     """Lists the entry's files as they are now."""
+    folders = _folders(entry)
     items = []
     for name in walk(entry / "data"):
         path = f"{entry}/data/{name}"
@@ -42,7 +43,7 @@ def record(entry: Path) -> None:
                 status.st_ctime_ns,
             )
         )
-    _write(entry, items)
+    _write(entry, items + folders)
 
 
 def read(entry: Path) -> list[Item]:
@@ -66,6 +67,7 @@ def is_intact(entry: Path) -> bool:
     try:
         if _is_untouched(data, _read(entry)):
             return True
+        folders = _folders(entry)
         items = read(entry)
         for item, name in zip(items, walk(entry / "data"), strict=True):
             status = os.lstat(data + name)
@@ -78,7 +80,7 @@ def is_intact(entry: Path) -> bool:
                 _restore_time(data + name, item, status)
     except (OSError, ValueError, OverflowError, msgspec.DecodeError):
         return False
-    _write(entry, items)
+    _write(entry, items + folders)
     return True
 
 
@@ -111,13 +113,20 @@ def _restore_time(path: str, item: Item, status: os.stat_result) -> None:
     item.changed = restored.st_ctime_ns
 
 
-def _write(entry: Path, files: list[Item]) -> None:
+def _folders(entry: Path) -> list[Item]:
+    """Empty if one has changed in this tick of the clock, as it could again and keep its times."""
+    os.utime(entry)
+    now = entry.stat().st_ctime_ns
     folders = []
     for folder, _, _ in os.walk(entry / "data"):
         status = os.lstat(folder)
         name = printable(f"{os.path.relpath(folder, entry / 'data')}/")
         folders.append(Item(name, status.st_size, True, status.st_mtime_ns, 0, status.st_ctime_ns))
-    write_atomically(entry / NAME, msgspec.json.encode(files + folders))
+    return folders if all(folder.changed < now for folder in folders) else []
+
+
+def _write(entry: Path, items: list[Item]) -> None:
+    write_atomically(entry / NAME, msgspec.json.encode(items))
 
 
 def _executable(status: os.stat_result) -> bool:
