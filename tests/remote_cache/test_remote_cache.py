@@ -13,7 +13,7 @@ import trustme
 
 from servers import closed_port
 from support import answers, returning, serving, write
-from tfbuild.cache import default_root
+from tfbuild.cache import Cache, default_root
 from tfbuild.network import http
 from tfbuild.remote_cache import objects
 from tfbuild.remote_cache import server as server_module
@@ -217,8 +217,11 @@ def test_links_that_a_build_leaves_among_its_objects_lead_nowhere(webdav, tmp_pa
     (folder / "a" / ("1" * 40)).symlink_to(host / name)
     os.mkfifo(folder / "a" / ("2" * 40))
     remote = entries_at(webdav())
-    objects.upload(remote, ["key"], folder, tmp_path / "out", 0)
-    assert [file.name for file in remote.listing("key")] == [f"a/{name}"]
+    loan = objects.Loan(folder, ["key"])
+    with Cache(tmp_path / "cache") as cache, objects.shared(remote, cache, loan, print):
+        for path in folder.glob("a/*"):
+            os.utime(path, follow_symlinks=False)
+    assert [file.name for file in remote.listing("objects/key")] == [f"a/{name}"]
     objects.move_in([f"b/{name}"], write(tmp_path / "in", {f"b/{name}": "new"}), folder)
     assert (host / name).read_text() == "private"
 
