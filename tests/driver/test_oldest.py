@@ -2,12 +2,14 @@
 
 import pytest
 
-from support import answers, make_wheel, module, on_both_cpus, returning
+from support import answers, make_wheel, module, returning
 
 ABI3 = "SUFFIX=.abi3.so; echo cp311-abi3-linux_$(uname -m) > /tmp/tag; module demo.c -DPy_LIMITED_API=0x030b0000"
 
 
-@on_both_cpus
+@pytest.mark.parametrize(
+    "arch", ["x86_64", pytest.param("aarch64", marks=[pytest.mark.slow, pytest.mark.long])]
+)
 def test_an_abi3_wheel_is_compiled_with_the_headers_of_its_oldest_python(project, arch):
     demo = project(ABI3, files={"demo.c": returning("PY_MINOR_VERSION")})
     target = demo.wheel(f"--arch={arch}", answers(11), py="3.14").target

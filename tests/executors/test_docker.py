@@ -110,6 +110,7 @@ def test_a_hook_that_retries_a_download_for_ever_is_stopped(project, engine):
     assert "was stopped after curl failed three times" in run.stderr
 
 
+@pytest.mark.long
 def test_plain_docker_build_works_on_the_context(project, engine, tmp_path):
     demo = project(settings='py = "3.11"')
     demo.tfbuild("generate", "containers")

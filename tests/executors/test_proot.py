@@ -76,6 +76,7 @@ def test_auto_picks_it_and_it_gives_the_sandboxs_bytes(project, bubblewrap, site
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_arm64_and_musl_give_the_sandboxs_bytes_side_by_side(project):
     demo = project("module demo.c; echo 'int main() {}' | cc -xc - -o check; ./check")
     flags = ("--arch=aarch64", "--libc=glibc,musl", "--no-cache", answers(42))

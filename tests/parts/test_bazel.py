@@ -58,6 +58,7 @@ def test_a_hook_gets_it_and_a_download_without_a_pin_is_named(tmp_path):
     assert "has no pin for https://rules.invalid/rules.tar.gz" in run.stderr
 
 
+@pytest.mark.long
 def test_the_generated_bazelrc_drives_an_arm64_build(tmp_path):
     demo, (download, _) = bazel_project(tmp_path)
     flags = ("--py=3.11", "--arch=aarch64", "--tool=bazel", download)

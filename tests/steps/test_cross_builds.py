@@ -38,7 +38,7 @@ def test_a_build_is_told_one_story_and_can_run_what_it_compiles(project, python)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("python", ["3.11", "3.14t"])
+@pytest.mark.parametrize("python", ["3.11", pytest.param("3.14t", marks=pytest.mark.long)])
 def test_cmake_names_a_module_for_the_target_without_asking_the_interpreter(project, python):
     files = {
         "pyproject.toml": CMAKE_PYPROJECT,
