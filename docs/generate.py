@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from supported import with_tables
 from tfbuild.cli import root
 from tfbuild.cli.options import HEADINGS, SettingOption
 from tfbuild.files import write_together
@@ -25,7 +26,13 @@ def setting_row(spec: Spec) -> str:
 
 
 def settings() -> str:
-    lines = [NOTE, "# Every setting", "", "[Settings](settings.md) tells where they go."]
+    lines = [
+        "# Every setting",
+        "",
+        NOTE,
+        "",
+        "[Settings](../concepts/settings.md) tells where they go.",
+    ]
     for topic, heading in HEADINGS.items():
         lines += [
             "",
@@ -79,7 +86,7 @@ def command_lines(name: str, command: click.Command, parent: click.Context | Non
         HEADINGS[each.spec.topic] for each in command.params if isinstance(each, SettingOption)
     )
     if topics:
-        lines.append(f"- [Settings](reference-settings.md) from: {', '.join(topics)}.")
+        lines.append(f"- [Settings](all-settings.md) from: {', '.join(topics)}.")
     return lines
 
 
@@ -88,7 +95,7 @@ def commands() -> str:
     status += "2 bad usage or settings; 130 interrupted. stdout is data, and stderr is progress."
     return (
         "\n".join(
-            [NOTE, "# Every command", "", status, *command_lines("tfbuild", root, None)]
+            ["# Every command", "", NOTE, "", status, *command_lines("tfbuild", root, None)]
         ).rstrip()
         + "\n"
     )
@@ -96,9 +103,11 @@ def commands() -> str:
 
 def main() -> None:
     here = Path(__file__).parent
+    supported = here / "reference/supported.md"
     pages = {
-        here / "reference-settings.md": settings(),
-        here / "reference-commands.md": commands(),
+        here / "reference/all-settings.md": settings(),
+        here / "reference/commands.md": commands(),
+        supported: with_tables(supported.read_text()),
         here / "tfbuild.schema.json": json.dumps(schema(), indent=1) + "\n",
     }
     if "--check" not in sys.argv:

@@ -1,17 +1,22 @@
 """The manual's examples, commands and links."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import jsonschema
 import pytest
 
+from index_server import answer
 from support import REPOSITORY, tfbuild, write
+from tfbuild.indexes.defaults import default_indexes
+from tfbuild.network import Network
 
-PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")])
 
 
 def blocks(language):
@@ -69,26 +74,61 @@ def without_figures(text):
     return [" ".join(line.split()) for line in lines]
 
 
+def follow(guide, folder, after=(), env=None):
+    """Writes the files that it and the guides `after` show, and runs its commands in a shell."""
+    for page in (*after, guide):
+        text = (REPOSITORY / "docs/guides" / page).read_text()
+        pattern = r"^`([\w./]+)`:\n\n```\w+\n(.*?)^```"
+        write(folder, dict(re.findall(pattern, text, re.MULTILINE | re.DOTALL)))
+    session = "".join(text for name, text in blocks("console") if name == guide)
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert steps
+    variables = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", **(env or {})}
+    for command, shown in steps:
+        run = tfbuild("-c", command, program=["bash"], cwd=folder, env=variables)
+        printed = without_figures(run.stderr + run.stdout)
+        lacking = [line for line in without_figures(shown) if line not in (*printed, "...")]
+        assert lacking == [], run.stderr + run.stdout
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("files", "page"),
+    ("guide", "after"),
     [
-        pytest.param("first-wheel.md", "first-wheel.md", marks=pytest.mark.slow),
-        pytest.param("first-wheel.md", "releases.md", marks=pytest.mark.slow),
-        pytest.param("cmake.md", "cmake.md", marks=pytest.mark.slow),
-        pytest.param("meson.md", "meson.md", marks=[pytest.mark.slow, pytest.mark.long]),
+        ("first-wheel.md", ()),
+        *(pytest.param(name, (), marks=pytest.mark.long) for name in ("cmake.md", "meson.md")),
+        *(
+            pytest.param(name, ("first-wheel.md",), marks=pytest.mark.long)
+            for name in ("installation.md", "releases.md", "locks.md", "arm64.md", "clang.md")
+        ),
     ],
 )
-def test_a_pages_commands_print_what_it_shows(tmp_path, files, page):
-    text = (REPOSITORY / "docs" / files).read_text()
-    pattern = r"^`([\w./]+)`:\n\n```\w+\n(.*?)^```"
-    write(tmp_path, dict(re.findall(pattern, text, re.MULTILINE | re.DOTALL)))
-    session = "".join(text for name, text in blocks("console") if name == page)
-    steps = re.findall(r"^\$ tfbuild (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
-    assert steps
-    for command, shown in steps:
-        run = tfbuild(*command.split(), cwd=tmp_path)
-        printed = without_figures(run.stderr + run.stdout)
-        assert [line for line in without_figures(shown) if line not in (*printed, "...")] == []
+def test_a_guides_commands_print_what_it_shows(tmp_path, guide, after):
+    follow(guide, tmp_path, after)
+
+
+@pytest.mark.slow
+def test_so_do_those_of_the_migration_guide(tmp_path, index):
+    """The index has the project's last release, and leads to the machine's own for the rest."""
+    index.add("hello", "0.9", files={}, tag="cp311-cp311-manylinux_2_28_x86_64")
+    real = default_indexes(Network())[0].url.rstrip("/")
+
+    def redirect(handler):
+        name = handler.path.removeprefix("/simple")
+        return not name.startswith("/hello") and answer(handler, 302, Location=real + name)
+
+    index.fault = redirect
+    folder = tmp_path / "project"
+    follow("migration.md", folder, ["first-wheel.md"], {"TFBUILD_INDEX_URL": f"{index.url}/simple"})
+    assert (folder / ".github/workflows/tfbuild-release.yml").is_file()
+
+
+@pytest.mark.quick
+def test_the_site_lists_every_page():
+    listed = re.findall(r"- (\S+\.md)$", (REPOSITORY / "mkdocs.yml").read_text(), re.MULTILINE)
+    assert sorted(REPOSITORY / "docs" / name for name in listed) == sorted(
+        REPOSITORY.glob("docs/**/*.md")
+    )
 
 
 @pytest.mark.slow

@@ -35,7 +35,7 @@ for order in ("numpy, checks", "checks, numpy"):
 def test_two_shared_objects_share_one_cxx_runtime_beside_numpy(project, arch, glibc, compiler):
     sources = {path.name: path.read_bytes() for path in (PROJECTS / "cxx").iterdir()}
     demo = project(SCRIPT, f'compiler = "{compiler}"', sources | {"check.py": CHECK})
-    # A newer libstdc++ throws ios::failure of the other string ABI; docs/toolchain.md has it.
+    # A newer libstdc++ throws ios::failure of the other string ABI; docs/concepts/toolchain.md has it.
     known = "'ios::failure;'" if glibc == "2.17" else ""
     command = f"--test-command=python {{project}}/check.py {known}"
     target = demo.wheel(

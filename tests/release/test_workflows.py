@@ -179,7 +179,7 @@ def test_no_label_makes_a_failing_pull_request_mergeable(project, tmp_path, draf
 @pytest.mark.slow
 def test_the_manuals_short_workflow_releases(project, tmp_path):
     (text,) = re.findall(
-        r"```yaml\n(.*?)```", (REPOSITORY / "docs/releases.md").read_text(), re.DOTALL
+        r"```yaml\n(.*?)```", (REPOSITORY / "docs/guides/releases.md").read_text(), re.DOTALL
     )
     assert len(text.splitlines()) <= 25
     demo = setuptools_project(project, COMMON)

@@ -8,7 +8,7 @@ from tfbuild.errors import UsageError
 
 TLS_HINT = (
     "start the scheduler and the workers with --tls-ca-file, --tls-cert and --tls-key, and use "
-    "tls://HOST:PORT; docs/cluster.md shows how"
+    "tls://HOST:PORT; the manual's guide to clusters shows how"
 )
 
 

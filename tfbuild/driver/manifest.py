@@ -155,7 +155,7 @@ class Sdist(Struct):
 
 
 class Manifest(Struct, kw_only=True):
-    """The whole record. docs/locks.md describes its format."""
+    """The whole record. docs/reference/manifest.md describes its format."""
 
     format: int = FORMAT
     tfbuild: str

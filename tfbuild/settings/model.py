@@ -78,7 +78,9 @@ def switch(topic: Topic, help: str, default: bool = False) -> Any:
 
 _GENERATED = ("containers", "bazelrc", "workflows")
 WORKFLOWS = ("presubmit", "release", "nightly", "lock-update")
-_OTHER_PLATFORMS = ("macos", "windows", "linux", "musllinux", "android", "ios", "pyodide")
+EXECUTORS = ("sandbox", "docker", "proot")
+CI_SYSTEMS = ("github", "gitlab")
+OTHER_PLATFORMS = ("macos", "windows", "linux", "musllinux", "android", "ios", "pyodide")
 _OWN_WORKFLOW = Scalar(values.matching(r"|[\w.-]+\.ya?ml", "a file name in .github/workflows"))
 _TEXT = Scalar()
 _NUMBER = ("integer", "string")
@@ -277,7 +279,7 @@ class Settings:
     download_login: tuple[str, ...] = setting(
         "run", List(), (), "HOST", "A host whose recorded downloads get this machine's login.")
     executor: str = setting(
-        "run", Scalar(values.one_of("auto", "sandbox", "docker", "proot")), "auto", "NAME",
+        "run", Scalar(values.one_of("auto", *EXECUTORS)), "auto", "NAME",
         "sandbox, docker, proot, or auto: the first of those that this machine allows.")
     output_dir: str = setting(
         "run", _TEXT, "wheelhouse", "DIR", "Where wheels go.", short="-o")
@@ -311,7 +313,7 @@ class Settings:
         "generate", List(values.one_of(*_GENERATED)), _GENERATED, "KINDS",
         "What `tfbuild generate` writes when no kind is named.")
     ci: str = setting(
-        "generate", Scalar(values.one_of("github", "gitlab")), "github", "SYSTEM",
+        "generate", Scalar(values.one_of(*CI_SYSTEMS)), "github", "SYSTEM",
         "github or gitlab. `init` tells which by the repository's files and remote.")
     workflows: tuple[str, ...] = setting(
         "generate", List(values.one_of(*WORKFLOWS)), WORKFLOWS, "NAMES", "The workflows to have.")
@@ -331,7 +333,7 @@ class Settings:
         "Labels of runners with a GPU; they are x86_64 unless one is arm64. CUDA wheels for that "
         "architecture are tested there, and are not published otherwise.")
     other_platforms: tuple[str, ...] = setting(
-        "generate", List(values.one_of(*_OTHER_PLATFORMS)), (), "NAME",
+        "generate", List(values.one_of(*OTHER_PLATFORMS)), (), "NAME",
         "macos, windows, android, ios, pyodide, musllinux, or linux for each Linux wheel that "
         "tfbuild cannot build. Workflows build them with cibuildwheel, and `publish` waits for "
         "their wheels.")
