@@ -13,7 +13,7 @@ ROUNDS ?= 3
 FUZZ_SECONDS ?= 180
 SANITIZERS := -fsanitize=address,undefined
 
-.PHONY: wheel test test-quick test-slow test-docker test-toolchains test-long lint lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
+.PHONY: wheel test test-quick test-slow test-docker test-toolchains test-long lint site package lock generate pins cpp-tests sanitize libtfkernels corpus bench fuzz
 
 wheel: $(TFBUILD_READY)
 	$(TFBUILD) wheel --py 3.11
@@ -35,7 +35,7 @@ test-toolchains: $(READY) build/nginx
 test-long: $(READY) build/nginx
 	$(BIN)/pytest -n 3 --dist loadgroup -m long
 
-lint: $(READY)
+lint: $(READY) site
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -44,6 +44,13 @@ lint: $(READY)
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
 	$(TFBUILD) lock --check
 	$(TFBUILD) generate --check
+
+site: $(READY)
+	$(BIN)/zensical build --strict --clean
+
+package: $(READY)
+	$(BIN)/python -m build --installer uv --outdir $(DIST) .
+	$(BIN)/twine check --strict $(DIST)/tfbuild-*
 
 lock: $(READY)
 	$(TFBUILD) lock
@@ -55,6 +62,8 @@ lock: $(READY)
 	echo distributed | $(BIN)/uv pip compile -q --no-header --no-annotate --python-version 3.11 \
 		--python-platform linux --no-strip-markers --generate-hashes - -c requirements/dev_lock.txt \
 		-o tfbuild/cluster/dependencies.txt
+	echo pypi-attestations | $(BIN)/uv pip compile -q --no-header --no-annotate --universal \
+		--python-version 3.11 --generate-hashes - -o tfbuild/release/signer.txt
 	echo 'cibuildwheel[uv]' | $(BIN)/uv pip compile -q --no-header --no-annotate --universal \
 		--python-version 3.12 --generate-hashes - -c requirements/dev_lock.txt \
 		-o tfbuild/generate/templates/cibuildwheel.txt

@@ -1,5 +1,6 @@
 """Help, the version and completion."""
 
+import re
 import subprocess
 import sys
 
@@ -38,3 +39,12 @@ def test_help_loads_no_command():
         subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1].split()
     )
     assert [name for name in loaded if name.startswith("tfbuild")] == ["tfbuild", "tfbuild.cli"]
+
+
+def test_the_short_help_of_wheel_fits_a_screen_and_the_long_one_has_all():
+    short = tfbuild("wheel", "-h", env={"COLUMNS": 80}).stdout
+    long = tfbuild("wheel", "--help").stdout
+    assert len(short.splitlines()) < 24 and max(map(len, short.splitlines())) <= 80
+    options = re.findall(r"^  (-\S+(?: \S+)*)  ", short, re.MULTILINE)
+    assert len(options) > 10 and all(f"  {option}" in long for option in options)
+    assert "--emulated-cpu" in long and "--emulated-cpu" not in short

@@ -1,12 +1,14 @@
-"""The workflows' own installation of tfbuild. Run by `make corpus`."""
+"""Installing tfbuild, as the workflows and as users do. Run by `make corpus`."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
-from support import REPOSITORY, environment, tfbuild
+import real
+from support import REPOSITORY, environment, make, tfbuild
 
 
 def test_the_install_step_takes_only_pinned_packages(tmp_path):
@@ -22,3 +24,29 @@ def test_the_install_step_takes_only_pinned_packages(tmp_path):
     subprocess.run(["bash", "-ec", script], cwd=REPOSITORY, env=env, check=True)
     subprocess.run([tmp_path / "tfbuild/bin/pip", "check"], env=env, check=True)
     tfbuild("publish", "--help", program=[tmp_path / "tfbuild/bin/tfbuild"])
+
+
+@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
+def test_the_installed_package_builds_a_real_project(tmp_path, form):
+    source = f"git+{REPOSITORY.as_uri()}"
+    if form != "git":
+        make("package", f"DIST={tmp_path}")
+        (source,) = tmp_path.glob("*.whl" if form == "wheel" else "*.tar.gz")
+    uv = Path(sys.executable).with_name("uv")
+    env = environment(PYTHONPATH=None)
+    subprocess.run([uv, "venv", "-q", "-p", sys.executable, tmp_path / "venv"], check=True)
+    subprocess.run(
+        [uv, "pip", "install", "-q", "-p", tmp_path / "venv", source], env=env, check=True
+    )
+    project = real.unpacked("markupsafe", tmp_path / "project")
+    words = (
+        "wheel",
+        "--py=3.12",
+        "--no-cibuildwheel",
+        "--no-cache",
+        "--json",
+        *real.flags("markupsafe"),
+    )
+    program = [tmp_path / "venv/bin/tfbuild"]
+    run = tfbuild(*words, program=program, cwd=project, env={"PYTHONPATH": None})
+    assert run.target["tests"]["cases"]["passed"] > 50

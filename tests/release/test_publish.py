@@ -19,8 +19,10 @@ from support import (
     tfbuild,
     write,
 )
-from tfbuild.cache import Cache
+from tfbuild.cache import Cache, default_root
 from tfbuild.errors import Error
+from tfbuild.network import Network
+from tfbuild.release.signer import installed_signer
 from tfbuild.release.upload import Uploader, UploadIndex
 
 pytestmark = pytest.mark.xdist_group("publish")  # its tests share three builds
@@ -191,22 +193,20 @@ def test_an_upload_that_the_index_does_not_list_is_an_error(jobs, tmp_path):
     assert "does not list" in run.stderr
 
 
-@pytest.mark.quick
 def test_attestations_go_up_with_their_files(tmp_path, monkeypatch):
     """Sigstore is out of reach. The real signer fails on a bad identity, and then another signs."""
     wheel, handler = make_wheel(tmp_path), taking_uploads(200)
-    with serving(tmp_path, handler) as url, Cache(tmp_path / "cache") as cache:
+    with serving(tmp_path, handler) as url, Cache(default_root()) as cache:
         monkeypatch.setenv("GITHUB_ACTIONS", "true")
         monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{url}/no-token")
         monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "made-up")
         uploader = Uploader(UploadIndex(url, "me", "hunter2", url), cache)
         with pytest.raises(Error, match=r"signing failed.*identity"):
-            uploader.attest([wheel])
+            uploader.attest([wheel], installed_signer(cache, Network()))
         signer = (
             "import sys; open(sys.argv[2] + '.publish.attestation', 'w').write('{\"signed\": 1}')"
         )
-        monkeypatch.setenv("PYTHONPATH", str(write(tmp_path, {"pypi_attestations.py": signer})))
-        uploader.attest([wheel])
+        uploader.attest([wheel], write(tmp_path, {"pypi_attestations.py": signer}))
         uploader.upload(wheel)
     assert b'[{"signed": 1}]' in handler.received[0]
 

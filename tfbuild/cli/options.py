@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -18,6 +18,7 @@ from tfbuild.settings.load import load_config
 from tfbuild.settings.model import Spec, specs
 from tfbuild.settings.readers import CONFIG, Flag
 
+F = TypeVar("F", bound=Callable[..., Any])
 HEADINGS = {
     "matrix": "Targets",
     "build": "Building",
@@ -134,6 +135,30 @@ class SettingsCommand(click.Command):
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records)
+
+
+def short_help_option(*shown: tuple[str, str]) -> Callable[[F], F]:
+    """Has -h list only these options, each with a few words. --help lists them all."""
+
+    def show(ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
+        if not is_given or ctx.resilient_parsing:
+            return
+        formatter = ctx.make_formatter()
+        ctx.command.format_usage(ctx, formatter)
+        ctx.command.format_help_text(ctx, formatter)
+        with formatter.section("Common options"):
+            formatter.write_dl([*shown, ("--help", "Show all options.")])
+        click.echo(formatter.getvalue(), nl=False)
+        ctx.exit()
+
+    return click.option(
+        "-h",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=show,
+        help="Show only the common options, and exit.",
+    )
 
 
 def settings_command(name: str, **options: Any) -> Callable[[Callable[..., Any]], SettingsCommand]:

@@ -9,7 +9,9 @@ from tfbuild.project.source import read_pyproject
 from tfbuild.release.destination import choose_repository, configured_index
 from tfbuild.release.publish import publishable_files, require_room
 from tfbuild.release.runs import read_release
+from tfbuild.release.signer import installed_signer
 from tfbuild.release.upload import Uploader
+from tfbuild.settings.load import network_of
 from tfbuild.util import events
 
 
@@ -79,7 +81,7 @@ def command(
             listing = uploader.listing(missing)
             require_room(release, repository, missing, listing, has_raised_limits=raised_limits)
         if missing and repository.is_trusted and not (no_attestations or dry_run):
-            uploader.attest(missing)
+            uploader.attest(missing, installed_signer(cache, network_of(settings)))
         for path in files:
             if path not in missing:
                 click.echo(f"already there: {path.name}")

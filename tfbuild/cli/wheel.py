@@ -31,6 +31,20 @@ from tfbuild.util import events
     help="Apply the setting that a failure's hint names, build again, and save what works.",
 )
 @options.json_option
+@options.short_help_option(
+    ("--py VERSIONS", "Pythons, such as 3.11,3.14. Default: all."),
+    ("--arch ARCHS", "x86_64, aarch64 or both. Default: this machine's."),
+    ("--libc LIBCS", "glibc, musl or both. Default: glibc."),
+    ("--cuda VERSIONS", "Build with CUDA 12 or 13."),
+    ("--library SPEC", "A conda-forge library to build against and bundle."),
+    ("--test-command CMD", "Tests the wheel, as in 'pytest {project}/tests'."),
+    ("--test-requires REQ", "A requirement of the tests."),
+    ("--sdist", "Also build an sdist."),
+    ("--fix", "Add what a failed build lacks, and try again."),
+    ("--dry-run", "List the targets, and build nothing."),
+    ("-o, --output-dir DIR", "Where wheels go. Default: wheelhouse."),
+    ("-v, --verbose", "Show the build's output."),
+)
 def command(
     source: Path, only: tuple[str, ...], dry_run: bool, fix: bool, as_json: bool, flags: list[Flag]
 ) -> int:

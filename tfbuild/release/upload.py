@@ -113,14 +113,15 @@ class Uploader:
         with self._cache.scratch() as folder:
             return file.sha256 or download(file.url, folder / "file", UNREACHABLE_HINT)
 
-    def attest(self, files: Sequence[Path]) -> None:
+    def attest(self, files: Sequence[Path], signer: Path) -> None:
         """Signs them (PEP 740). Each attestation then goes up with its file."""
         folder = self._cache.folder()
         for path in files:
             (folder / path.name).symlink_to(path.resolve())
-        command = [sys.executable, "-m", "pypi_attestations", "sign"]
+        command = [sys.executable, "-BPS", "-m", "pypi_attestations", "sign"]
+        env = {**os.environ, "PYTHONPATH": str(signer)}
         with events.activity("attestations", "sign"):
-            finished = process.run([*command, *sorted(folder.iterdir())], env=os.environ)
+            finished = process.run([*command, *sorted(folder.iterdir())], env=env)
         if finished.status:
             cause = redact(finished.error_text.rpartition("\n")[2])
             hint = (
