@@ -28,6 +28,7 @@ CMAKE = """
     project(demo C CXX)
     find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
     file(GLOB sources *.cpp)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
     python_add_library(demo MODULE demo.c ${sources} WITH_SOABI)
     install(TARGETS demo DESTINATION .)
 """
@@ -65,9 +66,9 @@ def speed_up(folder, rounds):
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         sys.exit("error: this needs two cores")
-    kiwi = real.unpacked("kiwisolver", folder / "kiwisolver")
+    msgpack = real.unpacked("msgpack", folder / "msgpack")
     forty = forty_files(folder / "forty")
-    output = kiwi.with_name("wheels")
+    output = msgpack.with_name("wheels")
 
     def one_target(flag):
         command = (
@@ -83,10 +84,10 @@ def speed_up(folder, rounds):
         call(*command, cwd=forty, env=environment())
 
     cases = {
-        "kiwisolver, 6 Pythons": lambda flag: ours(kiwi, "kiwisolver", SIX, "--no-cache", flag),
+        "msgpack, 6 Pythons": lambda flag: ours(msgpack, "msgpack", SIX, "--no-cache", flag),
         f"one module of {FILES} files": one_target,
     }
-    ours(kiwi, "kiwisolver", SIX)  # fetches all that is needed
+    ours(msgpack, "msgpack", SIX, "--copt=-O0")  # fetches all that is needed
     times = Times()
     costs = defaultdict(list)
     for turn in range(rounds):

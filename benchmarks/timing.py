@@ -38,6 +38,7 @@ class Times:
         start = time.perf_counter()
         work(*arguments, **options)
         self._seconds[name].append(time.perf_counter() - start)
+        print(f"{name}: {self._seconds[name][-1]:.2f} s", file=sys.stderr, flush=True)
 
     def show(self):
         for name, times in self._seconds.items():
