@@ -59,13 +59,11 @@ def further_pythons(folder, rounds):
     cases = {}
     for release in both_releases():
         build = functools.partial(release.build, brotli, "brotli")
-        build(SIX)  # fetches all that is needed
+        build(SIX, "--copt=-O0")  # fetches all that is needed
         for pythons in (["3.11"], SIX):
             name = f"brotli, cold, Pythons: {len(pythons)}: {release.name}"
             cases[name] = functools.partial(build, pythons, "--no-cache")
-    medians(rounds, cases)
-    peer = functools.partial(the_peer().build, brotli, SIX, real.CORPUS["brotli"])
-    medians(few(rounds), {"brotli, cold, Pythons: 6: cibuildwheel": peer})
+    medians(few(rounds), cases)
 
 
 def large_project(folder, rounds):
@@ -212,7 +210,8 @@ PARTS = {
     "caches": caches,
     "musl": musl,
     "proot": unprivileged,
-    "cluster": cluster.speed_up,
+    "cluster-targets": cluster.six_targets,
+    "cluster-files": cluster.one_target,
     "rust": rust,
     "runner": new_machines.second_runner,
     "first": new_machines.first_build,
@@ -226,10 +225,10 @@ PARTS = {
 def lacking(parts):
     needs = {
         "root and Debian's docker.io": (
-            {"peer", "pythons", "large", "docker", "proot"},
+            {"peer", "large", "docker", "proot"},
             can_start_docker(),
         ),
-        "Debian's mmdebstrap": ({"peer", "pythons", "large", "proot"}, shutil.which("mmdebstrap")),
+        "Debian's mmdebstrap": ({"peer", "large", "proot"}, shutil.which("mmdebstrap")),
         "nginx, which `make build/nginx` unpacks": ({"runner"}, nginx_program()),
     }
     for what, (users, is_there) in needs.items():

@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import sys
+import uuid
 from collections import defaultdict
 
 import psutil
@@ -11,7 +12,9 @@ import psutil
 import real
 from dask_cluster import Cluster
 from support import environment, module, write
-from timing import TFBUILD, Times, call, ours
+from tfbuild.cache import default_root
+from tfbuild.util.trees import remove
+from timing import TFBUILD, Times, call, few, ours
 
 FILES = 40
 SIX = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
@@ -62,47 +65,51 @@ def tasks_of(output):
     return steps, sum(sum(stage.get("compiled_on", {}).values()) for stage in stages)
 
 
-def speed_up(folder, rounds):
+def six_targets(folder, rounds):
+    source = real.unpacked("msgpack", folder / "msgpack")
+
+    def build(*flags):
+        ours(source, "msgpack", SIX, "--no-cache", *flags)
+
+    compare("msgpack, 6 Pythons", build, folder / "msgpack/wheels", folder, rounds)
+
+
+def one_target(folder, rounds):
+    source = forty_files(folder / "forty")
+    output = folder / "wheels"
+
+    def build(*flags):
+        words = ("wheel", "--py=3.12", "--no-older-tag", "--no-cache", *flags, "-o", output)
+        call(TFBUILD, *words, cwd=source, env=environment())
+
+    compare(f"one module of {FILES} files", build, output, folder, rounds)
+
+
+def compare(case, build, output, folder, rounds):
+    """A first, unoptimised build leaves the requirements where every later worker finds them."""
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         sys.exit("error: this needs two cores")
-    msgpack = real.unpacked("msgpack", folder / "msgpack")
-    forty = forty_files(folder / "forty")
-    output = msgpack.with_name("wheels")
-
-    def one_target(flag):
-        command = (
-            TFBUILD,
-            "wheel",
-            "--py=3.12",
-            "--no-older-tag",
-            "--no-cache",
-            flag,
-            "-o",
-            output,
-        )
-        call(*command, cwd=forty, env=environment())
-
-    cases = {
-        "msgpack, 6 Pythons": lambda flag: ours(msgpack, "msgpack", SIX, "--no-cache", flag),
-        f"one module of {FILES} files": one_target,
-    }
-    ours(msgpack, "msgpack", SIX, "--copt=-O0")  # fetches all that is needed
     times = Times()
     costs = defaultdict(list)
-    for turn in range(rounds):
+
+    def measure(name, count, *flags):
+        with Cluster(folder / uuid.uuid4().hex) as cluster:
+            for core in cores[:count]:
+                borrows = ("layers", "downloads", "trees", "locks")
+                cluster.add_worker(f"core-{core}", within=["taskset", "-c", core], borrows=borrows)
+            cluster.wait_for_workers()
+            cpu = cpu_seconds(cluster.scheduler)
+            sent = loopback_bytes()
+            times.measure(name, build, cluster.flag, *flags)
+            cpu = cpu_seconds(cluster.scheduler) - cpu
+            costs[name].append((*tasks_of(output), cpu, (loopback_bytes() - sent) / 10**6))
+
+    remove(default_root() / "trees")
+    measure(f"{case}, new workers, at -O0", 2, "--copt=-O0")
+    for _ in range(few(rounds)):
         for count in (1, 2):
-            with Cluster(folder / f"cluster-{turn}-{count}") as cluster:
-                for core in cores[:count]:
-                    cluster.add_worker(f"core-{core}", within=["taskset", "-c", core])
-                cluster.wait_for_workers()
-                for case, build in cases.items():
-                    name = f"{case}, workers: {count}"
-                    cpu = cpu_seconds(cluster.scheduler)
-                    sent = loopback_bytes()
-                    times.measure(name, build, cluster.flag)
-                    cpu = cpu_seconds(cluster.scheduler) - cpu
-                    costs[name].append((*tasks_of(output), cpu, (loopback_bytes() - sent) / 10**6))
+            measure(f"{case}, workers: {count}", count)
     times.show()
     print("| | steps | compiles moved | the scheduler's CPU, s | MB on the network |")
     for name, rows in costs.items():

@@ -87,8 +87,9 @@ class ClusterEngine(Engine):
             "see their logs; the step may need more memory or disk than they have",
         )
 
-    def cores(self) -> int:
-        return sum(worker.cores for worker in self._workers.fit())
+    def targets_at_once(self) -> int:
+        """No more than cores, as a step that has started cannot move to a worker that falls idle."""
+        return max(1, sum(worker.cores for worker in self._workers.fit()))
 
     def testers(self, *, with_gpus: bool) -> set[Tester]:
         return {Tester(worker.host, worker.gpu) for worker in self._workers.fit()}

@@ -27,10 +27,7 @@ T = TypeVar("T")
 
 
 def side_by_side(run: Run, jobs: Sequence[Job], work: Callable[[Job], T]) -> list[T]:
-    """Compilers and tests queue for the cores, so one job more than cores keeps them all busy."""
-    cores = run.engine.cores()
-    threads = cores + 1 if cores > 1 else 1
-    return process.map_in_threads(work, jobs, threads)
+    return process.map_in_threads(work, jobs, run.engine.targets_at_once())
 
 
 @dataclass(frozen=True)

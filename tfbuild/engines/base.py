@@ -29,8 +29,8 @@ class Engine(ExitStack):
         """Steps in these roots are about to run, in this order."""
 
     @abstractmethod
-    def cores(self) -> int:
-        """How many compiles and tests it runs at once."""
+    def targets_at_once(self) -> int:
+        """How many targets keep it busy."""
 
     @abstractmethod
     def testers(self, *, with_gpus: bool) -> set[Tester]:

@@ -70,8 +70,10 @@ class LocalEngine(Engine):
         preparing = in_thread(lambda: self._machine.executor.prepare(root))
         self.callback(futures.wait, [preparing])
 
-    def cores(self) -> int:
-        return self._machine.jobs
+    def targets_at_once(self) -> int:
+        """Compilers and tests queue for the cores, so one more than cores keeps them all busy."""
+        jobs = self._machine.jobs
+        return jobs + 1 if jobs > 1 else 1
 
     def testers(self, *, with_gpus: bool) -> set[Tester]:
         gpu = self._machine.gpu if with_gpus else None
