@@ -212,6 +212,7 @@ PARTS = {
     "proot": unprivileged,
     "cluster-targets": cluster.six_targets,
     "cluster-files": cluster.one_target,
+    "cluster-costs": cluster.task_costs,
     "rust": rust,
     "runner": new_machines.second_runner,
     "first": new_machines.first_build,

@@ -4,14 +4,16 @@ import json
 import os
 import statistics
 import sys
+import time
 import uuid
 from collections import defaultdict
+from functools import partial
 
 import psutil
 
 import real
 from dask_cluster import Cluster
-from support import environment, module, write
+from support import Project, environment, module, write
 from tfbuild.cache import default_root
 from tfbuild.util.trees import remove
 from timing import TFBUILD, Times, call, few, ours
@@ -38,6 +40,15 @@ CMAKE = """
 PART = """
     #include <regex>
     bool matches{n}(const char* text) {{ return std::regex_match(text, std::regex("a{{{n}}}")); }}
+"""
+MOVED = 200
+# With the step's own core held, every compile goes to the other worker.
+ALL_MOVE = """
+    exec 9< /run/jobs/core-0
+    python -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+    find . -name 'tiny*.c' | xargs -r -P4 -n1 $CC -c
+    exec 9<&-
+    module demo.c
 """
 
 
@@ -115,3 +126,40 @@ def compare(case, build, output, folder, rounds):
     for name, rows in costs.items():
         medians = (f"{statistics.median(column):.3g}" for column in zip(*rows, strict=True))
         print(f"| {name} | {' | '.join(medians)} |")
+
+
+def task_costs(folder, _):
+    """Of one task, from the difference between a build of many tiny files and one of none."""
+    results = {}
+    with Cluster(folder / "cluster") as cluster:
+        cluster.with_workers("first", "second")
+        members = [cluster.scheduler, *cluster.workers.values()]
+
+        def measure(work):
+            """Each member's seconds of CPU, the kB on the network, and the seconds that passed."""
+
+            def now():
+                return [*map(cpu_seconds, members), loopback_bytes() / 1000, time.monotonic()]
+
+            before = now()
+            work()
+            return [after - earlier for earlier, after in zip(before, now(), strict=True)]
+
+        idle = measure(lambda: time.sleep(5))
+        for name, count in (("warm-up", 1), ("a step", 0), ("compiles", MOVED)):
+            files = {f"tiny{n}.c": f"int tiny{n};" for n in range(count)}
+            project = Project(folder / name, ALL_MOVE, files=files)
+            *cpu, sent, seconds = measure(partial(project.wheel, cluster.flag, "--no-test"))
+            assert tasks_of(project.output) == (1, count)
+            busy = [used - rest * seconds / idle[-1] for used, rest in zip(cpu, idle, strict=False)]
+            results[name] = (
+                busy[0] * 1000,
+                sum(busy[1:]) * 1000,
+                sent - idle[-2] * seconds / idle[-1],
+            )
+    pairs = zip(results["compiles"], results["a step"], strict=True)
+    rows = {"a step": results["a step"], "a moved compile": [(a - b) / MOVED for a, b in pairs]}
+    print("| beyond idling | the scheduler's CPU, ms | the workers' own, ms | kB on the network |")
+    for name, row in rows.items():
+        print(f"| {name} | {' | '.join(f'{value:.0f}' for value in row)} |")
+    print(f"| an idle scheduler, each second | {idle[0] / idle[-1] * 1000:.0f} |")

@@ -88,7 +88,7 @@ class ClusterEngine(Engine):
         )
 
     def targets_at_once(self) -> int:
-        """No more than cores, as a step that has started cannot move to a worker that falls idle."""
+        """No more than cores, as a running step cannot move to a worker that falls idle."""
         return max(1, sum(worker.cores for worker in self._workers.fit()))
 
     def testers(self, *, with_gpus: bool) -> set[Tester]:
