@@ -14,6 +14,7 @@ from tfbuild.settings.model import Spec, specs
 from tfbuild.settings.reference import schema
 from tfbuild.wheels.findings import CHECKS
 
+COMMON = ("h", "verbose")
 NOTE = "<!-- Written by `make generate`. -->"
 
 
@@ -77,22 +78,22 @@ def command_lines(name: str, command: click.Command, parent: click.Context | Non
         "```",
         "",
     ]
-    own = (each for each in command.params if not isinstance(each, SettingOption))
+    options = (each for each in command.params if isinstance(each, click.Option))
+    own = (
+        each for each in options if not isinstance(each, SettingOption) and each.name not in COMMON
+    )
     lines += [
         f"- `{flag}`: {meaning}"
         for flag, meaning in filter(None, (each.get_help_record(context) for each in own))
     ]
-    topics = dict.fromkeys(
-        HEADINGS[each.spec.topic] for each in command.params if isinstance(each, SettingOption)
-    )
-    if topics:
-        lines.append(f"- [Settings](all-settings.md) from: {', '.join(topics)}.")
     return lines
 
 
 def commands() -> str:
     status = "Exit status: 0 done; 1 a build, check or test failed, or `--check` found drift; "
     status += "2 bad usage or settings; 130 interrupted. stdout is data, and stderr is progress."
+    status += "\nA command also has a flag for each [setting](all-settings.md) that bears on it, "
+    status += "which its `--help` lists. `-v` says more."
     return (
         "\n".join(
             ["# Every command", "", NOTE, "", status, *command_lines("tfbuild", root, None)]
