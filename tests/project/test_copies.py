@@ -4,6 +4,7 @@ import mmap
 import os
 import random
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tfbuild.cache import Cache
 from tfbuild.cache.change_times import has_reliable_change_times, wait_for_tick
 from tfbuild.cache.prune import prune
 from tfbuild.project import copies, snapshot, source_files
+from tfbuild.project.git import Git
 from tfbuild.project.source import open_source
 from tfbuild.util.trees import remove, walk
 
@@ -124,6 +126,43 @@ def test_whatever_users_and_builds_change_the_copy_is_a_fresh_one(source, tmp_pa
         change(source)
         assert one_run(source, reuses=False) == one_run(source, change)
         assert described(outside).keys() == left[0].keys()
+
+
+def git(folder, *words):
+    command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+
+
+def git_status_of_a_copy(source):
+    with Cache(source.with_name("cache")) as cache:
+        wait_for_tick(cache)
+        program = Git(Path(shutil.which("git")))
+        opened = open_source(source, cache)
+        taken = snapshot.Snapshot(opened, (), (), lambda: program, cache, reuses=True)
+        copy = cache.folder()
+        taken.freeze().copy_to(copy)
+        (copy / ".git/objects/info/alternates").write_text(f"{source}/.git/objects\n")
+        status = git(copy, "status", "--porcelain").decode()
+        taken.close()
+        return status
+
+
+def test_git_sees_each_edit_with_a_kept_index(source):
+    write(source, {"crlf": "0\r\n"})
+    git(source, "init", "-q")
+    git(source, "add", ".")
+    git(source, "commit", "-qm", "first")
+    assert git_status_of_a_copy(source) == ""
+    write(source, {"i": "1"})  # the size stays
+    assert git_status_of_a_copy(source) == " M i\n"
+    write(source, {"i": "0", "a/j": "1"})
+    assert git_status_of_a_copy(source) == " M a/j\n"
+    git(source, "add", "a/j")
+    (source / "i").unlink()
+    assert git_status_of_a_copy(source) == "M  a/j\n D i\n"
+    write(source, {".gitattributes": "crlf text"})
+    (source / "crlf").touch()
+    assert git_status_of_a_copy(source) == "M  a/j\n M crlf\n D i\n?? .gitattributes\n"
 
 
 def test_only_an_edited_file_is_read_and_copied(source, monkeypatch):

@@ -154,8 +154,11 @@ class ClusterEngine(Engine):
         step = RemoteStep(self._connection, self._run, worker, caller, self._machine.cache)
         outcome, result, folder = step.run(order, objects, partial(self._helpers, worker))
         self._executors.add(outcome.executor)
-        for record in filter(None, (result.build, result.tests)):
-            record.requirements = action.pins  # the worker's copy may be redacted
+        # The worker's copy of the pins may be redacted.
+        if result.build:
+            result.build.requirements = action.pins
+        if result.tests:
+            result.tests.requirements = action.pins
         if objects and result.is_success:
             objects.complete()
         return Finished(action, result, folder)

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -147,14 +147,7 @@ def _intact(
 ) -> tuple[set[str], dict[str, str]]:
     """The files that can be used again, and the folders, each with its outermost such ancestor."""
     folders = _real_folders(kept, old)
-    start = f"{kept}/"
-    intact_files = set()
-    for name, (fingerprint, _, stamp) in old.files.items():
-        file = files.get(name)
-        if file and file.fingerprint == fingerprint and _parent(name) in folders:
-            with suppress(OSError):
-                if _stamp(os.lstat(start + name)) == stamp:
-                    intact_files.add(name)
+    intact_files = _intact_files(kept, old, files, folders.keys()) if folders else set()
     changed = [name for name, stamp in old.folders.items() if folders.get(name) != stamp]
     changed += map(_parent, (files.keys() | old.files.keys()) - intact_files)
     spoiled = _with_ancestors(changed)
@@ -163,6 +156,27 @@ def _intact(
         if name not in spoiled:
             intact_folders[name] = intact_folders.get(_parent(name), name)
     return intact_files, intact_folders
+
+
+def _intact_files(
+    kept: Path, old: _Record, files: Mapping[str, SourceFile], folders: Set[str]
+) -> set[str]:
+    """Those in `folders` that are untouched, and have the content that is wanted now."""
+    intact = set()
+    top = os.open(kept, os.O_PATH)  # short paths are much quicker to look up
+    try:
+        for name, (fingerprint, _, stamp) in old.files.items():
+            file = files.get(name)
+            if file and file.fingerprint == fingerprint and _parent(name) in folders:
+                try:
+                    status = os.lstat(name, dir_fd=top)
+                except OSError:
+                    continue
+                if _stamp(status) == stamp:
+                    intact.add(name)
+    finally:
+        os.close(top)
+    return intact
 
 
 def _real_folders(tree: Path, record: _Record) -> dict[str, _Stamp]:

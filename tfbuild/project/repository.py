@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfbuild.project.edits import edited_files
 from tfbuild.project.git import Git
+from tfbuild.project.kept_index import KeptIndex
 from tfbuild.util.digests import digest
 
 OBJECTS_MOUNT = "/opt/git"
@@ -61,7 +62,7 @@ class Repository:
             for number, folder in enumerate(self.objects)
         }
 
-    def write(self, copy: Path, git: Git, remade: Iterable[str]) -> None:
+    def write(self, copy: Path, git: Git, remade: Iterable[str], kept: KeptIndex | None) -> None:
         """Gives the copy a .git of its own that borrows the objects, read-only.
 
         Git finds the same files edited there as in the checkout, whatever filters, line ends or
@@ -75,8 +76,7 @@ class Repository:
         alternates = folder / ".git/objects/info/alternates"
         alternates.write_bytes(b"".join(bytes(each) + b"\n" for each in self.objects))
         git = replace(git, reads_user_config=False)
-        git.text(folder, "update-index", "-z", "--index-info", feed=os.fsencode(self.index))
-        git.run(folder, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+        self._write_index(folder, git, kept)
         unchanged = set(git.names(folder, "--modified")) - self.edited
         unchanged |= {name.removeprefix(self.path) for name in self.committed() & set(remade)}
         if unchanged:
@@ -84,6 +84,14 @@ class Repository:
                 folder, "update-index", "--assume-unchanged", "-z", "--stdin", paths=unchanged
             )
         alternates.write_text("\n".join(self.mounts()) + "\n")
+
+    def _write_index(self, folder: Path, git: Git, kept: KeptIndex | None) -> None:
+        index_file = folder / ".git/index"
+        entries = kept.restore(index_file, self.index) if kept else self.index
+        git.text(folder, "update-index", "-z", "--index-info", feed=os.fsencode(entries))
+        git.run(folder, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+        if kept:
+            kept.save(index_file, self.index)
 
     def _files(self) -> dict[str, str]:
         sha256 = len(self.commit) == 64

@@ -19,8 +19,9 @@ from tfbuild.project.copies import Copies, copy_files
 from tfbuild.project.file_set import FileSet
 from tfbuild.project.frozen import FrozenSource
 from tfbuild.project.git import Git
+from tfbuild.project.kept_index import KeptIndex
 from tfbuild.project.outputs import Outputs
-from tfbuild.project.repository import MAX_HISTORY
+from tfbuild.project.repository import MAX_HISTORY, Repository
 from tfbuild.project.source import Source
 from tfbuild.project.source_files import (
     CYTHON_HEADER,
@@ -177,6 +178,11 @@ class Snapshot(FileSet):
         history |= {source: (*history.get(source, ()), 0) for source in tied}
         return times.times_of(self.files.keys(), history, self._recent)
 
+    def _kept_index(self, repository: Repository) -> KeptIndex | None:
+        if self._copies is None:
+            return None
+        return KeptIndex(self._cache, self.origin, repository.path, self.files)
+
     def _make_private_copy(self) -> FrozenSource:
         folder = self._cache.folder()
         if self._copies:
@@ -195,7 +201,7 @@ class Snapshot(FileSet):
 
         def write_git_state() -> None:
             for repository in self.repositories:
-                repository.write(folder, self._git(), ambiguous)
+                repository.write(folder, self._git(), ambiguous, self._kept_index(repository))
 
         return FrozenSource(
             top=folder,
@@ -206,7 +212,7 @@ class Snapshot(FileSet):
             ambiguous_cython_output=ambiguous,
             is_sdist=self._is_sdist,
             copies=self._copies,
-            git_state=in_thread(write_git_state),  # git reads every file, which takes a while
+            git_state=in_thread(write_git_state),  # git may read every file
         )
 
 
