@@ -68,6 +68,19 @@ def test_a_changed_file_is_refused_until_it_is_upgraded(downloading, site):
     demo.wheel("--locked", answers(2))
 
 
+def test_a_download_is_upgraded_by_any_file_name_beside_python_requirements(downloading, site):
+    names = ("number-1.0.tar.gz", "number+1.zip")
+    for name in names:
+        site.put(name, "#define N 1")
+    script = "\n".join(f"curl -fso number.h {site.http}/{name}" for name in names)
+    demo = downloading(script, 'build-requires = ["iniconfig"]')
+    record(demo, site)
+    new = {site.put(name, "#define N 2") for name in names}
+    demo.tfbuild("lock", *(f"--upgrade-package={name}" for name in names))
+    assert {pin["sha256"] for pin in pinned(demo)["files"]} == new
+    assert "is not a requirement" in demo.tfbuild("lock", "-P", "other+1.zip", status=2).stderr
+
+
 def test_rebuild_needs_only_the_manifest_and_fetches_what_is_missing(downloading, site):
     digest = site.put("number.h", "#define N 1")
     hook = f'before-all = "curl -fso /usr/local/number.h {site.http}/number.h"'

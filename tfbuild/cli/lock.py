@@ -13,6 +13,7 @@ from tfbuild.driver.request import Request, open_request
 from tfbuild.errors import Error, UsageError
 from tfbuild.locks.lock_diff import Move
 from tfbuild.locks.upgrade import Upgrade
+from tfbuild.proxy.files import name_of
 from tfbuild.settings import values
 from tfbuild.settings.readers import Flag
 
@@ -37,11 +38,7 @@ def command(
 
     Example: tfbuild lock --upgrade-package numpy
     """
-    try:
-        wanted = Upgrade(upgrade, tuple(map(values.requirement, upgrade_package)))
-    except ValueError as error:
-        raise UsageError(f"--upgrade-package: {error}") from None
-    if check and (record or wanted != Upgrade()):
+    if check and (record or upgrade or upgrade_package):
         other = "record" if record else "upgrade"
         raise UsageError(f"--check changes nothing, so it cannot {other}", "drop one of the flags")
     whole = not any(flag.spec.topic == "matrix" or flag.spec.name == "config" for flag in flags)
@@ -53,10 +50,26 @@ def command(
                 _check(request)
             else:
                 update = downloads.record if record else downloads.update
+                wanted = _upgrade(request, upgrade, upgrade_package)
                 show_moves(update(request, wanted, whole), markdown)
         except downloads.TrialFailed as failure:
             show_summary(failure.manifest, failure.output, source, flags, as_json=False)
             raise
+
+
+def _upgrade(request: Request, everything: bool, names: Sequence[str]) -> Upgrade:
+    """Each name is a requirement, or the last part of a pinned address."""
+    pinned = {name_of(pin.url) for pin in request.locks.downloads.pins.all()}
+    packages = []
+    files = []
+    for name in names:
+        try:
+            packages.append(values.requirement(name))
+        except ValueError as error:
+            if name_of(name) not in pinned:
+                raise UsageError(f"--upgrade-package: {error}") from None
+            files.append(name_of(name))
+    return Upgrade(everything, tuple(packages), tuple(files))
 
 
 def _check(request: Request) -> None:

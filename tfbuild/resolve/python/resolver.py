@@ -54,7 +54,7 @@ class PythonResolver:
         if self.upgrade is None:
             return self._remembered(target, inputs, keep)
         kept = [pin for pin in keep if not self.upgrade.frees(pin.name)]
-        bounded = replace(inputs, constraints=inputs.constraints + self.upgrade.packages)
+        bounded = replace(inputs, constraints=inputs.constraints + self.upgrade.bounds)
         key = self._key(target, bounded, kept)
         return self.machine.once(key, lambda: self._resolve(target, bounded, kept))
 
