@@ -24,6 +24,10 @@ class UsageError(Error):
 class NotBuildable(UsageError):
     """tfbuild cannot build this target, and cibuildwheel may."""
 
+    def __init__(self, cause: str, hint: str, target_id: str = "") -> None:
+        super().__init__(f"{target_id}: {cause}" if target_id else cause, hint)
+        self.cause = cause
+
 
 class CommandFailed(Error):
     """A command in a root failed. `log_excerpt` has the lines that tell why."""

@@ -44,3 +44,12 @@ def test_a_restored_entry_gets_its_times_back(tmp_path):
     os.utime(file, (5, 5))
     with Cache(tmp_path) as cache:
         assert cache.find("sources", "key") and file.stat().st_mtime_ns == made
+
+
+def test_a_run_can_have_an_entry_checked_again(tmp_path):
+    with Cache(tmp_path) as cache:
+        folder = cache.get("layers", "key", lambda folder: write(folder, {"file": "right"}))
+        write(folder, {"file": "changed"})
+        assert cache.find("layers", "key") == folder
+        cache.check_again()
+        assert cache.find("layers", "key") is None

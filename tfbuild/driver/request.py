@@ -145,7 +145,7 @@ def _without(targets: list[plan.Target], left_out: dict[str, NotBuildable]) -> l
     if not kept:
         raise refusals[0]
     if refusals:
-        cause = refusals[0].message.partition(": ")[2]
+        cause = refusals[0].cause
         events.note(f"a release has cibuildwheel build {abbreviate(list(left_out), 2)}, as {cause}")
     return kept
 

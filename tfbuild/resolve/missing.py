@@ -36,8 +36,7 @@ class HooksNotBuildable(NotBuildable):
     """A hook asks for what cannot be had for its `target`, whose needs include that."""
 
     def __init__(self, refusal: NotBuildable, target: Target) -> None:
-        cause = refusal.message.removeprefix(f"{target.id}: ")
-        super().__init__(f"{cause}, which a hook installs", refusal.hint)
+        super().__init__(f"{refusal.cause}, which a hook installs", refusal.hint)
         self.target = target
 
 

@@ -14,8 +14,9 @@ def require_buildable(target: Target) -> None:
     if obstacle := next(_obstacles(target), None):
         cause, remedy = obstacle
         raise NotBuildable(
-            f"{target.id}: {cause}",
+            cause,
             f'{remedy}; or let cibuildwheel build it in releases: other-platforms = ["linux"]',
+            target.id,
         )
 
 
