@@ -65,13 +65,13 @@ def command_lines(name: str, command: click.Command, parent: click.Context | Non
             if child
             for line in command_lines(each, child, context)
         ]
-    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+    usage = " ".join(command.collect_usage_pieces(context)[1:])  # without [OPTIONS]
     *text, example = (" ".join(part.split()) for part in (command.help or "").strip().split("\n\n"))
     lines = [
         "",
-        f"## `{usage}`",
+        f"## {context.command_path}",
         "",
-        " ".join(text),
+        " ".join([f"`{usage}`:", *text] if usage else text),
         "",
         "```sh",
         example.removeprefix("Example: "),

@@ -54,11 +54,12 @@ def support(settings: dict[str, str], package: str) -> str:
 
 
 def platforms() -> str:
-    def state(name: str, arch: str) -> str:
-        return "yes" if has_pinned_python(Python(name), arch) else "not pinned"
-
-    rows = ([arch, *(state(name, arch) for name in PYTHONS)] for arch in CPUS)
-    return table(["CPython", *PYTHONS], *rows)
+    rows = []
+    for arch in CPUS:
+        pinned = [name for name in PYTHONS if has_pinned_python(Python(name), arch)]
+        others = [name for name in PYTHONS if name not in pinned]
+        rows.append([arch, ", ".join(pinned), ", ".join(others)])
+    return table(["CPU", "CPython", "not pinned"], *rows)
 
 
 def languages() -> str:
