@@ -46,12 +46,22 @@ def against_the_peer(folder, rounds):
         after_an_edit(build)  # fetches all that is needed; a cached wheel would compile nothing
         builds[release.name] = build
         cold[release.name] = functools.partial(build, "--no-cache")
-    medians(few(rounds), {f"kiwisolver, cold: {side}": build for side, build in cold.items()})
+    medians(rounds, {f"kiwisolver, cold: {side}": build for side, build in cold.items()})
     cases = {}
     for side, build in builds.items():
         cases[f"kiwisolver, one edit: {side}"] = functools.partial(after_an_edit, build)
         cases[f"kiwisolver, unchanged: {side}"] = build
     medians(rounds, cases)
+
+
+def matrix_against_the_peer(folder, rounds):
+    brotli = real.unpacked("brotli", folder / "brotli")
+    ours(brotli, "brotli", SIX, "--copt=-O0")  # fetches all that is needed
+    cases = {
+        "cibuildwheel": functools.partial(the_peer().build, brotli, SIX, real.CORPUS["brotli"]),
+        "tfbuild": functools.partial(ours, brotli, "brotli", SIX, "--no-cache"),
+    }
+    medians(few(rounds), {f"brotli, 6 Pythons, cold: {side}": case for side, case in cases.items()})
 
 
 def further_pythons(folder, rounds):
@@ -63,7 +73,7 @@ def further_pythons(folder, rounds):
         for pythons in (["3.11"], SIX):
             name = f"brotli, cold, Pythons: {len(pythons)}: {release.name}"
             cases[name] = functools.partial(build, pythons, "--no-cache")
-    medians(few(rounds), cases)
+    medians(rounds, cases)
 
 
 def large_project(folder, rounds):
@@ -75,11 +85,11 @@ def large_project(folder, rounds):
     for python in THREE:  # fetches what the build needs
         call(TFBUILD, "run", "--no-cibuildwheel", "--py", python, "true", cwd=source)
     cases = {
-        "NumPy, 3 Pythons, cold: tfbuild": lambda: call(
-            TFBUILD, *words, "-C", options, f"--test-command={test}", "--no-cache", cwd=source
-        ),
         "NumPy, 3 Pythons, cold: cibuildwheel": lambda: the_peer().build(
             source, THREE, {"test-command": test}, config_settings=options
+        ),
+        "NumPy, 3 Pythons, cold: tfbuild": lambda: call(
+            TFBUILD, *words, "-C", options, f"--test-command={test}", "--no-cache", cwd=source
         ),
     }
     medians(few(rounds), cases)
@@ -206,6 +216,7 @@ PARTS = {
     "overhead": overhead,
     "pythons": further_pythons,
     "peer": against_the_peer,
+    "matrix": matrix_against_the_peer,
     "large": large_project,
     "caches": caches,
     "musl": musl,
@@ -226,10 +237,10 @@ PARTS = {
 def lacking(parts):
     needs = {
         "root and Debian's docker.io": (
-            {"peer", "large", "docker", "proot"},
+            {"peer", "matrix", "large", "docker", "proot"},
             can_start_docker(),
         ),
-        "Debian's mmdebstrap": ({"peer", "large", "proot"}, shutil.which("mmdebstrap")),
+        "Debian's mmdebstrap": ({"peer", "matrix", "large", "proot"}, shutil.which("mmdebstrap")),
         "nginx, which `make build/nginx` unpacks": ({"runner"}, nginx_program()),
     }
     for what, (users, is_there) in needs.items():
