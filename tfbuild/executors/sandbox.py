@@ -54,7 +54,8 @@ class Sandbox(Executor):
         host: list[str | Path] = ["--ro-bind", "/", "/", *_KERNEL_FOLDERS]
         host += ["--ro-bind", folder, folder]
         for _ in range(_PROBE_ATTEMPTS):
-            probe = process.run([self._program, *_ISOLATION, *host, self._program, "--version"])
+            argv = [self._program, *_ISOLATION, *host, self._program, "--version"]
+            probe = process.run(argv, ends_by_itself=True)
             # Binding the host's root fails if one of its mounts goes meanwhile, as Docker's do.
             if "Can't bind mount" not in probe.error_text:
                 break
@@ -88,6 +89,7 @@ class Sandbox(Executor):
                     timeout=command.timeout,
                     stop_file=command.stop_file,
                     pass_fds=[info.fileno()],
+                    ends_by_itself=True,
                 )
             finally:
                 info.seek(0)

@@ -32,7 +32,9 @@ class Git:
             env |= {name: os.environ[name] for name in names if name in os.environ}
         else:
             env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-        return process.run([self.program, *options, *arguments], cwd=folder, env=env, feed=feed)
+        argv: list[str | Path] = [self.program, *options, *arguments]
+        # It only reads this machine's files, and ends once its pipes are closed.
+        return process.run(argv, cwd=folder, env=env, feed=feed, ends_by_itself=True)
 
     def text(self, folder: Path, *arguments: str, feed: bytes | None = None) -> str:
         """The output of a command that must succeed."""
