@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -16,6 +17,15 @@ from tfbuild.wheels.findings import CHECKS
 
 COMMON = ("h", "verbose")
 NOTE = "<!-- Written by `make generate`. -->"
+SHARED_FROM = 4  # commands that have an option before it is described only once
+COMMANDS_INTRODUCTION = """\
+Exit status: 0 done; 1 a build, check or test failed, or `--check` found drift; 2 bad usage or
+settings; 130 interrupted. stdout is data, and stderr is progress.
+
+A command also has a flag for each [setting](all-settings.md) that bears on it, which its `--help`
+lists. `-v` says more. Several commands share these options:"""
+
+Option = tuple[str, str]  # its flag and its meaning
 
 
 def setting_row(spec: Spec) -> str:
@@ -53,53 +63,60 @@ def settings() -> str:
     return "\n".join([*lines, *(f"| `{name}` | {text} |" for name, text in CHECKS.items()), ""])
 
 
-def command_lines(name: str, command: click.Command, parent: click.Context | None) -> list[str]:
+def contexts(
+    name: str, command: click.Command, parent: click.Context | None
+) -> list[click.Context]:
+    """One for each command, with groups replaced by their members."""
     context = click.Context(command, parent, name)
-    if isinstance(command, click.Group):
-        children = (
-            (each, command.get_command(context, each)) for each in command.list_commands(context)
-        )
-        return [
-            line
-            for each, child in children
-            if child
-            for line in command_lines(each, child, context)
-        ]
+    if not isinstance(command, click.Group):
+        return [context]
+    found = []
+    for member_name in command.list_commands(context):
+        if member := command.get_command(context, member_name):
+            found += contexts(member_name, member, context)
+    return found
+
+
+def own_options(context: click.Context) -> list[Option]:
+    """Those that are not settings."""
+    records = (
+        option.get_help_record(context)
+        for option in context.command.params
+        if isinstance(option, click.Option)
+        and not isinstance(option, SettingOption)
+        and option.name not in COMMON
+    )
+    return [record for record in records if record]
+
+
+def option_lines(options: list[Option]) -> list[str]:
+    return [f"- `{flag}`: {meaning}" for flag, meaning in options]
+
+
+def command_lines(context: click.Context, shared: list[Option]) -> list[str]:
+    command = context.command
     usage = " ".join(command.collect_usage_pieces(context)[1:])  # without [OPTIONS]
     *text, example = (" ".join(part.split()) for part in (command.help or "").strip().split("\n\n"))
-    lines = [
-        "",
-        f"## {context.command_path}",
-        "",
-        " ".join([f"`{usage}`:", *text] if usage else text),
-        "",
-        "```sh",
-        example.removeprefix("Example: "),
-        "```",
-        "",
-    ]
-    options = (each for each in command.params if isinstance(each, click.Option))
-    own = (
-        each for each in options if not isinstance(each, SettingOption) and each.name not in COMMON
-    )
-    lines += [
-        f"- `{flag}`: {meaning}"
-        for flag, meaning in filter(None, (each.get_help_record(context) for each in own))
-    ]
-    return lines
+    example = example.removeprefix("Example: ")
+    description = " ".join([f"`{usage}`:", *text] if usage else text)
+    lines = ["", f"## {context.command_path}", "", description]
+    if example != context.command_path:
+        lines += ["", "```sh", example, "```"]
+    options = own_options(context)
+    items = option_lines([option for option in options if option not in shared])
+    if flags := [f"`{flag.split()[0]}`" for flag, meaning in options if (flag, meaning) in shared]:
+        items.append(f"- {', '.join(flags)}")
+    return [*lines, "", *items] if items else lines
 
 
 def commands() -> str:
-    status = "Exit status: 0 done; 1 a build, check or test failed, or `--check` found drift; "
-    status += "2 bad usage or settings; 130 interrupted. stdout is data, and stderr is progress."
-    status += "\nA command also has a flag for each [setting](all-settings.md) that bears on it, "
-    status += "which its `--help` lists. `-v` says more."
-    return (
-        "\n".join(
-            ["# Every command", "", NOTE, "", status, *command_lines("tfbuild", root, None)]
-        ).rstrip()
-        + "\n"
-    )
+    every = contexts("tfbuild", root, None)
+    uses = Counter(option for context in every for option in own_options(context))
+    shared = [option for option, count in uses.items() if count >= SHARED_FROM]
+    lines = ["# Every command", "", NOTE, "", COMMANDS_INTRODUCTION, "", *option_lines(shared)]
+    for context in every:
+        lines += command_lines(context, shared)
+    return "\n".join([*lines, ""])
 
 
 def main() -> None:
