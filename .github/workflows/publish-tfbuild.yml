@@ -12,6 +12,7 @@ concurrency:
 jobs:
   build:
     name: Build and try the package
+    if: ${{ !github.event.repository.fork }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions: {contents: read}

@@ -147,7 +147,7 @@ def test_tfbuild_is_never_installed_from_an_unpinned_source(project, source):
 @pytest.mark.quick
 def test_the_workflows_are_safe_on_shared_runners():
     workflows = {
-        path.stem[8:]: yaml.safe_load(path.read_text())
+        path.stem.removeprefix("tfbuild-"): yaml.safe_load(path.read_text())
         for path in REPOSITORY.glob("workflows/*.yml")
     }
     caches = {}
