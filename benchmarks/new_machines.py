@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 import uuid
 
 import real
@@ -12,6 +13,7 @@ from tfbuild.util.trees import remove
 from timing import TWO, Times, add_comment, both_releases, call, ours
 
 DOWNLOADED = ("downloads", "repodata", "resolutions", "tfbuild-uv", "uv")
+SETTLE_SECONDS = 15  # a disk is slow for a while after a whole cache is deleted
 
 
 def cache_with(kinds, source, folder):
@@ -36,10 +38,10 @@ def first_build(folder, rounds):
     times = Times()
     for release in both_releases():
         release.build(source, "markupsafe", ["3.11"], TFBUILD_CACHE_DIR=folder / release.name)
-    for turn in range(rounds):
+    for _ in range(rounds):
         for release in both_releases():
-            # A new folder each time, as a disk is slow for a while after so much is deleted.
-            cache = cache_with(DOWNLOADED, folder / release.name, folder / f"{release.name}-{turn}")
+            cache = cache_with(DOWNLOADED, folder / release.name, folder / "cache")
+            time.sleep(SETTLE_SECONDS)
             arguments = (source, "markupsafe", ["3.11"], "--offline")
             name = f"markupsafe, the first build: {release.name}"
             times.measure(name, release.build, *arguments, TFBUILD_CACHE_DIR=cache)
