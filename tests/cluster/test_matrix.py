@@ -164,3 +164,18 @@ def test_across_network_namespaces_it_takes_tls_and_the_right_certificate(
         assert {stage["worker"], *stage["compiled_on"]} == {"near", "far"}
         _, strangers = certificate(trustme.CA(), tmp_path, "stranger")
         assert "cannot reach the scheduler at tls://" in build(strangers, 1).stderr
+
+
+def test_a_scheduler_that_other_machines_can_reach_is_refused_on_loopback_too(
+    project, two_hosts, tmp_path
+):
+    (near, near_address), _ = two_hosts
+    demo = project()
+    # Dask names itself by the address of the default route.
+    subprocess.run([*near, "ip", "route", "add", "default", "via", near_address], check=True)
+    with Cluster(tmp_path / "cluster", host="0.0.0.0", within=near) as cluster:
+        port = cluster.address.rpartition(":")[2]
+        flag = f"--cluster=tcp://127.0.0.1:{port}"
+        run = demo.wheel(flag, program=[*near, *TFBUILD], status=2)
+    assert f"also listens at tcp://{near_address}:{port} without TLS" in run.stderr
+    assert not demo.wheels()

@@ -202,7 +202,8 @@ def _check_scheduler(connection: Connection) -> None:
         raise Error(message, SAME_VERSION_HINT)
     own_address = connection.client.scheduler_info()["address"]
     if not is_private(own_address):
-        events.warn(
-            f"whoever reaches the scheduler at {own_address} can change your wheels; give it "
-            f"--host 127.0.0.1, or {TLS_HINT}"
+        raise UsageError(
+            f"the scheduler also listens at {own_address} without TLS, so whoever reaches it "
+            "could change your wheels",
+            f"give it --host 127.0.0.1, or {TLS_HINT}",
         )
