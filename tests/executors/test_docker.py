@@ -20,6 +20,8 @@ from support import (
     require,
     returning,
 )
+from tfbuild.cache import default_root
+from tfbuild.util.trees import remove
 
 pytestmark = pytest.mark.docker
 
@@ -29,7 +31,19 @@ def client(engine):
     return docker.DockerClient(engine["DOCKER_HOST"])
 
 
-def test_both_executors_give_the_same_bytes(project, engine, client):
+@pytest.fixture
+def new_runner(tmp_path):
+    """The variables of a machine that has made no layer yet. It borrows the tests' downloads."""
+    cache = tmp_path / "new-cache"
+    cache.mkdir()
+    (cache / "pruned").touch()
+    (default_root() / "downloads").mkdir(parents=True, exist_ok=True)
+    (cache / "downloads").symlink_to(default_root() / "downloads")
+    yield {"TFBUILD_CACHE_DIR": cache}
+    remove(cache)
+
+
+def test_both_executors_give_the_same_bytes(project, engine, client, new_runner, tmp_path):
     """C++ needs the devtoolset, and the bundled libgomp needs patchelf; images build both anew."""
     source = returning("threads()", "int threads(void);")
     threads = '#include <omp.h>\n#include <string>\nextern "C" int threads() { return std::stoi("41") + omp_get_num_threads(); }'
@@ -43,7 +57,7 @@ def test_both_executors_give_the_same_bytes(project, engine, client):
     assert not client.images.list("same-bytes")
     demo.tfbuild("image", "build", "--py=3.11", flags[0], env=env)
     start = time.time()
-    in_images = demo.wheel(*flags, "--executor=docker", env=env).json
+    in_images = demo.wheel(*flags, "--executor=docker", env=env | new_runner).json
     created = client.events(start, time.time(), {"event": "create"}, decode=True)
     assert {each["from"].partition(":")[0] for each in created} == {"same-bytes"}
     for container in (mounted, in_images):
@@ -52,6 +66,10 @@ def test_both_executors_give_the_same_bytes(project, engine, client):
         assert [each["sha256"] for each in container["targets"]] == [
             each["sha256"] for each in sandbox["targets"]
         ]
+    # The older tag is tried outside the images, with the emulator's helper copied from one.
+    plain = Project(tmp_path / "plain")
+    run = plain.wheel("--arch=aarch64", "--no-cache", "--executor=docker", env=env | new_runner)
+    assert "manylinux_2_17_aarch64" in run.target["wheel"]
 
 
 @pytest.mark.long

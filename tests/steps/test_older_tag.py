@@ -26,6 +26,12 @@ def test_a_plain_module_gets_both_tags(project, arch):
     assert auditwheel_glibc(*demo.wheels()) <= (2, 17)
 
 
+@pytest.mark.long
+def test_an_arm64_module_built_for_the_newest_glibc_can_get_it_too(project):
+    target = project().wheel("--arch=aarch64", "--glibc=2.34", "--older-tag").target
+    assert target["wheel"].endswith("manylinux_2_17_aarch64.manylinux_2_34_aarch64.whl")
+
+
 def test_a_set_glibc_is_the_only_tag_and_the_other_wheel_is_set_aside(project):
     demo = project()
     demo.wheel()

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from support import REPOSITORY, copy_of_tfbuild, write
 from tfbuild.executors.docker.images import image_of
 from tfbuild.plan import plan
+from tfbuild.platforms import manylinux
 from tfbuild.settings.readers import read_table
 from tfbuild.toolchain.pin_file import shipped_pins
 from tfbuild.toolchain.refresh import default_sets
@@ -22,6 +23,15 @@ def toolchain(**settings):
 def image(**settings):
     chosen = toolchain(**settings)
     return image_of([chosen.runner_image_root], [chosen.test_image_root])
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("settings", [{}, {"gcc": "13"}])
+def test_trying_the_older_tag_on_arm64_compiles_nothing_more(settings):
+    chosen = toolchain(arch="aarch64", **settings)
+    bare = chosen.bare_root(manylinux("aarch64", "2.17"))
+    (helper,) = (layer for layer in bare.layers if layer.builder)
+    assert helper in chosen.build_root.layers
 
 
 @pytest.mark.quick

@@ -25,11 +25,11 @@ class Mount:
 class Root:
     """All that a command sees: layers, links, variables and mounts."""
 
-    role: Literal["builder", "build", "test"]
+    role: Literal["builder", "build", "test", "bare"]
     layers: tuple[Layer, ...]
     links: Mapping[str, str]
     env: Mapping[str, str]
-    image: str = ""  # the name of the image that it runs in under Docker; a builder's has none
+    image: str = ""  # the name of its target's image under Docker; a builder's has none
     target_variables: frozenset[str] = frozenset()  # those of `env` that an image leaves out
     mounts: Mapping[str, Mount] = field(default_factory=dict)
 

@@ -20,6 +20,8 @@ from tfbuild.toolchain.root import Root
 from tfbuild.toolchain.sets import PackageSet
 
 _VENV = Fragment(path=(f"{paths.VENV}/bin",))
+# What tfbuild compiles for this glibc's test root loads on 2.17 too. In 2.34, dlsym has moved.
+_GLIBC_OF_PORTABLE_HELPERS = "2.28"
 
 
 class Toolchain:
@@ -77,7 +79,13 @@ class Toolchain:
         """A test root for this platform, with nothing of the project's. No image has it."""
         settings = Settings(emulated_cpu=self.target.settings.emulated_cpu)
         bare = replace(self.target, platform=platform, settings=settings, needs=Needs())
-        return replace(Toolchain(bare, self.layers).test_root, role="builder")
+        root = Toolchain(bare, self.layers).test_root
+        if self.target.platform.libc.version == _GLIBC_OF_PORTABLE_HELPERS:
+            # Compiling them for this platform would take another compiler, of 400 MB.
+            helpers = {layer.path: layer for layer in self.test_root.layers if layer.builder}
+            layers = tuple(helpers.get(layer.path, layer) for layer in root.layers)
+            root = replace(root, layers=layers)
+        return replace(root, role="bare", image=self.image_name)
 
     def likely_roots(self) -> list[Root]:
         """Those that the target's steps will probably use, in that order."""

@@ -18,7 +18,7 @@ from tfbuild.executors.docker.engine import LOCK, Engine, docker_errors
 from tfbuild.executors.docker.images import STAGE_OF_ROLE, Image
 from tfbuild.executors.gpu import find_gpu
 from tfbuild.toolchain.accounts import accounts
-from tfbuild.toolchain.layer import Layer
+from tfbuild.toolchain.layer import Builder, Layer
 from tfbuild.toolchain.root import Mount, Root
 from tfbuild.toolchain.store import Store
 from tfbuild.util import events, process
@@ -89,6 +89,7 @@ class Docker(Executor):
         self._repository = repository
         self._pins = pins
         self._once = Once()
+        self._image_of_layer: dict[str, str] = {}  # by key, for the images that this run uses
         self._user, self._group = self._engine.user()
         self._shared = _shared_mounts(store.cache, self._user, self._group)
         self._parent_pipe = os.open(self._shared[_PARENT_PIPE].host, os.O_RDWR)
@@ -102,19 +103,18 @@ class Docker(Executor):
         if root.role == "builder":
             return self._without_image(root)
         image = self._image_named(root.image)
-        stage = STAGE_OF_ROLE[root.role]
+        stage = STAGE_OF_ROLE["build" if root.role == "bare" else root.role]
         tag = image.tag(stage)
         name = self._once(tag, lambda: self._finished_image(tag))
         if name is None:
             return self._without_image(root)
         held = {layer.key for layer in image.stage(stage).root.layers}
+        self._image_of_layer.update(dict.fromkeys(held, name))
+        if root.role == "bare":  # it runs in no image, but takes compiled layers from one
+            return self._without_image(root)
         for layer in root.layers:
             if any(layer.path.startswith(f"{path}/") for path in root.mounts):  # which hides it
                 held.discard(layer.key)
-                if layer.builder:
-                    self.store.cache.get(
-                        "layers", layer.key, partial(self._copy_out, name, layer.path)
-                    )
         return name, self._mounts_of(layer for layer in root.layers if layer.key not in held)
 
     def _finished_image(self, tag: str) -> str | None:
@@ -138,8 +138,14 @@ class Docker(Executor):
     def _mounts_of(self, layers: Iterable[Layer]) -> dict[str, Mount]:
         return {path: Mount(folder) for path, folder in self.folders_of(layers).items()}
 
+    def _build(self, layer: Layer, builder: Builder, folder: Path) -> None:
+        """A layer that was compiled with an image is copied from it, which needs no compiler."""
+        if image := self._image_of_layer.get(layer.key):
+            self._copy_out(image, layer.path, folder)
+        else:
+            super()._build(layer, builder, folder)
+
     def _copy_out(self, image: str, path: str, folder: Path) -> None:
-        """A layer that was built with the image."""
         api = self._engine.api
         with docker_errors("read an image"), self.store.cache.scratch() as scratch:
             container = api.create_container(image, ["/bin/bash"])["Id"]
