@@ -86,7 +86,8 @@ def own_options(context: click.Context) -> list[Option]:
         and not isinstance(option, SettingOption)
         and option.name not in COMMON
     )
-    return [record for record in records if record]
+    # click ends the meaning with a number's range, as in "  [x>=0]".
+    return [(flag, meaning.partition("  [x")[0]) for flag, meaning in filter(None, records)]
 
 
 def option_lines(options: list[Option]) -> list[str]:
