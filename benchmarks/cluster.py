@@ -16,7 +16,7 @@ from dask_cluster import Cluster
 from support import Project, environment, module, write
 from tfbuild.cache import default_root
 from tfbuild.util.trees import remove
-from timing import TFBUILD, Times, call, few, ours
+from timing import TFBUILD, Times, call, ours
 
 FILES = 40
 SIX = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
@@ -118,7 +118,7 @@ def compare(case, build, output, folder, rounds):
 
     remove(default_root() / "trees")
     measure(f"{case}, new workers, at -O0", 2, "--copt=-O0")
-    for _ in range(few(rounds)):
+    for _ in range(rounds):
         for count in (1, 2):
             measure(f"{case}, workers: {count}", count)
     times.show()
