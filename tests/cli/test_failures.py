@@ -74,7 +74,9 @@ def test_a_full_disk_is_named(project, bubblewrap, tmp_path, full):
     env = {"TFBUILD_CACHE_DIR" if full == "cache" else "TFBUILD_OUTPUT_DIR": small}
     run = demo.wheel(program=program, env=env, status=1)
     assert "No space left on device" in run.stderr and "free some space" in run.stderr
-    assert ("cache prune" in run.stderr) == (full == "cache") and str(small) in run.stderr
+    assert str(small) in run.stderr
+    # Downloads run side by side, and the one that fails first may not know its path.
+    assert (f"the disk of {small}, run `tfbuild cache prune`" in run.stderr) == (full == "cache")
 
 
 def test_a_terminal_gets_live_progress_and_a_table(project):

@@ -11,9 +11,14 @@ from tfbuild.errors import Error
 
 _ROOM_FOR_A_BUILD = 4 * 10**9
 FULL = re.compile(r"No space left on device|Disk quota exceeded")
-FULL_CACHE_HINT = (
-    "free some space, run `tfbuild cache prune`, or move the cache (TFBUILD_CACHE_DIR)"
-)
+
+
+def full_cache_hint() -> str:
+    """Names the folder, as a failed write to an open file does not."""
+    return (
+        f"free some space on the disk of {default_root()}, run `tfbuild cache prune`, "
+        "or move the cache (TFBUILD_CACHE_DIR)"
+    )
 
 
 def from_os_error(error: OSError) -> Error:
@@ -21,7 +26,7 @@ def from_os_error(error: OSError) -> Error:
     # When a copy or a rename fails, it is the destination that has no room.
     name = error.filename2 or error.filename
     if not isinstance(name, str | Path):
-        hint = FULL_CACHE_HINT if _is_full(error) and is_nearly_full(default_root()) else ""
+        hint = full_cache_hint() if _is_full(error) and is_nearly_full(default_root()) else ""
         return Error(str(error.strerror or error), hint)
     return Error(f"{name}: {error.strerror or error}", _hint(error, Path(name)))
 
@@ -52,7 +57,7 @@ def _hint(error: OSError, path: Path) -> str:
     cache = default_root()
     if path.is_relative_to(cache) or cache.is_relative_to(path):
         return (
-            "set TFBUILD_CACHE_DIR to a folder that you can write" if refused else FULL_CACHE_HINT
+            "set TFBUILD_CACHE_DIR to a folder that you can write" if refused else full_cache_hint()
         )
     remedy = "correct its permissions" if refused else "free some space on its disk"
     return f"{remedy}; if it is in the output folder, -o names another"

@@ -62,7 +62,7 @@ def full_disk(lines: list[str], log: Path, cache: Path) -> str:
         return f"the disk of {log.parent} is full; free some space, or name another folder with -o"
     for found in filter(None, map(disk.FULL.search, lines[-_SEARCHED_LINES:])):
         if "quota" in found[0] or disk.is_nearly_full(cache):
-            return f"the cache's disk is full; {disk.FULL_CACHE_HINT}"
+            return f"the cache's disk is full; {disk.full_cache_hint()}"
     return ""
 
 
