@@ -21,6 +21,11 @@ def full_cache_hint() -> str:
     )
 
 
+def hint_if_full(output: str) -> str:
+    """For a program that writes only to the cache. Empty unless it says that the disk is full."""
+    return full_cache_hint() if FULL.search(output) else ""
+
+
 def from_os_error(error: OSError) -> Error:
     """An Error with the path, and a hint if the disk is full or refuses to be written."""
     # When a copy or a rename fails, it is the destination that has no room.

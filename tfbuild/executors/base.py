@@ -96,7 +96,7 @@ class Executor(ABC):
             argv = ("/bin/bash", f"{paths.BUILDERS}/{builder.script.name}", *builder.arguments)
             if self.run(builder.root.plus(mounts), Command(argv, log=scratch / "log")):
                 output = (scratch / "log").read_text(errors="replace")[-2000:]
-                hint = disk.full_cache_hint() if disk.FULL.search(output) else ""
+                hint = disk.hint_if_full(output)
                 if not hint and ": error: " in output:
                     hint = (
                         "this compiler cannot compile tfbuild's own code; try its default version"

@@ -99,8 +99,8 @@ def client_error(what: str, error_text: str, network: Network) -> Error:
 
 def _fault_hint(text: str, network: Network) -> str:
     """Empty unless the client's own words show that the requirements are not at fault."""
-    if disk.FULL.search(text):
-        return disk.full_cache_hint()
+    if hint := disk.hint_if_full(text):
+        return hint
     if network.offline and re.search(
         "(?i)network (was|connectivity is) disabled|in the cache", text
     ):

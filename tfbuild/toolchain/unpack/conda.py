@@ -53,7 +53,7 @@ def _link(archives: dict[Package, Path], folder: Path, prefix: str, unpacked: Pa
     try:
         asyncio.run(installing)
     except Exception as error:  # rattler's exceptions share no base class
-        hint = disk.full_cache_hint() if disk.FULL.search(str(error)) else ""
+        hint = disk.hint_if_full(str(error))
         raise Error(f"cannot install packages for {prefix}: {error}", hint) from None
 
 
