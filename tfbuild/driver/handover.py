@@ -6,12 +6,13 @@ from tfbuild.errors import NotBuildable
 from tfbuild.locks.folder import LockFolder
 from tfbuild.plan import Target
 from tfbuild.platforms import host_arch
+from tfbuild.settings.model import HANDOVER_PLATFORMS
 from tfbuild.toolchain.toolchain import check_buildable
 
 
 def has_other_builder(target: Target) -> bool:
     """Whether `other-platforms` covers it."""
-    return not {"linux", "musllinux"}.isdisjoint(target.settings.other_platforms)
+    return not HANDOVER_PLATFORMS.isdisjoint(target.settings.other_platforms)
 
 
 def handed_over(targets: Sequence[Target], locks: LockFolder) -> dict[str, NotBuildable]:

@@ -6,7 +6,7 @@ from tfbuild.driver.other_builds import can_make_nightly_sdist, other_builds
 from tfbuild.driver.request import Request
 from tfbuild.errors import UsageError
 from tfbuild.plan import Target
-from tfbuild.settings.model import Settings
+from tfbuild.settings.model import HANDOVER_PLATFORMS, Settings
 from tfbuild.util import events
 from tfbuild.util.redaction import redact
 
@@ -74,7 +74,7 @@ def _require_publishable(
     builds = other_builds(request)
     has_musl = any(target.platform.is_musl for target in targets)
     for platform in request.settings.other_platforms:
-        if has_musl and platform in ("linux", "musllinux"):
+        if has_musl and platform in HANDOVER_PLATFORMS:
             continue  # it may be there for a target that tfbuild comes to refuse
         if not any(build.platform == platform or platform in build.system for build in builds):
             raise UsageError(

@@ -193,6 +193,10 @@ def _stem(kind: Kind, python: str) -> str:
     return f"{kind}_lock_{python.replace('.', '_')}"
 
 
-def _suffix(target: Target) -> str:
+def libc_mark(target: Target) -> str:
     """No marker tells the libc, so musl has files of its own."""
-    return ".musl.txt" if target.platform.is_musl else ".txt"
+    return ".musl" if target.platform.is_musl else ""
+
+
+def _suffix(target: Target) -> str:
+    return f"{libc_mark(target)}.txt"

@@ -10,6 +10,7 @@ from tfbuild.archives import BadArchive
 from tfbuild.driver.manifest import FOLDER, TEST_MANIFEST, Manifest, TargetResult, read_manifest
 from tfbuild.errors import UsageError, abbreviate
 from tfbuild.settings.cibuildwheel_builds import BUILDS, system_of
+from tfbuild.settings.model import HANDOVER_PLATFORMS
 from tfbuild.util.digests import sha256_of
 from tfbuild.wheels.wheel import parse_name
 
@@ -145,7 +146,7 @@ class Release:
         known |= {build.platform for build in expected}
         known |= {"musllinux" for build in expected if build.libc == "musl"}
         if any("-musllinux_" in name for name in self.planned):  # tfbuild may have left it none
-            known |= {"linux", "musllinux"}
+            known |= HANDOVER_PLATFORMS
         for name in sorted(self.other_platforms - known):
             yield Problem(name, "is missing; its job left no wheel")
         if self.needs_sdist and not any(build.manifest.sdist for build in self.builds):

@@ -81,6 +81,7 @@ WORKFLOWS = ("presubmit", "release", "nightly", "lock-update")
 EXECUTORS = ("sandbox", "docker", "proot")
 CI_SYSTEMS = ("github", "gitlab")
 OTHER_PLATFORMS = ("macos", "windows", "linux", "musllinux", "android", "ios", "pyodide")
+HANDOVER_PLATFORMS = frozenset({"linux", "musllinux"})  # these take a target that tfbuild refuses
 _OWN_WORKFLOW = Scalar(values.matching(r"|[\w.-]+\.ya?ml", "a file name in .github/workflows"))
 _TEXT = Scalar()
 _NUMBER = ("integer", "string")

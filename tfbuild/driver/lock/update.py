@@ -19,7 +19,7 @@ from tfbuild.errors import Error, UsageError
 from tfbuild.files import write_together
 from tfbuild.locks import hooks_lock, lockfile
 from tfbuild.locks.fingerprint import fingerprint
-from tfbuild.locks.folder import KINDS, LockFolder
+from tfbuild.locks.folder import KINDS, LockFolder, libc_mark
 from tfbuild.locks.inputs import Kind
 from tfbuild.locks.lock_diff import Move, rehashed, requirement_moves, toolchain_moves
 from tfbuild.locks.lockfile import Asked, Lock
@@ -289,8 +289,7 @@ class Updater:
             label = target.python.name
             if path != self._locks.path_of(kind, target.without_variant()):
                 label += f"_{target.variant}"
-            if target.platform.is_musl:
-                label += ".musl"
+            label += libc_mark(target)
             old = self._locks.read(path)
             yield from requirement_moves(old.pins if old else (), new[path].pins, kind, label)
             # A further architecture brings further files.
